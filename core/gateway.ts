@@ -4,7 +4,7 @@ import { createApp } from './app.js'
 import type { Config } from './config/config.js'
 import { serveControl } from './control/server.js'
 import type { Core } from './core.js'
-import { codeOf, GangwayError, messageOf } from './errors.js'
+import { codeOf, GangwayError, messageOf } from './protocol/errors.js'
 import { startPlugins } from './plugins/loader.js'
 
 const PRUNE_INTERVAL_MS = 3_600_000

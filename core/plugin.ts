@@ -1,10 +1,10 @@
 // `gangway-mcp/plugin`: all that a plugin may import. The built-in plugins have no more than this.
 // A plugin's module has a Fastify plugin as its default export, and may also export `options`, a
-// TypeBox schema for its part of the config, and `commands`. docs/plugins.md walks through it.
+// TypeBox schema for its part of the config, and `commands`. docs/guides/plugins.md walks through it.
 
 export { default as Type, type Static } from 'typebox'
 export type { Gangway, PluginCommand } from './plugins/gangway.js'
-export { GangwayError } from './errors.js'
+export { GangwayError } from './protocol/errors.js'
 
 // Tools
 export { defineTool, type Tool, type ToolContext } from './tools/tool.js'

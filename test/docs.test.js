@@ -21,7 +21,7 @@ t.test('the generated reference is up to date (npm run docs)', async (t) => {
 
 t.test('the errors page lists exactly the codes in the source', async (t) => {
   const source = [...filesIn('core', '.ts'), ...filesIn('plugins', '.ts')].map(read).join('\n')
-  const documented = [...read('docs/errors.md').matchAll(/^\| `([A-Z_]+)`/gm)].map(
+  const documented = [...read('docs/reference/errors.md').matchAll(/^\| `([A-Z_]+)`/gm)].map(
     ([, code]) => code,
   )
   const thrown = [

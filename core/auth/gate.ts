@@ -1,7 +1,7 @@
 import type { FastifyReply, FastifyRequest } from 'fastify'
 import type { AuditEvent } from '../audit/log.js'
 import type { Core } from '../core.js'
-import { GangwayError } from '../errors.js'
+import { GangwayError } from '../protocol/errors.js'
 import { refuse } from '../mcp/refuse.js'
 import { resourceOf, signInChallenge } from '../oauth/metadata.js'
 import type { Principal } from './caller.js'

@@ -1,6 +1,6 @@
 import { setFlagsFromString } from 'node:v8'
+import pTimeout from 'p-timeout'
 import { loadConfig } from '../config/config.js'
-import { withDeadline } from '../deadline.js'
 import { startGateway } from '../gateway.js'
 import { printJson, printNewToken, type CommonOptions } from './output.js'
 
@@ -16,10 +16,9 @@ export async function serve(options: CommonOptions): Promise<void> {
   const url = `${config.publicUrl}/mcp`
 
   const stop = () => {
-    const closed = withDeadline(
+    const closed = pTimeout(
       gateway.close().then(() => 0),
-      SHUTDOWN_DEADLINE_MS,
-      () => 1,
+      { milliseconds: SHUTDOWN_DEADLINE_MS, fallback: () => 1 },
     )
     void closed.then((status) => process.exit(status))
   }

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events'
 import { basename, join } from 'node:path'
 import type { FastifyBaseLogger } from 'fastify'
-import { withDeadline } from '../deadline.js'
+import pTimeout from 'p-timeout'
 import type { Computer } from './computer.js'
 import { escapeGlob } from './files.js'
 import type { Fleet } from './fleet.js'
@@ -64,7 +64,7 @@ export class ConnectWork {
     const stop = () => limit.abort()
     ended.addEventListener('abort', stop)
     const work = this.onConnect.map((each) => this.#run(each, link, limit.signal))
-    await withDeadline(Promise.all(work), CONNECT_WORK_MS, stop)
+    await pTimeout(Promise.all(work), { milliseconds: CONNECT_WORK_MS, fallback: stop })
     ended.removeEventListener('abort', stop)
   }
 

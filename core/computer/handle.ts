@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { basename } from 'node:path'
-import { GangwayError } from '../errors.js'
+import { GangwayError } from '../protocol/errors.js'
 import type { InputOf, OperationName, ResultOf } from '../helper/operations.js'
 import type { ReadPolicy } from '../helper/read-guard.js'
 import type { Computer } from './computer.js'

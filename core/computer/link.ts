@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events'
+import pTimeout from 'p-timeout'
 import type { ComputerSettings } from '../config/schema.js'
-import { withDeadline } from '../deadline.js'
-import { GangwayError, messageOf } from '../errors.js'
+import { GangwayError, messageOf } from '../protocol/errors.js'
 import { startHelper } from './bootstrap.js'
 import type { ComputerFacts } from './computer.js'
 import { judgeIdentity, MACHINE_ID_FILE, ownMachineId } from './identity.js'
@@ -67,8 +67,11 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
     const attempt = (this.#attempt ??= this.#dial().finally(() => (this.#attempt = undefined)))
     const hang = this.#hang
     if (!hang) return attempt
-    return withDeadline(attempt, HUNG_WAIT_MS, () => {
-      throw hang
+    return pTimeout(attempt, {
+      milliseconds: HUNG_WAIT_MS,
+      fallback: () => {
+        throw hang
+      },
     })
   }
 

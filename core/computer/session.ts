@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events'
 import { connect, type ClientHttp2Session, type ClientHttp2Stream } from 'node:http2'
-import { GangwayError } from '../errors.js'
+import { GangwayError } from '../protocol/errors.js'
 import type { InputOf, OperationName, ResultOf } from '../helper/operations.js'
 import { onLines, SESSION_OPTIONS, Wire, type ResponseLine } from '../helper/protocol.js'
 import type { RemoteProcess } from './transport.js'

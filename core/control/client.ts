@@ -1,7 +1,7 @@
 import { request as httpRequest, type IncomingMessage } from 'node:http'
 import { json } from 'node:stream/consumers'
 import type { Config } from '../config/config.js'
-import { codeOf, GangwayError, messageOf } from '../errors.js'
+import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
 import type { ActionInput, ActionName, ActionResult } from './actions.js'
 import { openSocketPath } from './socket.js'
 

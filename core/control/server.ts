@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import { json } from 'node:stream/consumers'
 import Sqlite from 'better-sqlite3'
 import type { Core } from '../core.js'
-import { GangwayError, messageOf } from '../errors.js'
+import { GangwayError, messageOf } from '../protocol/errors.js'
 import { perform } from './actions.js'
 import { openSocketPath } from './socket.js'
 

@@ -3,7 +3,7 @@ import { sha256 } from '../auth/secrets.js'
 import { shellJoin } from '../computer/shell-words.js'
 import type { Enrolment } from '../computer/transport.js'
 import { isLoopback } from '../config/address.js'
-import { GangwayError } from '../errors.js'
+import { GangwayError } from '../protocol/errors.js'
 
 const built = new Map<string, { text: string; hash: string }>()
 
@@ -53,6 +53,6 @@ export function judgeDownloadUrl(url: string): string[] {
   throw new GangwayError(
     'INVALID_CONFIG',
     `${origin} is plain HTTP, which is not safe for a gateway that other computers reach.`,
-    'Put it behind TLS, as docs/deployment.md shows, and give its https:// address in the config.',
+    'Put it behind TLS, as docs/guides/deployment.md shows, and give its https:// address in the config.',
   )
 }

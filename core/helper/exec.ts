@@ -3,9 +3,9 @@ import { once } from 'node:events'
 import { statSync } from 'node:fs'
 import { constants } from 'node:os'
 import { setImmediate as nextPoll } from 'node:timers/promises'
+import pTimeout from 'p-timeout'
 import type { ExecOptions, ExecResult } from '../computer/computer.js'
-import { withDeadline } from '../deadline.js'
-import { codeOf, GangwayError } from '../errors.js'
+import { codeOf, GangwayError } from '../protocol/errors.js'
 import { Capture, cutBoth } from './capture.js'
 import type { Machine } from './machine.js'
 import type { RequestContext } from './operations.js'
@@ -87,7 +87,10 @@ export async function supervise(options: Supervision, sinks: [Sink, Sink]): Prom
   const ending = await awaitExit(pid, exited, options)
 
   // On a busy machine the timer can fire before the last output has been polled for.
-  await withDeadline(Promise.all([drained, exited]), LINGER_MS, () => nextPoll())
+  await pTimeout(Promise.all([drained, exited]), {
+    milliseconds: LINGER_MS,
+    fallback: () => nextPoll(),
+  })
   for (const output of outputs) output.release()
   child.stdin?.destroy()
   const exitCode = child.exitCode ?? 128 + constants.signals[child.signalCode ?? 'SIGKILL']
@@ -106,7 +109,10 @@ export async function awaitExit(
     signal?.addEventListener('abort', () => resolve('cancelled'))
   })
   const ended = Promise.race([exited.then(() => 'done' as const), cancelled])
-  const state = await withDeadline(ended, timeoutMs, () => 'timed_out' as const)
+  const state = await pTimeout(ended, {
+    milliseconds: timeoutMs,
+    fallback: () => 'timed_out' as const,
+  })
   if (state !== 'done') await endTree({ pid, mark })
   return { state, durationMs: Math.round(performance.now() - started) }
 }

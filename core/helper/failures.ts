@@ -1,4 +1,4 @@
-import { codeOf, GangwayError, messageOf } from '../errors.js'
+import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
 
 const SYSTEM_ERRORS: Record<string, [code: string, problem: string, fix: string] | undefined> = {
   ENOENT: ['NOT_FOUND', 'does not exist', 'Check the path with list_dir.'],

@@ -1,7 +1,7 @@
 import { lstat, opendir, readlink } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { FolderEntry, Listing, ListOptions } from '../computer/files.js'
-import { codeOf, GangwayError } from '../errors.js'
+import { codeOf, GangwayError } from '../protocol/errors.js'
 import { typeOf } from './open-file.js'
 import type { RequestContext } from './operations.js'
 import { ReadGuard, type ReadPolicy } from './read-guard.js'

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readFileSync, readlinkSync, renameSync, symlinkS
 import { homedir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import type { ComputerFacts } from '../computer/computer.js'
-import { GangwayError } from '../errors.js'
+import { GangwayError } from '../protocol/errors.js'
 import { loginEnvironment } from './login-environment.js'
 import type { Setup } from './protocol.js'
 

@@ -2,7 +2,7 @@
 // standard input and output, listens on no port, and exits when the gateway goes away.
 import { performServerHandshake, type ServerHttp2Stream } from 'node:http2'
 import { Socket } from 'node:net'
-import { withDeadline } from '../deadline.js'
+import pTimeout from 'p-timeout'
 import { explain } from './failures.js'
 import { Machine } from './machine.js'
 import { operations, type Operation } from './operations.js'
@@ -21,7 +21,9 @@ export function start(setup: Setup): void {
   const exit = () => {
     for (const request of running.keys()) request.abort()
     const ended = Promise.all(running.values())
-    void withDeadline(ended, EXIT_GRACE_MS, () => undefined).then(() => process.exit(0))
+    void pTimeout(ended, { milliseconds: EXIT_GRACE_MS, fallback: () => undefined }).then(() =>
+      process.exit(0),
+    )
   }
 
   // Writes to process.stdout block, so a frozen link would stop the timers that end commands.

@@ -11,7 +11,7 @@ import {
   type Stats,
 } from 'node:fs'
 import type { FileType } from '../computer/files.js'
-import { GangwayError } from '../errors.js'
+import { GangwayError } from '../protocol/errors.js'
 
 export function typeOf(stats: Pick<Stats, 'isFile' | 'isDirectory' | 'isSymbolicLink'>): FileType {
   if (stats.isFile()) return 'file'

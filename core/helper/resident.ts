@@ -1,6 +1,6 @@
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process'
 import { once } from 'node:events'
-import { GangwayError } from '../errors.js'
+import { GangwayError } from '../protocol/errors.js'
 import { explainLaunch, prepare } from './exec.js'
 import type { Machine } from './machine.js'
 import type { RequestContext } from './operations.js'

@@ -1,7 +1,7 @@
 import { lstatSync, statSync } from 'node:fs'
 import { setImmediate as yieldToOthers } from 'node:timers/promises'
 import type { ScanEntry, ScanOptions } from '../computer/files.js'
-import { GangwayError } from '../errors.js'
+import { GangwayError } from '../protocol/errors.js'
 import { explain } from './failures.js'
 import { expandGlob } from './glob.js'
 import { OpenFile, typeOf } from './open-file.js'

@@ -1,6 +1,6 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises'
 import type { LogRecord, Tail, TailOptions } from '../computer/files.js'
-import { GangwayError } from '../errors.js'
+import { GangwayError } from '../protocol/errors.js'
 import { cutText } from '../tools/outcome.js'
 import { linesBackwards, type Line } from './backwards.js'
 import { OpenFile } from './open-file.js'

@@ -1,6 +1,6 @@
 import type { TObject } from 'typebox'
 import { helperOf } from '../computer/handle.js'
-import { GangwayError, messageOf } from '../errors.js'
+import { GangwayError, messageOf } from '../protocol/errors.js'
 import type { Ending, Position } from '../helper/jobs/folder.js'
 import { MAX_RESULT_CHARS } from '../limits.js'
 import { Checker } from '../schema/checker.js'

@@ -2,7 +2,7 @@ import { createRequire } from 'node:module'
 import type { Computer } from '../computer/computer.js'
 import { helperOf } from '../computer/handle.js'
 import { fixOnComputer, shellJoin } from '../computer/shell-words.js'
-import { codeOf, GangwayError } from '../errors.js'
+import { codeOf, GangwayError } from '../protocol/errors.js'
 import type { Work } from '../helper/jobs/start.js'
 import { MAX_JOB_MS, type JobRequest } from './kind.js'
 

@@ -1,4 +1,4 @@
-import { GangwayError } from '../errors.js'
+import { GangwayError } from '../protocol/errors.js'
 import type { Position } from '../helper/jobs/folder.js'
 import type { JobPage } from '../helper/jobs/pages.js'
 import { fitText } from '../helper/utf8.js'

@@ -1,5 +1,5 @@
 import Type from 'typebox'
-import { GangwayError } from '../errors.js'
+import { GangwayError } from '../protocol/errors.js'
 import type { Ending } from '../helper/jobs/folder.js'
 import { MAX_WAIT_MS } from '../limits.js'
 import { cutText } from '../tools/outcome.js'

@@ -1,7 +1,7 @@
 import type { FastifyReply, FastifyRequest } from 'fastify'
 import { isLoopback } from '../config/address.js'
 import type { Config } from '../config/config.js'
-import { GangwayError } from '../errors.js'
+import { GangwayError } from '../protocol/errors.js'
 
 /** Refuses a name that is not ours, which is how a web page reaches loopback by DNS rebinding. */
 export function judgeHost(config: Config, host: string | undefined): GangwayError | undefined {

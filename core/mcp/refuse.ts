@@ -1,5 +1,5 @@
 import type { FastifyReply } from 'fastify'
-import type { GangwayError } from '../errors.js'
+import type { GangwayError } from '../protocol/errors.js'
 
 /** Refuses a request before it reaches the protocol, in a form that MCP clients can show. */
 export function refuse(

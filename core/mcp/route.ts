@@ -2,7 +2,7 @@ import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest } from
 import type { Principal } from '../auth/caller.js'
 import type { Gate } from '../auth/gate.js'
 import type { Config } from '../config/config.js'
-import { GangwayError } from '../errors.js'
+import { GangwayError } from '../protocol/errors.js'
 import { MAX_REQUEST_BYTES } from '../limits.js'
 import type { Calls } from './calls.js'
 import { McpEndpoint } from './endpoint.js'

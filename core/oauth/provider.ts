@@ -1,10 +1,10 @@
 import oauth2, { type OAuth2Namespace } from '@fastify/oauth2'
 import Fastify, { type FastifyReply, type FastifyRequest } from 'fastify'
+import pTimeout from 'p-timeout'
 import Type from 'typebox'
 import { Compile } from 'typebox/compile'
 import type { Config } from '../config/config.js'
-import { withDeadline } from '../deadline.js'
-import { messageOf } from '../errors.js'
+import { messageOf } from '../protocol/errors.js'
 import type { Identity } from './accounts.js'
 import { OAuthError } from './error.js'
 import { CALLBACK_PATH } from './metadata.js'
@@ -64,9 +64,10 @@ export class Provider {
       this.rejectsCredentials = false
       return library.userinfo(token.access_token)
     }
-    const answer: unknown = await withDeadline(ask(), REQUEST_DEADLINE_MS, tooSlow).catch(
-      (error: unknown) => Promise.reject(this.#explain(error)),
-    )
+    const answer: unknown = await pTimeout(ask(), {
+      milliseconds: REQUEST_DEADLINE_MS,
+      fallback: tooSlow,
+    }).catch((error: unknown) => Promise.reject(this.#explain(error)))
     // The library hands over the body of an HTTP error as if it were the answer.
     if (!userinfo.Check(answer)) {
       const problem = `${this.policy.provider} did not say who you are. Start again from the app.`
@@ -92,7 +93,10 @@ export class Provider {
       callbackUriParams: issuer === GOOGLE_ISSUER ? { prompt: 'select_account' } : {},
       hostPrefixedCookies: this.config.publicUrl.startsWith('https:'),
     })
-    await withDeadline(Promise.resolve(host.ready()), DISCOVERY_DEADLINE_MS, tooSlow)
+    await pTimeout(Promise.resolve(host.ready()), {
+      milliseconds: DISCOVERY_DEADLINE_MS,
+      fallback: tooSlow,
+    })
     return host.getDecorator<OAuth2Namespace>('provider')
   }
 

@@ -1,9 +1,9 @@
 import type { FastifyInstance } from 'fastify'
+import pTimeout from 'p-timeout'
 import Type from 'typebox'
 import type { Config } from '../config/config.js'
 import type { Core } from '../core.js'
-import { withDeadline } from '../deadline.js'
-import { GangwayError, messageOf } from '../errors.js'
+import { GangwayError, messageOf } from '../protocol/errors.js'
 import { createHost } from './host.js'
 import { configuredPlugins, importPlugin } from './modules.js'
 
@@ -31,11 +31,13 @@ export async function loadPlugins(app: FastifyInstance, core: Core): Promise<voi
     const blame = (error: unknown): never => {
       throw config.document.mistake(path, `could not be loaded: ${messageOf(error)}`)
     }
-    const { default: plugin, options: schema = AnyOptions } = await withDeadline(
+    const { default: plugin, options: schema = AnyOptions } = await pTimeout(
       importPlugin(name, config),
-      IMPORT_DEADLINE_MS,
-      () => {
-        throw new Error(`its module did not finish loading in ${IMPORT_DEADLINE_MS / 1000} s.`)
+      {
+        milliseconds: IMPORT_DEADLINE_MS,
+        fallback: () => {
+          throw new Error(`its module did not finish loading in ${IMPORT_DEADLINE_MS / 1000} s.`)
+        },
       },
     ).catch(blame)
     if (typeof plugin !== 'function') return blame('its default export is not a Fastify plugin.')

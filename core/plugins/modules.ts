@@ -6,7 +6,7 @@ import type { FastifyPluginAsync } from 'fastify'
 import type { TObject } from 'typebox'
 import type { Config } from '../config/config.js'
 import { DEFAULT_PLUGINS } from '../config/schema.js'
-import { codeOf } from '../errors.js'
+import { codeOf } from '../protocol/errors.js'
 import { nearest } from '../schema/nearest.js'
 import type { PluginCommand } from './gangway.js'
 

@@ -1,11 +1,11 @@
+import pTimeout from 'p-timeout'
 import Type from 'typebox'
 import type { Caller } from '../auth/caller.js'
 import type { Computer } from '../computer/computer.js'
 import type { Fleet } from '../computer/fleet.js'
 import { toLinkError, type Link } from '../computer/link.js'
 import { LinkError } from '../computer/transport.js'
-import { withDeadline } from '../deadline.js'
-import { GangwayError, messageOf } from '../errors.js'
+import { GangwayError, messageOf } from '../protocol/errors.js'
 import type { Jobs } from '../jobs/jobs.js'
 import { defineTool } from '../tools/tool.js'
 import { Check, type Checks, type ComputerCheck } from './check.js'
@@ -95,10 +95,17 @@ export class Status {
       return Math.ceil(performance.now() - started)
     }
     try {
-      const ms = await withDeadline(ping(), PROBE_DEADLINE_MS, () => {
-        const fix =
-          'It may be connecting, asleep or overloaded. Call status again in a few seconds.'
-        throw new LinkError('link', `It did not answer within ${PROBE_DEADLINE_MS / 1000} s.`, fix)
+      const ms = await pTimeout(ping(), {
+        milliseconds: PROBE_DEADLINE_MS,
+        fallback: () => {
+          const fix =
+            'It may be connecting, asleep or overloaded. Call status again in a few seconds.'
+          throw new LinkError(
+            'link',
+            `It did not answer within ${PROBE_DEADLINE_MS / 1000} s.`,
+            fix,
+          )
+        },
       })
       return { name: 'link', ok: true, detail: `It answered in ${ms} ms.` }
     } catch (error) {
@@ -124,8 +131,11 @@ async function explainIdentity(link: Link): Promise<LinkError | undefined> {
 /** With the computer away, only a check that needs no link can say anything, and it says it at once. */
 async function runCheck(owner: string, run: () => Checks, online = true): Promise<Check[]> {
   try {
-    return await withDeadline(Promise.resolve(run()), online ? CHECK_DEADLINE_MS : 100, () => {
-      throw new Error(`It did not finish within ${CHECK_DEADLINE_MS / 1000} s.`)
+    return await pTimeout(Promise.resolve(run()), {
+      milliseconds: online ? CHECK_DEADLINE_MS : 100,
+      fallback: () => {
+        throw new Error(`It did not finish within ${CHECK_DEADLINE_MS / 1000} s.`)
+      },
     })
   } catch (error) {
     if (!online) return []

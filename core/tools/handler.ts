@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events'
 import type { FastifyBaseLogger } from 'fastify'
 import { cancelled } from '../computer/handle.js'
-import { GangwayError } from '../errors.js'
+import { GangwayError } from '../protocol/errors.js'
 import { isRecord } from '../schema/json-schema.js'
 import { bound, failure, type Image, type Outcome } from './outcome.js'
 import type { Tool, ToolContext } from './tool.js'

@@ -1,4 +1,4 @@
-import { GangwayError } from '../errors.js'
+import { GangwayError } from '../protocol/errors.js'
 import { MAX_RESULT_CHARS } from '../limits.js'
 import { isRecord, mapValues } from '../schema/json-schema.js'
 

@@ -1,6 +1,6 @@
 import Type, { type TObject } from 'typebox'
 import { covers, SCOPES, type Principal } from '../auth/caller.js'
-import { GangwayError } from '../errors.js'
+import { GangwayError } from '../protocol/errors.js'
 import { Checker } from '../schema/checker.js'
 import { isRecord } from '../schema/json-schema.js'
 import { suggest } from '../schema/nearest.js'

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { AuditLog } from '../audit/log.js'
 import { sha256 } from '../auth/secrets.js'
-import { GangwayError } from '../errors.js'
+import { GangwayError } from '../protocol/errors.js'
 import { isRecord } from '../schema/json-schema.js'
 import { failure, type Outcome } from './outcome.js'
 

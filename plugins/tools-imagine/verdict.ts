@@ -100,7 +100,7 @@ function failureOf(outcome: Outcome, program: string): GangwayError | undefined 
     return new GangwayError(
       'GROK_UNCONFINED',
       `The Grok CLI offered its model tools that this call does not allow (${outcome.strayTools.join(', ')}), so it was stopped.`,
-      'Its version may name its tools differently: update Gangway, or install a CLI version that docs/imagine.md names.',
+      'Its version may name its tools differently: update Gangway, or install a CLI version that docs/guides/imagine.md names.',
     )
   }
   if (stopReason === 'refusal') {

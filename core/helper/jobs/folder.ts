@@ -9,7 +9,7 @@
 //   screen        what the terminal shows now, if the job has one
 import { readlinkSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
-import { codeOf } from '../../errors.js'
+import { codeOf } from '../../protocol/errors.js'
 import { JobLog } from './log.js'
 
 export interface Ending {

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readdirSync, rmSync, statSync, writeSync } from 'node:fs'
 import { join } from 'node:path'
-import { codeOf } from '../../errors.js'
+import { codeOf } from '../../protocol/errors.js'
 import { OpenFile } from '../open-file.js'
 
 export const SEGMENT_BYTES = 2 * 1024 * 1024

@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises'
-import { GangwayError } from '../../errors.js'
+import { GangwayError } from '../../protocol/errors.js'
 import { Capture, cutBoth } from '../capture.js'
 import { unlessMissing } from '../failures.js'
 import type { RequestContext } from '../operations.js'

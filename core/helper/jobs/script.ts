@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module'
-import { messageOf } from '../../errors.js'
+import { messageOf } from '../../protocol/errors.js'
 import type { JobScript } from '../../jobs/kind.js'
 import { awaitExit, type Exit, type Supervision } from '../exec.js'
 import { endTree, TREE_VARIABLE } from '../process-tree.js'

@@ -1,6 +1,6 @@
 import { mkdirSync } from 'node:fs'
 import { rm } from 'node:fs/promises'
-import { GangwayError } from '../../errors.js'
+import { GangwayError } from '../../protocol/errors.js'
 import { prepare, type Command } from '../exec.js'
 import type { RequestContext } from '../operations.js'
 import { onLines } from '../protocol.js'

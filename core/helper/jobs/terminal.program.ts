@@ -2,8 +2,8 @@
 import { randomUUID } from 'node:crypto'
 import { existsSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
-import { withDeadline } from '../../deadline.js'
-import { GangwayError, messageOf } from '../../errors.js'
+import pTimeout from 'p-timeout'
+import { GangwayError, messageOf } from '../../protocol/errors.js'
 import { awaitExit, type Exit, type Supervision } from '../exec.js'
 import { TREE_VARIABLE } from '../process-tree.js'
 import type { JobFolder } from './folder.js'
@@ -83,7 +83,7 @@ export async function superviseInTerminal(
   })
   const ending = await awaitExit(pty.pid, exited, options)
   const result = { ...ending, exitCode }
-  await withDeadline(exited, LAST_OUTPUT_MS, () => undefined)
+  await pTimeout(exited, { milliseconds: LAST_OUTPUT_MS, fallback: () => undefined })
   await screen.write(Buffer.alloc(0))
   clearTimeout(snapshot)
   rmSync(folder.screen, { force: true })

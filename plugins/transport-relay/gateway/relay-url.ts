@@ -8,7 +8,7 @@ export function parseRelayUrl(text: string): string {
     throw new Error('`url` must be the relay’s address alone, such as https://relay.example.com.')
   if (url.protocol === 'http:' && !isLoopback(url.hostname)) {
     throw new Error(
-      '`url` is plain HTTP, which is safe only on loopback. Put the relay behind TLS, as docs/relay.md shows, and give its https:// address.',
+      '`url` is plain HTTP, which is safe only on loopback. Put the relay behind TLS, as docs/guides/relay.md shows, and give its https:// address.',
     )
   }
   return url.origin + url.pathname.replace(/\/+$/, '')

@@ -1,4 +1,4 @@
-// Every number of the protocol. docs/relay-protocol.md states them.
+// Every number of the protocol. docs/reference/relay-protocol.md states them.
 
 /** The largest WebSocket message. Longer writes are split. */
 export const MAX_MESSAGE_BYTES = 64 * 1024

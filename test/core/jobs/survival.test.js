@@ -1,6 +1,6 @@
 import t from 'tap'
 import { loadConfig } from '#core/config/config.js'
-import { GangwayError } from '#core/errors.js'
+import { GangwayError } from '#core/protocol/errors.js'
 import { startGateway as startInProcess } from '#core/gateway.js'
 import { startGateway, TestGateway } from '#fixtures/gateway.js'
 import { isAlive, until } from '#fixtures/processes.js'

@@ -15,7 +15,9 @@ export class GangwayError extends Error {
   }
 
   // A plugin may bring its own copy of this package, and its errors must still be recognised.
-  static override [Symbol.hasInstance](value: unknown): value is GangwayError {
+  // Subclasses inherit this method, and for them it is the ordinary test.
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    if (this !== GangwayError) return Function.prototype[Symbol.hasInstance].call(this, value)
     return typeof value === 'object' && value !== null && BRAND in value
   }
 

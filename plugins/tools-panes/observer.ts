@@ -6,7 +6,7 @@ import {
   verdictSince,
   type Reading,
   type Verdict,
-} from './agents/judge.js'
+} from './agents/state.js'
 import type { Agent } from './agents/rules.js'
 import { parseId } from './tmux/ids.js'
 import { capturePanes, type Capture, type Pane } from './tmux/panes.js'
@@ -19,7 +19,7 @@ const SECOND_LOOK_MS = 200
 const SEARCH_AGAIN_MS = 5000
 
 /** One look at one pane. */
-export interface Sight {
+export interface Snapshot {
   pane: Pane
   running: RunningAgent | undefined
   /** What the rules make of this look alone. */
@@ -68,9 +68,9 @@ export class Observer {
   }
 
   /** Like `look`, but looks again if any agent seems at rest, to see whether its screen changes. */
-  async lookTwice(paneIds: readonly string[], options?: LookOptions): Promise<Sight[]> {
-    const sights = await this.look(paneIds, options)
-    if (!sights.some(({ verdict }) => seemsAtRest(verdict))) return sights
+  async lookTwice(paneIds: readonly string[], options?: LookOptions): Promise<Snapshot[]> {
+    const snapshots = await this.look(paneIds, options)
+    if (!snapshots.some(({ verdict }) => seemsAtRest(verdict))) return snapshots
     await sleep(Math.max(0, this.#capturedAt + SECOND_LOOK_MS - performance.now()))
     return this.look(paneIds, options)
   }
@@ -96,7 +96,7 @@ export class Observer {
     return pids.length === 0 || areInForeground(this.tmux.computer, pids)
   }
 
-  #see({ pane, styled, plain }: Capture): Sight {
+  #see({ pane, styled, plain }: Capture): Snapshot {
     const { running } = this.#occupancy.get(pane.paneId) ?? {}
     const rows = parseRows(styled)
     const reading = readScreen({ ...pane, rows }, running)
@@ -107,15 +107,15 @@ export class Observer {
   }
 }
 
-/** How many of a sight's last lines the program is likely to draw over. */
-export function liveLines({ pane, reading, rows }: Sight): number {
+/** How many of a snapshot's last lines the program is likely to draw over. */
+export function liveLines({ pane, reading, rows }: Snapshot): number {
   if (pane.isFullScreen) return rows.length
   // The line above the composer is its border, or blank.
   return reading.composer ? rows.length - Math.max(0, reading.composer.start - 1) : 0
 }
 
-/** A sight's lines above the composer: what has been said, and not what is being typed. */
-export function transcript({ reading, rows, lines }: Sight): string[] {
+/** A snapshot's lines above the composer: what has been said, and not what is being typed. */
+export function transcript({ reading, rows, lines }: Snapshot): string[] {
   if (!reading.composer) return lines
   const opening = rows[reading.composer.start] ?? ''
   const at = lines.findLastIndex((line) => line.startsWith(opening))

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { GangwayError, type Caller } from 'gangway-mcp/plugin'
 import { FOLDED_PASTE } from '../agents/composer.js'
-import type { Observer, Sight } from '../observer.js'
+import type { Observer, Snapshot } from '../observer.js'
 import { noSuchPane } from '../terminals.js'
 import { paste, pressEnter, readsKeys } from '../tmux/keyboard.js'
 import { digestLines, RECENT_ROWS } from './news.js'
@@ -49,7 +49,7 @@ export async function deliver(observer: Observer, paneId: string, message: strin
 class Delivery {
   constructor(
     private readonly observer: Observer,
-    private readonly before: Sight,
+    private readonly before: Snapshot,
     private readonly text: string,
   ) {}
 
@@ -84,21 +84,21 @@ class Delivery {
 
     // A paste changes the screen too, so a change means work only if it was changing before.
     const wasBusy = isBusy(typed) || [this.before, typed].every(isWorking)
-    const hasTaken = (sight: Sight) =>
-      (draftOf(sight) === '' && !isBlocked(sight)) ||
-      (!wasBusy && (isBusy(sight) || (isBlocked(sight) && !draftOf(sight))))
+    const hasTaken = (snapshot: Snapshot) =>
+      (draftOf(snapshot) === '' && !isBlocked(snapshot)) ||
+      (!wasBusy && (isBusy(snapshot) || (isBlocked(snapshot) && !draftOf(snapshot))))
 
     for (let enters = 1; ; enters++) {
       if (!(await pressEnter(this.observer.tmux, typed.pane, UNSTOPPABLE))) {
         return unconfirmed('The agent left the pane after the text was pasted.')
       }
-      const sight = await this.#until(hasTaken, enters < ENTERS ? ENTER_MS : LAST_ENTER_MS)
-      if (hasTaken(sight)) {
-        return wasBusy ? { delivery: 'queued', stage: 'queued' } : this.#submitted(sight)
+      const snapshot = await this.#until(hasTaken, enters < ENTERS ? ENTER_MS : LAST_ENTER_MS)
+      if (hasTaken(snapshot)) {
+        return wasBusy ? { delivery: 'queued', stage: 'queued' } : this.#submitted(snapshot)
       }
       // Enter again only on our own text: on an empty composer, it interrupts Grok's turn.
-      const isStillThere = draftOf(sight) !== undefined && draftOf(sight) === draftOf(typed)
-      if (isBlocked(sight) || !isStillThere) {
+      const isStillThere = draftOf(snapshot) !== undefined && draftOf(snapshot) === draftOf(typed)
+      if (isBlocked(snapshot) || !isStillThere) {
         return unconfirmed('Enter was pressed, but the screen does not show that it was taken.')
       }
       if (enters === ENTERS) return unconfirmed('The text is still in the agent’s composer.')
@@ -106,30 +106,32 @@ class Delivery {
   }
 
   /** A turn may be over before a wait begins, so its start is worth a moment's watching. */
-  async #submitted(sight: Sight): Promise<Outcome> {
+  async #submitted(snapshot: Snapshot): Promise<Outcome> {
     // Whatever becomes of the agent now, it has the message.
-    const latest = isBusy(sight) ? sight : await this.#until(isBusy, START_MS).catch(() => sight)
+    const latest = isBusy(snapshot)
+      ? snapshot
+      : await this.#until(isBusy, START_MS).catch(() => snapshot)
     return { delivery: 'submitted', stage: isBusy(latest) ? 'working' : 'sent' }
   }
 
   /** Waits until the text has stopped arriving in the composer. */
-  async #untilTyped(): Promise<Sight> {
+  async #untilTyped(): Promise<Snapshot> {
     await sleep(SETTLE_MS - STEADY_MS)
-    let earlier: Sight | undefined
+    let earlier: Snapshot | undefined
     return this.#until(
-      (sight) => {
-        const isSteady = earlier !== undefined && draftOf(earlier) === draftOf(sight)
-        earlier = sight
-        return isBlocked(sight) || (isSteady && this.#isShown(sight))
+      (snapshot) => {
+        const isSteady = earlier !== undefined && draftOf(earlier) === draftOf(snapshot)
+        earlier = snapshot
+        return isBlocked(snapshot) || (isSteady && this.#isShown(snapshot))
       },
       APPEAR_MS,
       STEADY_MS,
     )
   }
 
-  #isShown(sight: Sight): boolean {
-    const draft = draftOf(sight)
-    const shown = squeeze(draft ?? sight.rows.join(''))
+  #isShown(snapshot: Snapshot): boolean {
+    const draft = draftOf(snapshot)
+    const shown = squeeze(draft ?? snapshot.rows.join(''))
     const hasStart = shown.includes(squeeze(this.text.slice(0, this.text.indexOf(')'))))
     const hasEnd = shown.includes(squeeze(this.text).slice(-ENDING_LETTERS))
     if (draft !== undefined) return hasStart || hasEnd || FOLDED_PASTE.test(draft)
@@ -138,36 +140,42 @@ class Delivery {
     return hasEnd && !hasStart
   }
 
-  #obstacle(sight: Sight): string | undefined {
-    if (isBlocked(sight)) return 'the agent asked a question just then'
-    if (!this.#isShown(sight)) return 'it did not appear in the agent’s composer'
+  #obstacle(snapshot: Snapshot): string | undefined {
+    if (isBlocked(snapshot)) return 'the agent asked a question just then'
+    if (!this.#isShown(snapshot)) return 'it did not appear in the agent’s composer'
     // Keys that came just before the paste would stand before the sender, where `!` is a command.
-    const draft = draftOf(sight) ?? ''
+    const draft = draftOf(snapshot) ?? ''
     const sender = this.text.slice(0, this.text.indexOf('('))
     const starts = [draft.indexOf(sender), draft.search(FOLDED_PASTE)].filter((at) => at >= 0)
     const lead = starts.length > 0 ? draft.slice(0, Math.min(...starts)) : ''
     return lead ? 'someone else typed at the same time' : undefined
   }
 
-  /** The first sight that satisfies `isDone`, or the last one in time. */
-  async #until(isDone: (sight: Sight) => boolean, ms: number, pollMs = POLL_MS): Promise<Sight> {
+  /** The first snapshot that satisfies `isDone`, or the last one in time. */
+  async #until(
+    isDone: (snapshot: Snapshot) => boolean,
+    ms: number,
+    pollMs = POLL_MS,
+  ): Promise<Snapshot> {
     const deadline = performance.now() + ms
     for (;;) {
       await sleep(pollMs)
-      const [sight] = await this.observer.look([this.before.pane.paneId], { signal: UNSTOPPABLE })
-      if (!sight || sight.running?.pid !== this.before.running?.pid) {
+      const [snapshot] = await this.observer.look([this.before.pane.paneId], {
+        signal: UNSTOPPABLE,
+      })
+      if (!snapshot || snapshot.running?.pid !== this.before.running?.pid) {
         throw new GangwayError('NO_AGENT', 'the agent left the pane.', '')
       }
-      if (isDone(sight) || performance.now() > deadline) return sight
+      if (isDone(snapshot) || performance.now() > deadline) return snapshot
     }
   }
 }
 
-const draftOf = (sight: Sight) => sight.reading.composer?.draft
-const isBlocked = (sight: Sight) => sight.verdict.state === 'blocked'
+const draftOf = (snapshot: Snapshot) => snapshot.reading.composer?.draft
+const isBlocked = (snapshot: Snapshot) => snapshot.verdict.state === 'blocked'
 /** By the rules alone, where `isWorking` also counts a screen that has changed. */
-const isBusy = (sight: Sight) => sight.reading.verdict.state === 'working'
-const isWorking = (sight: Sight) => sight.verdict.state === 'working'
+const isBusy = (snapshot: Snapshot) => snapshot.reading.verdict.state === 'working'
+const isWorking = (snapshot: Snapshot) => snapshot.verdict.state === 'working'
 
 function unconfirmed(why: string): Outcome {
   const detail = `${why} Look with read_pane before you send it again.`

@@ -9,7 +9,7 @@ import { OPENING, squeeze } from './text.js'
 export const RECENT_ROWS = 500
 /** The letters that may stand before an echo, such as "You" or a place in a queue. */
 const LABEL_LETTERS = 4
-/** The start of a message with more letters than this may scroll out of sight under a heading. */
+/** The start of a message with more letters than this may scroll out of view under a heading. */
 const LONG_MESSAGE = 500
 const FOLD_NOTE = /^\d+(more)?lines/
 

@@ -1,9 +1,9 @@
 import { GangwayError } from 'gangway-mcp/plugin'
-import type { Sight } from '../observer.js'
+import type { Snapshot } from '../observer.js'
 
 /** Why nothing may be typed into a pane, if there is a reason. */
 export function refusal(
-  { pane, running, reading }: Sight,
+  { pane, running, reading }: Snapshot,
   isReadingKeys: boolean,
 ): GangwayError | undefined {
   const refuse = (code: string, problem: string, fix: string) =>

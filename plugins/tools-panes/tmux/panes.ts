@@ -1,4 +1,6 @@
 import { randomUUID } from 'node:crypto'
+import { GangwayError, type Check } from 'gangway-mcp/plugin'
+import type { Tab } from '../public.js'
 import { formatId, serverName } from './ids.js'
 import type { Tmux } from './server.js'
 
@@ -115,5 +117,29 @@ function parsePane(values: string[], computer: string): Pane {
     isFullScreen: field('fullScreen') === '1',
     cursorRow: field('cursorRow') === '' ? undefined : Number(field('cursorRow')),
     occupant: field('occupant'),
+  }
+}
+
+export function tabsOf(panes: readonly Pane[]): Tab[] {
+  const tabs = new Map<string, Tab>()
+  for (const { tabId, tabTitle, tabFolder } of panes) {
+    const paneCount = (tabs.get(tabId)?.paneCount ?? 0) + 1
+    tabs.set(tabId, { tabId, title: tabTitle, folder: tabFolder, paneCount })
+  }
+  return [...tabs.values()]
+}
+
+/** The line in `status`. An empty list of panes does not say whether tmux is missing or only unused. */
+export async function checkTmux(tmux: Tmux): Promise<Check[]> {
+  const check = { name: 'tmux', optional: true }
+  try {
+    const [version, panes] = await Promise.all([tmux.run(['-V']), listPanes(tmux)])
+    if (!version) {
+      return [{ ...check, ok: false, detail: 'It is not installed.', fix: 'Install tmux.' }]
+    }
+    return [{ ...check, ok: true, detail: `${version.trim()}. Open panes: ${panes.length}.` }]
+  } catch (error) {
+    if (!(error instanceof GangwayError) || error.code !== 'TMUX_FAILED') throw error
+    return [{ ...check, ok: false, detail: error.problem, fix: error.fix }]
   }
 }

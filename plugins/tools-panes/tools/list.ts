@@ -1,11 +1,17 @@
 import { cutText, defineTool, Type } from 'gangway-mcp/plugin'
-import { State } from '../agents/judge.js'
+import { State } from '../agents/state.js'
+import type { Tabs } from '../public.js'
 import type { Terminals } from '../terminals.js'
-import { Tab, type Tabs } from '../tmux/tabs.js'
-import { TabName } from './inputs.js'
-import { Cursor, page, PAGE_FIELDS } from './paging.js'
+import { Cursor, page, PAGE_FIELDS, TabName } from './fields.js'
 
 const TITLE_CHARS = 300
+
+const Tab = Type.Object({
+  tabId: Type.String(),
+  title: Type.String(),
+  folder: Type.String(),
+  paneCount: Type.Integer(),
+})
 
 export function listTabs(tabs: Tabs) {
   return defineTool({
@@ -45,8 +51,8 @@ export function listPanes(terminals: Terminals) {
     output: Type.Object({ panes: Type.Array(ListedPane), ...PAGE_FIELDS }),
     async run({ tab, cursor }, context) {
       const { observer, panes } = await terminals.inTab(tab, context)
-      const sights = await observer.lookTwice([...panes.keys()])
-      const listed = sights.map(({ pane, running, verdict }) => ({
+      const snapshots = await observer.lookTwice([...panes.keys()])
+      const listed = snapshots.map(({ pane, running, verdict }) => ({
         paneId: pane.paneId,
         // Of the tabs that share a pane, the one that was asked for.
         tabId: (panes.get(pane.paneId) ?? pane).tabId,

@@ -1,18 +1,17 @@
 import { defineTool, Type } from 'gangway-mcp/plugin'
-import { State } from '../agents/judge.js'
-import { liveLines, type Sight } from '../observer.js'
+import { State } from '../agents/state.js'
+import { liveLines, type Snapshot } from '../observer.js'
 import { noSuchPane, type Terminals } from '../terminals.js'
 import type { LineNumbers } from '../tmux/line-numbers.js'
-import { PaneId } from './inputs.js'
-import { firstThatFit, lastThatFit } from './paging.js'
+import { firstThatFit, lastThatFit, PaneId } from './fields.js'
 
 /** How far back a pane can be read and searched. tmux keeps 2,000 rows unless told otherwise. */
 export const HISTORY_ROWS = 10_000
 
-/** The number of a sight's first line. It must have been taken with `HISTORY_ROWS`. */
-export function firstLineOf(sight: Sight, numbers: LineNumbers): number {
-  const extent = { screenLines: sight.rows.length, liveLines: liveLines(sight) }
-  return numbers.first(sight.pane.paneId, sight.lines, extent)
+/** The number of a snapshot's first line. It must have been taken with `HISTORY_ROWS`. */
+export function firstLineOf(snapshot: Snapshot, numbers: LineNumbers): number {
+  const extent = { screenLines: snapshot.rows.length, liveLines: liveLines(snapshot) }
+  return numbers.first(snapshot.pane.paneId, snapshot.lines, extent)
 }
 
 export function readPane(terminals: Terminals, numbers: LineNumbers) {
@@ -41,15 +40,15 @@ export function readPane(terminals: Terminals, numbers: LineNumbers) {
     }),
     async run({ paneId, ...range }, context) {
       const observer = terminals.observer(terminals.computerOf(paneId, context))
-      const [sight] = await observer.lookTwice([paneId], { historyRows: HISTORY_ROWS })
-      if (!sight) throw noSuchPane(paneId)
-      return { ...excerpt(sight, firstLineOf(sight, numbers), range), ...sight.verdict }
+      const [snapshot] = await observer.lookTwice([paneId], { historyRows: HISTORY_ROWS })
+      if (!snapshot) throw noSuchPane(paneId)
+      return { ...excerpt(snapshot, firstLineOf(snapshot, numbers), range), ...snapshot.verdict }
     },
   })
 }
 
-function excerpt(sight: Sight, oldest: number, range: { lines: number; sinceLine?: number }) {
-  const { lines: all } = sight
+function excerpt(snapshot: Snapshot, oldest: number, range: { lines: number; sinceLine?: number }) {
+  const { lines: all } = snapshot
   const { lines: count, sinceLine } = range
   const from = Math.max(0, (sinceLine ?? 0) - oldest)
   const isPastEnd = from > all.length
@@ -60,7 +59,7 @@ function excerpt(sight: Sight, oldest: number, range: { lines: number; sinceLine
   const start = wantsLast ? all.length - lines.length : from
   const end = start + lines.length
   // What the program will draw over has to be read again next time.
-  const next = end < all.length ? end : Math.max(0, end - liveLines(sight))
+  const next = end < all.length ? end : Math.max(0, end - liveLines(snapshot))
 
   let note: string | undefined
   if (isPastEnd) note = 'The pane has no such line, so these are its last lines.'

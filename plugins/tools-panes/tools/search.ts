@@ -1,9 +1,8 @@
 import { defineTool, Type, type Static } from 'gangway-mcp/plugin'
-import type { Sight } from '../observer.js'
+import type { Snapshot } from '../observer.js'
 import type { Terminals } from '../terminals.js'
 import type { LineNumbers } from '../tmux/line-numbers.js'
-import { TabName } from './inputs.js'
-import { Cursor, page, PAGE_FIELDS } from './paging.js'
+import { Cursor, page, PAGE_FIELDS, TabName } from './fields.js'
 import { firstLineOf, HISTORY_ROWS } from './read.js'
 
 const CONTEXT_CHARS = 150
@@ -33,10 +32,10 @@ export function searchPanes(terminals: Terminals, numbers: LineNumbers) {
     output: Type.Object({ matches: Type.Array(Match), ...PAGE_FIELDS }),
     async run({ query, tab, limit, cursor }, context) {
       const { observer, panes } = await terminals.inTab(tab, context)
-      const sights = await observer.look([...panes.keys()], { historyRows: HISTORY_ROWS })
+      const snapshots = await observer.look([...panes.keys()], { historyRows: HISTORY_ROWS })
       const literal = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'iu')
-      const matches = sights.flatMap((sight) =>
-        matchesIn(sight, firstLineOf(sight, numbers), literal),
+      const matches = snapshots.flatMap((snapshot) =>
+        matchesIn(snapshot, firstLineOf(snapshot, numbers), literal),
       )
       const { items, ...rest } = page(matches, cursor, limit)
       return { matches: items, ...rest }
@@ -44,7 +43,7 @@ export function searchPanes(terminals: Terminals, numbers: LineNumbers) {
   })
 }
 
-function matchesIn({ pane, lines }: Sight, firstLine: number, query: RegExp): Match[] {
+function matchesIn({ pane, lines }: Snapshot, firstLine: number, query: RegExp): Match[] {
   const matches: Match[] = []
   const search = (where: Match['where'], line: number, whole: string) => {
     const found = query.exec(whole)

@@ -1,12 +1,16 @@
-import { defineTool, Type } from 'gangway-mcp/plugin'
+import AsyncLock from 'async-lock'
+import { defineTool, GangwayError, Type } from 'gangway-mcp/plugin'
 import { deliver } from '../messages/delivery.js'
-import { PaneLocks } from '../messages/pane-locks.js'
 import type { Receipts } from '../messages/receipts.js'
 import type { Terminals } from '../terminals.js'
-import { PaneId } from './inputs.js'
+import { PaneId } from './fields.js'
+
+const MOST_WAITING = 20
+/** Leaves a message time to be delivered within its call. */
+const LONGEST_WAIT_MS = 30_000
 
 export function sendMessage(terminals: Terminals, receipts: Receipts) {
-  const locks = new PaneLocks()
+  const locks = new AsyncLock({ maxPending: MOST_WAITING - 1, timeout: LONGEST_WAIT_MS })
   return defineTool({
     name: 'send_message',
     title: 'Message an agent',
@@ -26,9 +30,17 @@ export function sendMessage(terminals: Terminals, receipts: Receipts) {
     }),
     async run({ paneId, message }, context) {
       const observer = terminals.observer(terminals.computerOf(paneId, context))
-      const { receipt, ...outcome } = await locks.with(paneId, () =>
-        deliver(observer, paneId, message, context.caller),
-      )
+      let hadLock = false
+      const { receipt, ...outcome } = await locks
+        .acquire(paneId, () => {
+          hadLock = true
+          return deliver(observer, paneId, message, context.caller)
+        })
+        .catch((error: unknown) => {
+          if (hadLock) throw error
+          const problem = 'Nothing was sent: too many messages are waiting for this pane.'
+          throw new GangwayError('RATE_LIMITED', problem, 'Send it again when they have gone.')
+        })
       return { ...outcome, after: receipts.keep(receipt) }
     },
   })

@@ -2,9 +2,8 @@ import { defineTool, GangwayError, Type, type Computer, type ToolContext } from 
 import type { Receipt, Receipts } from '../messages/receipts.js'
 import type { Terminals } from '../terminals.js'
 import { Pattern } from '../waits/pattern.js'
-import { firstToEnd, WaitResult, type Lookout } from '../waits/wait.js'
-import { Watch } from '../waits/watch.js'
-import { PaneId } from './inputs.js'
+import { firstToEnd, WaitResult, Watch, type WatchGroup } from '../waits/wait.js'
+import { PaneId } from './fields.js'
 
 const MOST_PANES = 200
 /** Time for the last look, if tmux is slow to answer it. */
@@ -37,7 +36,7 @@ export function waitForPane(terminals: Terminals, receipts: Receipts) {
       const pattern = source === undefined ? undefined : new Pattern(source)
       const settlesFor = pattern ? (['blocked'] as const) : (['blocked', 'idle', 'none'] as const)
       const watch = new Watch(paneId, { receipt, pattern, settlesFor })
-      return firstToEnd(lookouts([watch], terminals, context), timeoutMs, context.signal)
+      return firstToEnd(groups([watch], terminals, context), timeoutMs, context.signal)
     },
   })
 }
@@ -75,21 +74,21 @@ export function waitForAny(terminals: Terminals, receipts: Receipts) {
       const watches = (named.length > 0 ? named : await agentPanes(terminals, context)).map(
         (paneId) => new Watch(paneId, { receipt: receiptOf.get(paneId), pattern, settlesFor }),
       )
-      return firstToEnd(lookouts(watches, terminals, context), timeoutMs, context.signal)
+      return firstToEnd(groups(watches, terminals, context), timeoutMs, context.signal)
     },
   })
 }
 
 async function agentPanes(terminals: Terminals, context: ToolContext): Promise<string[]> {
   const { observer, panes } = await terminals.inTab(undefined, context)
-  const sights = await observer.look([...panes.keys()])
-  const paneIds = sights.filter(({ running }) => running).map(({ pane }) => pane.paneId)
+  const snapshots = await observer.look([...panes.keys()])
+  const paneIds = snapshots.filter(({ running }) => running).map(({ pane }) => pane.paneId)
   if (paneIds.length > 0) return paneIds
   const problem = `No pane on ${context.computer.name} has an agent in it.`
   throw new GangwayError('NOT_FOUND', problem, 'Call list_panes to see what is open.')
 }
 
-function lookouts(watches: Watch[], terminals: Terminals, context: ToolContext): Lookout[] {
+function groups(watches: Watch[], terminals: Terminals, context: ToolContext): WatchGroup[] {
   const byComputer = new Map<Computer, Watch[]>()
   for (const watch of watches) {
     const computer = terminals.computerOf(watch.paneId, context)

@@ -1,4 +1,4 @@
-import type { State } from '../agents/judge.js'
+import type { State } from '../agents/state.js'
 import type { Receipt } from '../messages/receipts.js'
 
 /** How long an idle screen must stay still, when the rules saw the work end, or there was none. */
@@ -9,7 +9,7 @@ const LONG_MS = 2000
 export type Ending = 'finished' | 'blocked' | 'exited' | 'still'
 
 /** What one look tells about a turn. */
-export interface Glimpse {
+export interface Sample {
   at: number
   /** By the rules alone. */
   state: State
@@ -28,7 +28,7 @@ export interface TurnOptions {
 
 /** Decides, from one look after another, when an agent's turn is over. */
 export class Turn {
-  #last: Glimpse | undefined
+  #last: Sample | undefined
   #stillSince = 0
   /** `named`: a rule recognised it. `guessed`: the screen changed. */
   #work: 'none' | 'guessed' | 'named'
@@ -43,9 +43,9 @@ export class Turn {
     this.#hadAgent = stage !== undefined
   }
 
-  see(glimpse: Glimpse): Ending | undefined {
-    this.#note(glimpse)
-    const { state, at } = glimpse
+  see(sample: Sample): Ending | undefined {
+    this.#note(sample)
+    const { state, at } = sample
     const { stage, settlesFor } = this.options
     const isEnough = stage === undefined && settlesFor.includes(state)
     if (state === 'working') return undefined
@@ -60,9 +60,9 @@ export class Turn {
     return (hasWorked || isEnough) && stillMs >= neededMs ? 'finished' : undefined
   }
 
-  #note(glimpse: Glimpse): void {
+  #note(sample: Sample): void {
     const last = this.#last
-    const { state, picture, at, hasAnswer, hasDraft } = glimpse
+    const { state, picture, at, hasAnswer, hasDraft } = sample
     const hasChanged = last?.picture !== picture
     if (hasChanged || state === 'working') this.#stillSince = at
     if (state !== 'none') this.#hadAgent = true
@@ -76,6 +76,6 @@ export class Turn {
       : hasChanged && last?.state === state && last.hasDraft === hasDraft
     if (state === 'working') this.#work = 'named'
     else if (seemsToWork && this.#work === 'none') this.#work = 'guessed'
-    this.#last = glimpse
+    this.#last = sample
   }
 }

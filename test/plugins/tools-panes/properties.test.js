@@ -1,7 +1,6 @@
 import fc from 'fast-check'
 import t from 'tap'
 import { digestLines, newsSince } from '#plugins/tools-panes/messages/news.js'
-import { PaneLocks } from '#plugins/tools-panes/messages/pane-locks.js'
 import { compose, squeeze } from '#plugins/tools-panes/messages/text.js'
 import { waitForAny, waitForPane } from '#plugins/tools-panes/tools/wait.js'
 import { formatId, parseId } from '#plugins/tools-panes/tmux/ids.js'
@@ -86,13 +85,6 @@ holds('a line keeps its number as history is dropped', fc.array(fc.nat(60)), (ba
 
 t.test('a client with no name is known by its account', async (t) => {
   t.equal(compose('\ufeffa\r\nb\r\n', CALLER, true), 'Message from ann (gw_536d5ac7): a\nb')
-})
-
-t.test('a pane’s queue of messages has a limit', async (t) => {
-  const locks = new PaneLocks()
-  const sends = Array.from({ length: 21 }, () => locks.with('pane', async () => 'sent'))
-  await t.rejects(sends.pop(), { code: 'RATE_LIMITED' })
-  t.same(await Promise.all(sends), Array(20).fill('sent'))
 })
 
 t.test('a long wait is given the time that it asks for', async (t) => {

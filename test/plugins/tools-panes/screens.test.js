@@ -2,7 +2,7 @@
 import t from 'tap'
 import { BUILT_IN_AGENTS } from '#plugins/tools-panes/agents/built-in.js'
 import { recognise } from '#plugins/tools-panes/agents/foreground.js'
-import { readScreen } from '#plugins/tools-panes/agents/judge.js'
+import { readScreen } from '#plugins/tools-panes/agents/state.js'
 import { compileAgents } from '#plugins/tools-panes/agents/rules.js'
 import { parseRows } from '#plugins/tools-panes/tmux/screen.js'
 

@@ -210,3 +210,12 @@ t.test('a plain shell and an unknown pane are refused', async (t) => {
     t.match(await gateway.fail('send_message', { paneId: other, message: 'ls' }), /^NOT_FOUND/)
   }
 })
+
+t.test('a pane’s queue of messages has a limit', async (t) => {
+  const agent = await openAgent(t, { deaf: true })
+  const input = { paneId: agent.paneId, message: 'hello' }
+  const sends = Array.from({ length: 21 }, () => gateway.raw('send_message', input))
+  t.match(JSON.stringify(await Promise.race(sends)), /RATE_LIMITED/)
+  await agent.close()
+  await Promise.all(sends)
+})

@@ -1,3 +1,4 @@
+// The fields that several tools share, and how their results are cut into pages.
 import { cutText, takeWhatFits, Type } from 'gangway-mcp/plugin'
 
 /** Room for a result's other fields, of which a question is the longest. */
@@ -5,6 +6,10 @@ const RESERVE = 7000
 /** So that one line fits in a result even if JSON doubles it. */
 const LONGEST_LINE = 15_000
 
+export const PaneId = Type.String({ maxLength: 200 })
+export const TabName = Type.Optional(
+  Type.String({ maxLength: 1000, description: 'A tab’s id or title. Default: every tab.' }),
+)
 export const Cursor = Type.Optional(
   Type.String({ pattern: '^\\d{1,9}$', description: 'The nextCursor of the page before.' }),
 )

@@ -1,0 +1,16 @@
+// What other plugins may use of this one.
+import type { Computer } from 'gangway-mcp/plugin'
+
+export interface Tab {
+  tabId: string
+  title: string
+  folder: string
+  paneCount: number
+}
+
+/** What other plugins find at `app.tabs`. */
+export interface Tabs {
+  list(computer: Computer): Promise<Tab[]>
+  /** The start of a command line that reaches the configured tmux server. */
+  tmuxCommand(computer: Computer): Promise<string[]>
+}

@@ -1,25 +1,59 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import type { FastifyInstance } from 'fastify'
-import { createApp } from './app.js'
+import Fastify, { LogController, type FastifyInstance } from 'fastify'
 import type { Config } from './config/config.js'
 import { serveControl } from './control/server.js'
-import type { Core } from './core.js'
+import { loadPlugins } from './plugins/loader.js'
 import { codeOf, GangwayError, messageOf } from './protocol/errors.js'
-import { startPlugins } from './plugins/loader.js'
+import { registerServices, type Services } from './services.js'
+import { Store } from './store/store.js'
 
+const REQUEST_DEADLINE_MS = 120_000
+const PLUGIN_DEADLINE_MS = 30_000
 const PRUNE_INTERVAL_MS = 3_600_000
 
 export interface Gateway {
-  core: Core
+  core: Services
   /** Ends the calls in flight with honest outcomes, then lets go of everything. */
   close(): Promise<void>
 }
 
-/** Builds a gateway, listens, and connects to its computers. */
+/** Builds the gateway with its plugins. Nothing listens or connects until it is started. */
+export async function buildGateway(config: Config, store = new Store(config.dataDir)) {
+  const app = Fastify({
+    logger: {
+      level: config.settings.logLevel,
+      stream: process.stderr,
+      base: undefined,
+      timestamp: () => `,"time":"${new Date().toISOString()}"`,
+      formatters: { level: (level) => ({ level }) },
+    },
+    // A URL may hold a sign-in code, and the audit log already has every call.
+    logController: new LogController({ disableRequestLogging: true }),
+    childLoggerFactory: (logger) => logger,
+    trustProxy: 'loopback',
+    requestTimeout: REQUEST_DEADLINE_MS,
+    pluginTimeout: PLUGIN_DEADLINE_MS,
+    forceCloseConnections: true,
+    routerOptions: { ignoreTrailingSlash: true },
+  })
+  try {
+    app.get('/healthz', () => ({ ok: true }))
+    const { core } = await registerServices(app, config, store)
+    const startPlugins = await loadPlugins(app, core)
+    core.fleet.assemble()
+    return { app, core, startPlugins }
+  } catch (error) {
+    store.close()
+    throw error
+  }
+}
+
+/** Takes the data folder, builds a gateway, listens, and connects to its computers. */
 export async function startGateway(config: Config): Promise<Gateway> {
-  const { app, core } = await createApp(config)
-  const { audit, fleet, pipeline, connectWork, store } = core
-  let control: { close(): void } | undefined
+  const store = new Store(config.dataDir, { lock: true })
+  const { app, core, startPlugins } = await buildGateway(config, store)
+  const { audit, fleet, pipeline, connectWork } = core
+  let control: { close(): Promise<void> } | undefined
   let closing: Promise<void> | undefined
   const close = async () => {
     clearInterval(pruning)
@@ -29,7 +63,7 @@ export async function startGateway(config: Config): Promise<Gateway> {
     await app.close().catch((error: unknown) => {
       app.log.error({ err: error }, 'a plugin failed to close')
     })
-    control?.close()
+    await control?.close()
     store.close()
   }
   const prune = () => {
@@ -42,11 +76,10 @@ export async function startGateway(config: Config): Promise<Gateway> {
   const pruning = setInterval(prune, PRUNE_INTERVAL_MS)
 
   try {
-    // This comes first, because it is also what keeps a second gateway out of the data folder.
-    control = await serveControl(core)
     audit.closeInterrupted()
+    control = await serveControl(core)
     for (const link of fleet.links) connectWork.follow(link)
-    await startPlugins(app, config)
+    await startPlugins()
     await listen(app, config)
   } catch (error) {
     await close()

@@ -13,6 +13,7 @@ export type { Check } from './status/check.js'
 export { MAX_RESULT_CHARS, MAX_WAIT_MS } from './limits.js'
 export { cutText, takeWhatFits } from './tools/outcome.js'
 export { previewImage } from './tools/preview.js'
+export { parseTime } from './times.js'
 export { nearest } from './schema/nearest.js'
 export { RateLimit } from './auth/rate-limit.js'
 

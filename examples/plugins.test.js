@@ -1,5 +1,6 @@
-// Tests for the two example plugins. Run them in their folder: node --test plugins.test.js
+// Tests for the example plugins. Run them in their folder: node --test plugins.test.js
 import assert from 'node:assert/strict'
+import { mkdirSync } from 'node:fs'
 import { test } from 'node:test'
 import { startTestGateway, transportContract } from 'gangway-mcp/testing'
 
@@ -11,6 +12,16 @@ test('the tool plugin', async (t) => {
   await assert.rejects(gateway.call('disk_usage', { path: '/no/such' }), { code: 'NOT_FOUND' })
   const { computers } = await gateway.call('status')
   assert.equal(computers[0].checks.find(({ name }) => name === 'disk').ok, false)
+})
+
+test('the job plugin', async (t) => {
+  const gateway = await startTestGateway({ plugins: { './job-plugin.js': null } })
+  t.after(() => gateway.close())
+
+  mkdirSync(`${gateway.home}/notes`)
+  assert.equal((await gateway.call('archive_folder', { folder: 'notes' })).state, 'done')
+  await assert.rejects(gateway.call('archive_folder', { folder: 'nothing' }), { code: 'FAILED' })
+  assert.deepEqual(await gateway.call('list_archives'), { paths: ['notes.tgz'] })
 })
 
 test('the transport plugin', async (t) => {

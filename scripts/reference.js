@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { format, resolveConfig } from 'prettier'
-import { createApp } from '#core/app.js'
+import { buildGateway } from '#core/gateway.js'
 import { Config } from '#core/config/config.js'
 import { ComputerSettings, Settings } from '#core/config/schema.js'
 import { AuthSettings } from '#core/oauth/settings.js'
@@ -31,7 +31,7 @@ async function inspect() {
   const names = builtInPlugins()
   const plugins = Object.fromEntries(names.map((name) => [name, null]))
   const config = new Config(undefined, JSON.stringify({ dataDir, plugins }), {})
-  const { core } = await createApp(config)
+  const { core } = await buildGateway(config)
   core.store.close()
   rmSync(dataDir, { recursive: true })
 

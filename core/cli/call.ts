@@ -1,5 +1,5 @@
 import { loadConfig } from '../config/config.js'
-import { ask } from '../control/client.js'
+import { ask } from './control-client.js'
 import { GangwayError, messageOf } from '../protocol/errors.js'
 import { toError } from '../tools/outcome.js'
 import { inert, printJson, type CommonOptions } from './output.js'

@@ -1,5 +1,5 @@
 import { loadConfig } from '../config/config.js'
-import { askAny } from '../control/client.js'
+import { askAny } from './control-client.js'
 import { printJson, type CommonOptions } from './output.js'
 
 export async function enroll(
@@ -22,6 +22,6 @@ export async function enroll(
     return
   }
   console.log(
-    `Run this on "${computer}", or ask a Bot to. It works once, within 15 minutes.\n\n${command}`,
+    `Run this on "${computer}", or ask an agent there to. It works once, within 15 minutes.\n\n${command}`,
   )
 }

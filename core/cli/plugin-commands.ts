@@ -1,10 +1,10 @@
 import { Option, type Command } from 'commander'
-import { Config, loadConfig } from '../config/config.js'
+import { loadConfig } from '../config/config.js'
 import type { PluginCommand } from '../plugins/gangway.js'
-import { builtInPlugins, configuredPlugins, importPlugin } from '../plugins/modules.js'
+import * as modules from '../plugins/modules.js'
 import type { CommonOptions } from './output.js'
 
-/** Adds the commands of the built-in and configured plugins, stopping early once `wanted` is found. */
+/** Adds the plugins' commands. Other people's plugins are loaded only until `wanted` is found. */
 export async function addPluginCommands(
   program: Command,
   wanted: string | undefined,
@@ -12,19 +12,16 @@ export async function addPluginCommands(
 ) {
   const has = (name: string | undefined) =>
     program.commands.some((command) => command.name() === name)
-  const addFrom = async (plugins: string[], config: Config) => {
-    for (const plugin of plugins) {
-      if (has(wanted)) return
-      // A plugin that cannot load is reported by `serve`. It should not break `--help`.
-      const module = await importPlugin(plugin, config).catch(() => undefined)
-      for (const command of module?.commands ?? []) if (!has(command.name)) add(program, command)
-    }
-  }
-  await addFrom(builtInPlugins().reverse(), new Config(undefined, ''))
+  for (const command of await modules.builtInCommands()) add(program, command)
   if (has(wanted)) return
   try {
     const config = loadConfig(options.config)
-    await addFrom(configuredPlugins(config), config)
+    for (const plugin of modules.configuredPlugins(config)) {
+      if (has(wanted) || modules.builtInPlugins().includes(plugin)) continue
+      // A plugin that cannot load is reported by `serve`. It should not break `--help`.
+      const module = await modules.importPlugin(plugin, config).catch(() => undefined)
+      for (const command of module?.commands ?? []) if (!has(command.name)) add(program, command)
+    }
   } catch (error) {
     if (wanted !== undefined && wanted !== 'help') throw error
   }

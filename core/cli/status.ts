@@ -1,6 +1,6 @@
 import type { Static } from 'typebox'
 import { loadConfig } from '../config/config.js'
-import { ask } from '../control/client.js'
+import { ask } from './control-client.js'
 import type { Check } from '../status/check.js'
 import type { Report } from '../status/status.js'
 import { toError } from '../tools/outcome.js'

@@ -3,7 +3,7 @@ import { OWNER, printableName, type Scope } from '../auth/caller.js'
 import { Grants } from '../auth/grants.js'
 import { loadConfig, type Config } from '../config/config.js'
 import { DEFAULT_COMPUTERS } from '../config/schema.js'
-import { askAny } from '../control/client.js'
+import { askAny } from './control-client.js'
 import { GangwayError } from '../protocol/errors.js'
 import { configuredPlugins } from '../plugins/modules.js'
 import { suggest } from '../schema/nearest.js'
@@ -119,7 +119,7 @@ function requireKnown(kind: string, names: string[] | undefined, known: string[]
 }
 
 async function publishedUrl(config: Config): Promise<string> {
-  const { result } = await askAny(config, 'publishedUrl', null)
+  const { result } = await askAny(config, 'publishedUrl', undefined)
   if (result !== null) return result
   const fix = 'Give transport-relay a `url` and `publish: true`, and restart the gateway.'
   throw new GangwayError('INVALID_CONFIG', 'A --remote token needs a published gateway.', fix)

@@ -1,52 +1,47 @@
-import { once } from 'node:events'
 import { chmodSync, rmSync } from 'node:fs'
-import { createServer } from 'node:http'
-import { join } from 'node:path'
-import { json } from 'node:stream/consumers'
-import Sqlite from 'better-sqlite3'
-import type { Core } from '../core.js'
+import Fastify from 'fastify'
+import { OWNER } from '../auth/caller.js'
+import { MAX_REQUEST_BYTES } from '../limits.js'
 import { GangwayError, messageOf } from '../protocol/errors.js'
-import { perform } from './actions.js'
-import { openSocketPath } from './socket.js'
+import type { Services } from '../services.js'
+import { withSocketPath } from './socket.js'
 
-/** Answers the command line on a socket in the data folder, which only its owner can enter. */
-export async function serveControl(core: Core): Promise<{ close(): void }> {
-  const lock = lockDataFolder(core.config.dataDir)
-  const server = createServer((request, response) => {
-    const closed = new AbortController()
-    response.on('close', () => closed.abort())
-    void json(request)
-      .then(async (input) => ({
-        result: await perform(core, request.url?.slice(1) ?? '', input, closed.signal),
-      }))
-      .catch((error: unknown) => {
-        const { code, problem, fix } =
-          error instanceof GangwayError ? error : new GangwayError('INTERNAL', messageOf(error), '')
-        return { error: { code, problem, fix } }
-      })
-      .then((answer) => response.end(JSON.stringify(answer)))
-  })
-  const socket = openSocketPath(core.config.dataDir)
-  rmSync(socket.path, { force: true })
-  await once(server.listen(socket.path), 'listening')
-  chmodSync(socket.path, 0o600)
+/** What the command line asks of a gateway. Each is a POST to the control socket. */
+export function controlActions(core: Pick<Services, 'pipeline' | 'enrolments' | 'publication'>) {
   return {
-    close() {
-      server.close().closeAllConnections()
-      socket.release()
-      lock.close()
+    call(input: { name: string; arguments: unknown }, control = new AbortController()) {
+      // A person who presses Ctrl-C and runs the command again means it, so nothing is replayed.
+      const delivery = Promise.resolve(true)
+      const progress = () => undefined
+      return core.pipeline.call({ ...input, principal: OWNER, control, delivery, progress })
     },
+    enroll: async ({ computer, reset }: { computer: string; reset: boolean }) =>
+      core.enrolments.invite(computer, reset),
+    publishedUrl: async () => core.publication.url ?? null,
   }
 }
 
-/** Node has no flock, but SQLite's lock is the same thing: the kernel frees it if we die. */
-function lockDataFolder(dataDir: string): { close(): void } {
-  const lock = new Sqlite(join(dataDir, 'gateway.lock'), { timeout: 0 })
-  try {
-    return lock.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE')
-  } catch {
-    lock.close()
-    const fix = 'Stop it, or give this one another dataDir.'
-    throw new GangwayError('CANNOT_LISTEN', `A gateway is already running on ${dataDir}.`, fix)
+export type ControlActions = ReturnType<typeof controlActions>
+
+/** Answers on a socket in the data folder. Only its owner can enter that, so input is trusted. */
+export async function serveControl(core: Services): Promise<{ close(): Promise<void> }> {
+  const app = Fastify({ forceCloseConnections: true, bodyLimit: MAX_REQUEST_BYTES })
+  app.setErrorHandler((error, _, reply) => {
+    const { code, problem, fix } =
+      error instanceof GangwayError ? error : new GangwayError('INTERNAL', messageOf(error), '')
+    return reply.send({ error: { code, problem, fix } })
+  })
+  for (const [name, action] of Object.entries(controlActions(core))) {
+    app.post(`/${name}`, async ({ body }, reply) => {
+      const control = new AbortController()
+      reply.raw.on('close', () => control.abort())
+      return { result: await action(body as never, control) }
+    })
   }
+  await withSocketPath(core.config.dataDir, async (path) => {
+    rmSync(path, { force: true })
+    await app.listen({ path })
+    chmodSync(path, 0o600)
+  })
+  return { close: () => app.close() }
 }

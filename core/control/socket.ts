@@ -1,10 +1,18 @@
-import { closeSync, openSync } from 'node:fs'
+import { mkdtempSync, rmSync, symlinkSync } from 'node:fs'
+import { join } from 'node:path'
 
-/**
- * The path of the control socket. A socket's path may be only 107 bytes long, so it is reached through
- * an open descriptor of the data folder, which `release` closes.
- */
-export function openSocketPath(dataDir: string): { path: string; release: () => void } {
-  const folder = openSync(dataDir, 'r')
-  return { path: `/proc/self/fd/${folder}/control.sock`, release: () => closeSync(folder) }
+/** What both Linux and macOS allow. */
+const MAX_SOCKET_PATH_BYTES = 103
+
+/** Lends a path to the control socket. A data folder that lies too deep is reached by a link. */
+export async function withSocketPath<T>(dataDir: string, use: (path: string) => Promise<T>) {
+  const direct = join(dataDir, 'control.sock')
+  if (Buffer.byteLength(direct) <= MAX_SOCKET_PATH_BYTES) return use(direct)
+  const folder = mkdtempSync('/tmp/gangway-')
+  try {
+    symlinkSync(dataDir, join(folder, 'data'))
+    return await use(join(folder, 'data/control.sock'))
+  } finally {
+    rmSync(folder, { recursive: true })
+  }
 }

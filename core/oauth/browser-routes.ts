@@ -23,7 +23,7 @@ import { Parameters } from './parameters.js'
 import type { Parts } from './parts.js'
 import { foldAddress } from './policy.js'
 import { responseUrl } from './redirects.js'
-import { MINUTE_MS } from './times.js'
+import { MINUTE_MS } from '../times.js'
 
 /** Each one makes the gateway call the provider. */
 const RETURNS_PER_MINUTE = 120

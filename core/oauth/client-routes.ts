@@ -12,7 +12,7 @@ import {
 import { Parameters } from './parameters.js'
 import type { Parts } from './parts.js'
 import { readRegistration } from './registration.js'
-import { MINUTE_MS } from './times.js'
+import { MINUTE_MS } from '../times.js'
 
 const REGISTRATIONS_PER_MINUTE_EACH = 100
 /** At this rate the unused clients turn over in 31 minutes, which is longer than a sign-in may take. */

@@ -4,7 +4,7 @@ import type { Store } from '../store/store.js'
 import { OAuthError } from './error.js'
 import { CLAUDE_REDIRECTS } from './redirects.js'
 import type { Registration } from './registration.js'
-import { fromNow } from './times.js'
+import { fromNow } from '../times.js'
 
 const MIGRATIONS = [
   `CREATE TABLE oauth_clients (

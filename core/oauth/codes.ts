@@ -4,7 +4,7 @@ import { newSecret, sha256 } from '../auth/secrets.js'
 import type { Store } from '../store/store.js'
 import type { Authorization } from './authorization.js'
 import { OAuthError } from './error.js'
-import { DAY_MS, fromNow, MINUTE_MS } from './times.js'
+import { DAY_MS, fromNow, MINUTE_MS } from '../times.js'
 
 const MIGRATIONS = [
   `CREATE TABLE oauth_codes (

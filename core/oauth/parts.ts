@@ -1,6 +1,10 @@
 import type { FastifyError, FastifyRequest } from 'fastify'
-import type { AuditEvent } from '../audit/log.js'
-import type { Core } from '../core.js'
+import type { AuditEvent, AuditLog } from '../audit/log.js'
+import type { Grants } from '../auth/grants.js'
+import type { Publication } from '../auth/publication.js'
+import type { Config } from '../config/config.js'
+import type { Status } from '../status/status.js'
+import type { Store } from '../store/store.js'
 import type { Accounts } from './accounts.js'
 import { Clients } from './clients.js'
 import { Codes } from './codes.js'
@@ -10,10 +14,19 @@ import { Provider } from './provider.js'
 import { Tickets } from './tickets.js'
 import { Tokens } from './tokens.js'
 
+export interface SignInServices {
+  config: Config
+  store: Store
+  grants: Grants
+  audit: AuditLog
+  publication: Publication
+  status: Status
+}
+
 export type Parts = ReturnType<typeof createParts>
 
 /** The parts of the authorization server, wired to each other. */
-export function createParts(core: Core, policy: Policy, accounts: Accounts) {
+export function createParts(core: SignInServices, policy: Policy, accounts: Accounts) {
   const { config, store, audit, publication } = core
   const codes = new Codes(store)
 

@@ -5,7 +5,7 @@ import { newSecret, sha256 } from '../auth/secrets.js'
 import type { Store } from '../store/store.js'
 import { Authorization } from './authorization.js'
 import { OAuthError } from './error.js'
-import { MINUTE_MS } from './times.js'
+import { MINUTE_MS } from '../times.js'
 
 const MIGRATIONS = ['CREATE TABLE oauth_key (one INTEGER PRIMARY KEY, secret TEXT NOT NULL) STRICT']
 const TICKET_LIFE_MS = 15 * MINUTE_MS

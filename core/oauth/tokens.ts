@@ -1,11 +1,12 @@
+import type { AuditLog } from '../audit/log.js'
 import { scopesWithin, type Scope } from '../auth/caller.js'
-import type { Route } from '../auth/grants.js'
+import type { Grants, Route } from '../auth/grants.js'
 import { newSecret, sha256 } from '../auth/secrets.js'
-import type { Core } from '../core.js'
+import type { Store } from '../store/store.js'
 import type { Client } from './clients.js'
 import type { Claim, Codes } from './codes.js'
 import { OAuthError } from './error.js'
-import { DAY_MS, fromNow, MINUTE_MS } from './times.js'
+import { DAY_MS, fromNow, MINUTE_MS } from '../times.js'
 
 const MIGRATIONS = [
   `CREATE TABLE oauth_refresh_tokens (
@@ -30,7 +31,7 @@ export class Tokens {
   readonly #db
 
   constructor(
-    private readonly core: Pick<Core, 'store' | 'grants' | 'audit'>,
+    private readonly core: { store: Store; grants: Grants; audit: AuditLog },
     private readonly codes: Codes,
   ) {
     this.#db = core.store.migrate('core/oauth/tokens', MIGRATIONS)
@@ -128,7 +129,7 @@ export class Tokens {
 
 /** Revokes a grant, and records why. One that has already ended is not recorded again. */
 export function endGrant(
-  { grants, audit }: Pick<Core, 'grants' | 'audit'>,
+  { grants, audit }: { grants: Grants; audit: AuditLog },
   grantId: string,
   reason: string,
 ): void {

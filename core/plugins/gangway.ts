@@ -4,7 +4,7 @@ import type { Computer } from '../computer/computer.js'
 import type { Transport } from '../computer/transport.js'
 import type { DialIn } from '../enrolment/enrolments.js'
 import type { JobKind, JobStarter } from '../jobs/kind.js'
-import type { Published } from '../mcp/publication.js'
+import type { Published } from '../auth/publication.js'
 import type { Checks } from '../status/check.js'
 import type { Tool } from '../tools/tool.js'
 

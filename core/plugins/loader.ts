@@ -1,66 +1,89 @@
-import type { FastifyInstance } from 'fastify'
+import type { FastifyInstance, FastifyPluginAsync } from 'fastify'
 import pTimeout from 'p-timeout'
 import Type from 'typebox'
-import type { Config } from '../config/config.js'
-import type { Core } from '../core.js'
 import { GangwayError, messageOf } from '../protocol/errors.js'
+import type { Services } from '../services.js'
+import type { PluginIdentity } from '../tools/registry.js'
+import type { Gangway } from './gangway.js'
 import { createHost } from './host.js'
 import { configuredPlugins, importPlugin } from './modules.js'
 
 const IMPORT_DEADLINE_MS = 30_000
 const AnyOptions = Type.Object({}, { additionalProperties: true })
 
-/** For each gateway, the plugin whose `onReady` hooks began last. */
-const starting = new WeakMap<FastifyInstance, string>()
+interface Loaded extends PluginIdentity {
+  gangway: Gangway
+}
 
-/** Loads the config's plugins in order. The first that fails stops start-up, and is named. */
-export async function loadPlugins(app: FastifyInstance, core: Core): Promise<void> {
-  const { config } = core
-  let loading = 'core'
-  app.decorate(
-    'gangway',
-    createHost(core, () => loading),
-  )
+/**
+ * Loads the config's plugins in order, and returns a function that runs their `onReady` hooks.
+ * Either way, the first plugin that fails stops start-up, and is named.
+ */
+export async function loadPlugins(app: FastifyInstance, core: Services) {
+  const { document } = core.config
+  /** The plugin that is loading, or whose `onReady` hooks began last. */
+  let current: Loaded | undefined
   // Hooks run in order, so one of ours ahead of each plugin's tells whose turn it is.
-  const markTurn = (scope: FastifyInstance, name: string) =>
-    void scope.addHook('onReady', async () => void starting.set(app, name))
-  app.addHook('onRegister', (scope) => markTurn(scope, loading))
+  const markTurn = (scope: FastifyInstance, plugin: Loaded) =>
+    scope.addHook('onReady', async () => void (current = plugin))
+  app.addHook('onRegister', (scope) => {
+    if (!current) return
+    Object.defineProperty(scope, 'gangway', { value: current.gangway })
+    markTurn(Object.assign(scope, { log: current.log }), current)
+  })
+  // For code that holds the root itself, such as a shared plugin which a configured one registers.
+  const unnamed = createHost(core, { name: 'an unknown plugin', log: app.log })
+  app.decorate('gangway', { getter: () => current?.gangway ?? unnamed })
 
-  for (const name of configuredPlugins(config)) {
-    const path = ['plugins', name]
+  for (const name of configuredPlugins(core.config)) {
     const blame = (error: unknown): never => {
-      throw config.document.mistake(path, `could not be loaded: ${messageOf(error)}`)
+      throw document.mistake(['plugins', name], `could not be loaded: ${messageOf(error)}`)
     }
     const { default: plugin, options: schema = AnyOptions } = await pTimeout(
-      importPlugin(name, config),
+      importPlugin(name, core.config),
       {
         milliseconds: IMPORT_DEADLINE_MS,
-        fallback: () => {
-          throw new Error(`its module did not finish loading in ${IMPORT_DEADLINE_MS / 1000} s.`)
-        },
+        message: `its module did not finish loading in ${IMPORT_DEADLINE_MS / 1000} s.`,
       },
     ).catch(blame)
     if (typeof plugin !== 'function') return blame('its default export is not a Fastify plugin.')
-    const options = config.document.read(path, schema)
-    loading = name
-    markTurn(app, name)
+    const options = document.read(['plugins', name], schema)
+    const identity = { name, log: app.log.child({ plugin: name }) }
+    current = { ...identity, gangway: createHost(core, identity) }
+    markTurn(app, current)
+    await Promise.resolve(app.register(withOwnHost(plugin, current), options)).catch(blame)
+  }
+  // Core's hooks run after the root's and before those of the plugins' own scopes.
+  app.addHook('onReady', async () => (current = undefined))
+
+  return async () => {
     try {
-      await app.register(plugin, options)
+      await app.ready()
     } catch (error) {
-      blame(error)
+      if (!current) throw error
+      const problem = `could not start: ${messageOf(error)}`
+      const blamed = document.mistake(['plugins', current.name], problem)
+      throw error instanceof GangwayError
+        ? new GangwayError(error.code, blamed.problem, '')
+        : blamed
+    } finally {
+      current = undefined
     }
   }
 }
 
-/** Runs the plugins' `onReady` hooks. The first that fails stops start-up, and is named. */
-export async function startPlugins(app: FastifyInstance, config: Config): Promise<void> {
-  try {
-    await app.ready()
-  } catch (error) {
-    const name = starting.get(app)
-    if (name === undefined) throw error
-    const path = ['plugins', name]
-    const blamed = config.document.mistake(path, `could not start: ${messageOf(error)}`)
-    throw error instanceof GangwayError ? new GangwayError(error.code, blamed.problem, '') : blamed
+/**
+ * A plugin that shares its decorators runs on the root instance, as its neighbours do. It is given a
+ * view of that instance in which `gangway` and `log` are its own, whenever it uses them.
+ */
+function withOwnHost(plugin: FastifyPluginAsync<object>, { gangway, log }: Loaded) {
+  const own: Record<PropertyKey, unknown> = { gangway, log }
+  const view: ProxyHandler<FastifyInstance> = {
+    get: (app, key): unknown => (Object.hasOwn(own, key) ? own[key] : Reflect.get(app, key)),
   }
+  // A proxy keeps the function's name, arity and symbols, which Fastify reads.
+  return new Proxy(plugin, {
+    apply: (run, self, [app, ...rest]: [FastifyInstance, ...unknown[]]): unknown =>
+      Reflect.apply(run, self, [new Proxy(app, view), ...rest]),
+  })
 }

@@ -22,6 +22,13 @@ export function builtInPlugins(): string[] {
   return readdirSync(BUILT_IN)
 }
 
+/** A built-in plugin keeps its commands in a file of their own, so `--help` need not load the rest. */
+export async function builtInCommands(): Promise<PluginCommand[]> {
+  const files = builtInPlugins().map((name) => new URL(`${name}/commands.js`, BUILT_IN))
+  const modules = await Promise.all(files.filter(existsSync).map(({ href }) => load(href)))
+  return modules.flatMap(({ commands = [] }) => commands)
+}
+
 /** The keys under `plugins`, in the order in which they load. */
 export function configuredPlugins(config: Config): string[] {
   return config.document.keys(['plugins']) ?? DEFAULT_PLUGINS

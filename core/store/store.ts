@@ -2,9 +2,11 @@ import { randomBytes } from 'node:crypto'
 import { chmodSync, mkdirSync } from 'node:fs'
 import { join } from 'node:path'
 import Sqlite, { type Database } from 'better-sqlite3'
-import { GangwayError, messageOf } from '../protocol/errors.js'
+import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
 
 const FILE_NAME = 'gangway.db'
+/** Long enough for a command that is migrating to finish. */
+const LOCK_WAIT_MS = 2000
 
 /** The gateway's one SQLite file. Each part of core, and each plugin, migrates its own tables. */
 export class Store {
@@ -14,14 +16,22 @@ export class Store {
   readonly quickDb: Database
   /** Tells this gateway from others that use the same computer. */
   readonly gatewayId: string
+  readonly #lock: Database | undefined
 
-  constructor(readonly dataDir: string) {
+  /** A gateway takes the data folder's `lock`, which keeps a second one out. */
+  constructor(
+    readonly dataDir: string,
+    { lock = false } = {},
+  ) {
     try {
       mkdirSync(dataDir, { recursive: true, mode: 0o700 })
       chmodSync(dataDir, 0o700)
+      if (lock) this.#lock = this.#takeLock('Stop it, or give this one another dataDir.')
       this.db = connect(join(dataDir, FILE_NAME), 'FULL')
       this.quickDb = connect(join(dataDir, FILE_NAME), 'NORMAL')
     } catch (error) {
+      this.#lock?.close()
+      if (error instanceof GangwayError) throw error
       throw new GangwayError(
         'STORE_FAILED',
         `Cannot open the database in ${dataDir}: ${messageOf(error)}.`,
@@ -31,37 +41,56 @@ export class Store {
     this.db.exec(`CREATE TABLE IF NOT EXISTS migrations (
       owner TEXT PRIMARY KEY, version INTEGER NOT NULL) STRICT`)
     this.migrate('core/gateway', ['CREATE TABLE gateway (one INTEGER PRIMARY KEY, id TEXT) STRICT'])
-    this.db
-      .prepare('INSERT OR IGNORE INTO gateway VALUES (1, ?)')
-      .run(randomBytes(6).toString('hex'))
-    this.gatewayId = String(this.db.prepare('SELECT id FROM gateway').pluck().get())
+    const readId = () => this.db.prepare<[], string>('SELECT id FROM gateway').pluck().get()
+    const insert = 'INSERT OR IGNORE INTO gateway VALUES (1, ?)'
+    if (!readId()) this.db.prepare(insert).run(randomBytes(6).toString('hex'))
+    this.gatewayId = String(readId())
   }
 
   /** Runs those of `owner`'s steps that have not run yet. A released step is never edited. */
   migrate(owner: string, steps: readonly string[]): Database {
+    const read = this.db.prepare<[string], number>('SELECT version FROM migrations WHERE owner = ?')
+    const version = () => read.pluck().get(owner) ?? 0
+    if (version() === steps.length) return this.db
+    if (version() > steps.length) {
+      throw new GangwayError(
+        'STORE_FAILED',
+        `The database in ${this.dataDir} was written by a newer version of ${owner}.`,
+        'Upgrade, or restore a backup made before the newer version ran.',
+      )
+    }
     const upgrade = this.db.transaction(() => {
-      const row = this.db
-        .prepare<[string], { version: number }>('SELECT version FROM migrations WHERE owner = ?')
-        .get(owner)
-      const version = row?.version ?? 0
-      if (version === steps.length) return
-      if (version > steps.length) {
-        throw new GangwayError(
-          'STORE_FAILED',
-          `The database in ${this.dataDir} was written by a newer version of ${owner}.`,
-          'Upgrade, or restore a backup made before the newer version ran.',
-        )
-      }
-      for (const step of steps.slice(version)) this.db.exec(step)
+      for (const step of steps.slice(version())) this.db.exec(step)
       this.db.prepare('INSERT OR REPLACE INTO migrations VALUES (?, ?)').run(owner, steps.length)
     })
-    upgrade.immediate()
+    // A newer command must not change the tables under an older gateway.
+    const fix = 'It is older than this command, so restart it first.'
+    const borrowed = this.#lock ? undefined : this.#takeLock(fix)
+    try {
+      upgrade.immediate()
+    } finally {
+      borrowed?.close()
+    }
     return this.db
   }
 
   close(): void {
     this.quickDb.close()
     this.db.close()
+    this.#lock?.close()
+  }
+
+  /** Node has no flock, but SQLite's lock is the same thing: the kernel frees it if we die. */
+  #takeLock(fix: string): Database {
+    const lock = new Sqlite(join(this.dataDir, 'gateway.lock'), { timeout: LOCK_WAIT_MS })
+    try {
+      return lock.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE')
+    } catch (error) {
+      lock.close()
+      if (codeOf(error) !== 'SQLITE_BUSY') throw error
+      const problem = `A gateway is already running on ${this.dataDir}.`
+      throw new GangwayError('CANNOT_LISTEN', problem, fix)
+    }
   }
 }
 

@@ -6,7 +6,7 @@ import { join } from 'node:path'
 import { stringify } from 'yaml'
 import type { Computer } from '../computer/computer.js'
 import { Config } from '../config/config.js'
-import { actions } from '../control/actions.js'
+import { controlActions } from '../control/server.js'
 import { startGateway } from '../gateway.js'
 import { toError } from '../tools/outcome.js'
 
@@ -61,7 +61,7 @@ export async function startTestGateway(options: TestGatewayOptions): Promise<Tes
       home,
       computer: fleet.handle(fleet.link('test')),
       async call(name, input) {
-        const outcome = await actions.call(gateway.core, { name, arguments: input })
+        const outcome = await controlActions(gateway.core).call({ name, arguments: input })
         if (!outcome.ok) throw toError(outcome)
         return JSON.parse(JSON.stringify(outcome.result)) as Record<string, unknown>
       },

@@ -1,5 +1,4 @@
 import { setMaxListeners } from 'node:events'
-import type { FastifyBaseLogger } from 'fastify'
 import { cancelled } from '../computer/handle.js'
 import { GangwayError } from '../protocol/errors.js'
 import { isRecord } from '../schema/json-schema.js'
@@ -16,17 +15,10 @@ export interface HandlerRun {
   /** Its signal is the handler's. It is also aborted at the deadline. */
   control: AbortController
   context: Omit<ToolContext, 'signal' | 'attachImage'>
-  log: FastifyBaseLogger
 }
 
 /** Runs a handler to an outcome. Whether it throws or hangs, it costs only its own call. */
-export async function runHandler({
-  tool,
-  input,
-  control,
-  context,
-  log,
-}: HandlerRun): Promise<Outcome> {
+export async function runHandler({ tool, input, control, context }: HandlerRun): Promise<Outcome> {
   const { signal } = control
   setMaxListeners(0, signal) // Each of a handler's requests to a computer listens to it.
   const images: Image[] = []
@@ -57,7 +49,7 @@ export async function runHandler({
     if (error instanceof GangwayError) return failure(inContext(error, tool, signal))
     if (signal.aborted)
       return failure(tool.effect === 'read' ? cancelled() : unfinished(tool, 'was cancelled'))
-    log.error({ err: error, tool: tool.name }, 'a tool failed')
+    context.log.error({ err: error, tool: tool.name }, 'a tool failed')
     const effects = tool.effect === 'read' ? '' : ' It may have acted first.'
     const problem = `${tool.name} failed inside the gateway.${effects}`
     return failure(new GangwayError('INTERNAL', problem, 'The gateway’s log has the cause.'))

@@ -24,6 +24,7 @@ export interface Call {
 
 interface Admitted {
   tool: Tool
+  log: FastifyBaseLogger
   input: Record<string, unknown>
   links: [Link, ...Link[]]
 }
@@ -117,7 +118,7 @@ export class Pipeline {
   }
 
   #admit({ name, principal, arguments: given }: Call): Admitted {
-    const { tool, input: checker } = this.tools.authorise(name, principal)
+    const { tool, log, input: checker } = this.tools.authorise(name, principal)
     if (this.#draining) {
       const problem = 'The gateway is stopping, so it did not start this call.'
       throw new GangwayError('GATEWAY_OFFLINE', problem, 'Try again once it is back.')
@@ -139,18 +140,18 @@ export class Pipeline {
     }
     const input: Record<string, unknown> = checked.value
     const named = typeof input.computer === 'string' ? input.computer : undefined
-    return { tool, input, links: this.fleet.choose(principal, named) }
+    return { tool, log, input, links: this.fleet.choose(principal, named) }
   }
 
   /** Also says which computers the call concerned, for a tool may look beyond the default. */
-  async #run({ principal, control, progress }: Call, { tool, input, links }: Admitted) {
+  async #run({ principal, control, progress }: Call, { tool, log, input, links }: Admitted) {
     const used = new Set<string>()
     const handle = (link: Link) =>
       this.fleet.handle(link, control.signal, () => used.add(link.name))
     const computer = handle(links[0])
     const computers = [computer, ...links.slice(1).map(handle)]
-    const context = { computer, computers, progress, caller: principal }
-    const outcome = await runHandler({ tool, input, control, context, log: this.log })
+    const context = { computer, computers, progress, caller: principal, log }
+    const outcome = await runHandler({ tool, input, control, context })
     const reported = links.find(({ name }) => outcome.ok && outcome.result.computer === name)
     return { outcome, computer: reported?.name ?? ([...used].join(',') || computer.name) }
   }

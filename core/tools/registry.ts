@@ -1,3 +1,4 @@
+import type { FastifyBaseLogger } from 'fastify'
 import Type, { type TObject } from 'typebox'
 import { covers, SCOPES, type Principal } from '../auth/caller.js'
 import { GangwayError } from '../protocol/errors.js'
@@ -28,10 +29,17 @@ const declaration = new Checker(
   ),
 )
 
+/** A configured plugin, or `core`. */
+export interface PluginIdentity {
+  name: string
+  log: FastifyBaseLogger
+}
+
 export interface RegisteredTool {
   tool: Tool
   /** The name of the plugin that brought it, or `core`. */
   plugin: string
+  log: FastifyBaseLogger
   input: Checker<TObject>
   /** Whether a token that is limited to these plugins keeps it. */
   keptBy: (plugins: readonly string[]) => boolean
@@ -40,14 +48,14 @@ export interface RegisteredTool {
 export class ToolRegistry {
   readonly #tools = new Map<string, RegisteredTool>()
 
-  add(tool: Tool, plugin: string, keptBy?: RegisteredTool['keptBy']): void {
+  add(tool: Tool, { name: plugin, log }: PluginIdentity, keptBy?: RegisteredTool['keptBy']): void {
     checkDeclaration(tool)
     const other = this.#tools.get(tool.name)
     if (other) throw new Error(`its tool "${tool.name}" has the name of one from ${other.plugin}`)
     const properties = { ...tool.input.properties, computer: ComputerName }
     const input = new Checker<TObject>({ ...tool.input, properties })
     keptBy ??= (plugins) => plugins.includes(plugin)
-    this.#tools.set(tool.name, { tool, plugin, input, keptBy })
+    this.#tools.set(tool.name, { tool, plugin, log, input, keptBy })
   }
 
   all(): RegisteredTool[] {

@@ -1,3 +1,4 @@
+import type { FastifyBaseLogger } from 'fastify'
 import type { Static, TObject } from 'typebox'
 import type { Caller, Scope } from '../auth/caller.js'
 import type { Computer } from '../computer/computer.js'
@@ -33,6 +34,8 @@ export interface ToolContext {
   /** Adds an image to the result. About 100 kB suits every client. */
   attachImage: (data: Buffer, mimeType: string) => void
   caller: Caller
+  /** The plugin's own logger. The caller never sees what goes to it. */
+  log: FastifyBaseLogger
 }
 
 /** Declares a tool, and infers the handler's types from its schemas. */

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import fp from 'fastify-plugin'
 import { Type, type Computer, type Static } from 'gangway-mcp/plugin'
-import { demo } from './demo/command.js'
 import { LastSeen } from './last-seen.js'
 import { listAgents } from './list-agents.js'
 import { agentActivity, agentTranscript } from './log-tools.js'
@@ -25,8 +24,6 @@ export interface Agents {
 }
 
 export const options = Type.Object({ sources: SourcesOptions, ...MailOptions.properties })
-
-export const commands = [demo]
 
 export default fp<Static<typeof options>>(
   async (app, settings) => {

@@ -1,12 +1,11 @@
 import { readFileSync } from 'node:fs'
 import fp from 'fastify-plugin'
-import { defineTransport, Type, type PluginCommand, type Static } from 'gangway-mcp/plugin'
+import { defineTransport, Type, type Static } from 'gangway-mcp/plugin'
 import { gatewayKey } from '../transport-ssh/public.js'
 import { serveOwnRelay } from './gateway/own-relay.js'
 import { Reception } from './gateway/reception.js'
 import { parseRelayUrl } from './gateway/relay-url.js'
 import { useSeparateRelay } from './gateway/separate-relay.js'
-import { relayCommand } from './relay/command.js'
 import { Identity } from './wire/identity.js'
 import { pathOf } from './wire/paths.js'
 
@@ -24,8 +23,6 @@ export const options = Type.Object({
     description: 'Also serve /mcp at <url>/v1/mcp/<id>, to tokens made with --remote.',
   }),
 })
-
-export const commands: PluginCommand[] = [relayCommand]
 
 export default fp<Static<typeof options>>(
   async (app, { url: given, key: relayKey, publish }) => {

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import fc from 'fast-check'
 import t from 'tap'
 import { Type } from 'gangway-mcp/plugin'
-import { createApp } from '#core/app.js'
+import { buildGateway } from '#core/gateway.js'
 import { Config } from '#core/config/config.js'
 import { scratchFolder } from '#fixtures/processes.js'
 
@@ -14,7 +14,7 @@ const settingsOf = (text, env = {}) => new Config(file, text, env).settings
 /** The message with which start-up stops. */
 async function failureOf(text) {
   try {
-    const { core } = await createApp(new Config(file, `dataDir: data\n${text}`, {}))
+    const { core } = await buildGateway(new Config(file, `dataDir: data\n${text}`, {}))
     core.store.close()
     return 'it started'
   } catch (error) {

@@ -1,5 +1,7 @@
+import type { Server } from 'node:http'
 import type { Duplex } from 'node:stream'
-import type { FastifyInstance, FastifyRequest } from 'fastify'
+import type { FastifyRequest } from 'fastify'
+import type { Grants } from './grants.js'
 
 /** A second way in to the gateway's HTTP server, through a relay that can read what passes. */
 export interface Published {
@@ -12,19 +14,22 @@ export interface Published {
 export class Publication {
   /** The URL of `/mcp` through the relay, if the gateway is published. */
   url: string | undefined
-  /** Each says whether some credential could be used through the relay. */
-  readonly reasons: (() => boolean)[] = []
+  /** Under a host name of its own, a relay carries sign-in too. */
+  carriesSignIn = false
   readonly #connections = new WeakSet<Duplex>()
 
-  constructor(private readonly app: FastifyInstance) {}
+  constructor(
+    private readonly server: Server,
+    private readonly grants: Grants,
+  ) {}
 
   get wanted(): boolean {
-    return this.reasons.some((holds) => holds())
+    return this.carriesSignIn || this.grants.hasRemoteToken()
   }
 
   accept(connection: Duplex): void {
     this.#connections.add(connection)
-    this.app.server.emit('connection', connection)
+    this.server.emit('connection', connection)
   }
 
   /** Who sent a request, for limits and the audit log. A relay's word on that is not taken. */

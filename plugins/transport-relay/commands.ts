@@ -2,13 +2,12 @@ import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
 import { isIP } from 'node:net'
 import { GangwayError, isLoopback, parseAddress, type PluginCommand } from 'gangway-mcp/plugin'
-import { GATEWAY_ID } from '../wire/paths.js'
-import { Relay } from './server.js'
+import { GATEWAY_ID } from './wire/paths.js'
 
 const MAKE_A_KEY =
   'Make one with `openssl rand -hex 32 > relay.key`, pass it as --key-file, and give each gateway the same text as transport-relay’s `key`.'
 
-export const relayCommand: PluginCommand = {
+const relayCommand: PluginCommand = {
   name: 'relay',
   description: 'run a relay alone, for gateways and computers that cannot reach each other',
   options: [
@@ -34,6 +33,7 @@ export const relayCommand: PluginCommand = {
     const keys = typeof keyFile === 'string' ? readKeys(keyFile) : undefined
     if (!keys && !isLoopback(address.host))
       throw mistake('Off loopback a relay needs --key-file, or anybody could use it.', MAKE_A_KEY)
+    const { Relay } = await import('./relay/server.js')
     const relay = new Relay({
       keys,
       hosts: parseHosts(Array.isArray(host) ? host : []),
@@ -96,3 +96,5 @@ function mistake(problem: string, fix: string): GangwayError {
 function reasonOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error)
 }
+
+export const commands = [relayCommand]

@@ -1,12 +1,13 @@
 import type { FastifyReply, FastifyRequest } from 'fastify'
-import type { AuditEvent } from '../audit/log.js'
-import type { Core } from '../core.js'
+import type { AuditEvent, AuditLog } from '../audit/log.js'
+import type { Principal } from '../auth/caller.js'
+import type { Grants, Verdict } from '../auth/grants.js'
+import type { Publication } from '../auth/publication.js'
+import { RateLimit } from '../auth/rate-limit.js'
+import type { Config } from '../config/config.js'
 import { GangwayError } from '../protocol/errors.js'
-import { refuse } from '../mcp/refuse.js'
 import { resourceOf, signInChallenge } from '../oauth/metadata.js'
-import type { Principal } from './caller.js'
-import type { Verdict } from './grants.js'
-import { RateLimit } from './rate-limit.js'
+import { refuse } from './refuse.js'
 
 const GUESSES_PER_MINUTE = 20
 
@@ -15,7 +16,12 @@ export class Gate {
   readonly #guesses = new RateLimit(GUESSES_PER_MINUTE, 60_000)
 
   constructor(
-    private readonly core: Pick<Core, 'config' | 'grants' | 'audit' | 'publication'>,
+    private readonly core: {
+      config: Config
+      grants: Grants
+      audit: AuditLog
+      publication: Publication
+    },
     private readonly offersSignIn: boolean,
   ) {}
 

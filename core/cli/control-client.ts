@@ -1,0 +1,66 @@
+import { request, type IncomingMessage } from 'node:http'
+import { json } from 'node:stream/consumers'
+import type { Config } from '../config/config.js'
+import type { ControlActions } from '../control/server.js'
+import { withSocketPath } from '../control/socket.js'
+import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
+
+/** Longer than any call may take. */
+const DEADLINE_MS = 330_000
+
+type Name = keyof ControlActions
+type Input<N extends Name> = Parameters<ControlActions[N]>[0]
+type Result<N extends Name> = Awaited<ReturnType<ControlActions[N]>>
+type Answer<Result> = { result: Result } | { error: { code: string; problem: string; fix: string } }
+
+/** Asks the running gateway. */
+export async function ask<N extends Name>(
+  { dataDir }: Config,
+  name: N,
+  input: Input<N>,
+): Promise<Result<N>> {
+  let answer: Answer<Result<N>>
+  try {
+    answer = (await withSocketPath(dataDir, (path) => post(path, name, input))) as typeof answer
+  } catch (error) {
+    if (!['ENOENT', 'ECONNREFUSED'].includes(codeOf(error) ?? '')) {
+      const fix = `Run this as the user who owns ${dataDir}. If a call was under way, check its effects.`
+      throw new GangwayError('FAILED', `The gateway did not answer: ${messageOf(error)}.`, fix)
+    }
+    const fix = 'Start it with `gangway serve`, or name its config with --config.'
+    throw new GangwayError('GATEWAY_OFFLINE', `No gateway is running on ${dataDir}.`, fix)
+  }
+  if ('result' in answer) return answer.result
+  throw new GangwayError(answer.error.code, answer.error.problem, answer.error.fix)
+}
+
+/** Asks the running gateway or, if there is none, one that is built for the purpose and not started. */
+export async function askAny<N extends Exclude<Name, 'call'>>(
+  config: Config,
+  name: N,
+  input: Input<N>,
+): Promise<{ result: Result<N>; running: boolean }> {
+  try {
+    return { result: await ask(config, name, input), running: true }
+  } catch (error) {
+    if (codeOf(error) !== 'GATEWAY_OFFLINE') throw error
+  }
+  const { core } = await (await import('../gateway.js')).buildGateway(config)
+  try {
+    const action = (await import('../control/server.js')).controlActions(core)[name]
+    return { result: (await action(input as never)) as Result<N>, running: false }
+  } finally {
+    core.store.close()
+  }
+}
+
+async function post(socketPath: string, name: string, input: unknown): Promise<unknown> {
+  const response = await new Promise<IncomingMessage>((resolve, reject) => {
+    const headers = { 'content-type': 'application/json' }
+    const options = { socketPath, method: 'POST', path: `/${name}`, headers, agent: false }
+    request({ ...options, signal: AbortSignal.timeout(DEADLINE_MS) }, resolve)
+      .on('error', reject)
+      .end(JSON.stringify(input ?? null))
+  })
+  return json(response)
+}

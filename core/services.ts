@@ -1,0 +1,114 @@
+// Core's table of contents. Each service is a Fastify plugin that names the services it depends on.
+import type { FastifyInstance, FastifyPluginAsync } from 'fastify'
+import fp from 'fastify-plugin'
+import { AuditLog } from './audit/log.js'
+import { Grants } from './auth/grants.js'
+import { Publication } from './auth/publication.js'
+import { ConnectWork } from './computer/connect-work.js'
+import { Fleet } from './computer/fleet.js'
+import type { Config } from './config/config.js'
+import { Enrolments } from './enrolment/enrolments.js'
+import { Jobs } from './jobs/jobs.js'
+import { jobTools } from './jobs/tools.js'
+import { sweepWhileLinked } from './jobs/upkeep.js'
+import { Calls } from './mcp/calls.js'
+import { Gate } from './mcp/gate.js'
+import { mcpRoute } from './mcp/route.js'
+import { McpServers } from './mcp/server.js'
+import { offerSignIn } from './oauth/sign-in.js'
+import { Status } from './status/status.js'
+import type { Store } from './store/store.js'
+import { Pipeline } from './tools/pipeline.js'
+import { ToolRegistry } from './tools/registry.js'
+
+export interface Services {
+  config: Config
+  store: Store
+  grants: Grants
+  audit: AuditLog
+  publication: Publication
+  fleet: Fleet
+  connectWork: ConnectWork
+  enrolments: Enrolments
+  tools: ToolRegistry
+  pipeline: Pipeline
+  jobs: Jobs
+  status: Status
+  signIn: boolean
+  mcp: McpServers
+}
+
+const SERVICES = [
+  service('grants', ['store'], ({ store }) => new Grants(store)),
+  service('audit', ['config', 'store'], ({ config, store }) => {
+    return new AuditLog(store, [...config.secrets.values()])
+  }),
+  service('publication', ['grants'], ({ server, grants }) => new Publication(server, grants)),
+  service('fleet', ['config', 'store'], ({ config, store }) => new Fleet(config, store)),
+  service('connectWork', ['fleet'], ({ fleet, log }) => new ConnectWork(fleet, log)),
+  service('enrolments', ['store', 'config', 'fleet', 'audit'], (app) => {
+    const enrolments = new Enrolments(app.store, app.config, app.fleet, app.audit)
+    app.get<{ Params: { hash: string } }>('/enroll/:hash', ({ params }, reply) => {
+      const installer = enrolments.installer(params.hash)
+      return installer ?? reply.code(404).send('No such installer. Run `gangway enroll` again.\n')
+    })
+    return enrolments
+  }),
+  service('tools', [], () => new ToolRegistry()),
+  service('pipeline', ['tools', 'fleet', 'audit'], ({ tools, fleet, audit, log }) => {
+    return new Pipeline(tools, fleet, audit, log)
+  }),
+  service('jobs', ['config', 'store', 'tools', 'connectWork'], (app) => {
+    const { config, store, tools, connectWork } = app
+    const jobs = new Jobs(store, tools, [...config.secrets.values()])
+    connectWork.whileLinked.push(sweepWhileLinked(jobs))
+    return jobs
+  }),
+  service('status', ['fleet', 'jobs', 'tools'], ({ fleet, jobs, tools, log }) => {
+    const status = new Status(fleet, jobs)
+    tools.add(status.tool, { name: 'core', log })
+    for (const tool of jobTools(jobs))
+      tools.add(tool, { name: 'core', log }, (plugins) => tools.returnsJobs(plugins))
+    return status
+  }),
+  service('signIn', ['config', 'store', 'grants', 'audit', 'publication', 'status'], offerSignIn),
+  service(
+    'mcp',
+    ['config', 'grants', 'audit', 'publication', 'signIn', 'tools', 'pipeline'],
+    async (app) => {
+      const { config, publication } = app
+      const calls = new Calls(app.pipeline)
+      const servers = new McpServers(app.tools, calls, app.grants)
+      const gate = new Gate(app, app.signIn)
+      await app.register(mcpRoute, { config, gate, publication, servers, calls })
+      return servers
+    },
+  ),
+]
+
+/** Core has a scope of its own, so a plugin can neither see its decorators nor clash with them. */
+export async function registerServices(app: FastifyInstance, config: Config, store: Store) {
+  let core = app
+  await app.register(async (scope) => {
+    core = scope
+    await scope.register(service('config', [], () => config))
+    await scope.register(service('store', [], () => store))
+    for (const plugin of SERVICES) await scope.register(plugin)
+  })
+  // Wrapped, because a promise would unwrap a Fastify instance, which has a `then`.
+  return { core: core as FastifyInstance & Services }
+}
+
+/** A plugin that decorates the app with one service. Its types let it use only what it names. */
+function service<Name extends keyof Services, Needed extends keyof Services = never>(
+  name: Name,
+  dependencies: Needed[],
+  create: (
+    app: FastifyInstance & Pick<Services, NoInfer<Needed>>,
+  ) => Services[Name] | Promise<Services[Name]>,
+): FastifyPluginAsync {
+  const plugin: FastifyPluginAsync = async (app) => {
+    app.decorate<unknown>(name, await create(app as FastifyInstance & Services))
+  }
+  return fp(plugin, { name, dependencies })
+}

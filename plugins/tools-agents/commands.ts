@@ -1,0 +1,3 @@
+import { demo } from './demo/command.js'
+
+export const commands = [demo]

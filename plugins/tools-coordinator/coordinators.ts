@@ -1,9 +1,9 @@
 import { GangwayError, takeWhatFits, type Computer, type ToolContext } from 'gangway-mcp/plugin'
-import { briefing } from './briefing.js'
-import type { Couriers } from './couriers.js'
-import { ALL, findProject, listProjects, type Tab } from './projects.js'
+import type { Tabs } from '../tools-panes/public.js'
+import { briefing, senderOf } from './briefing.js'
+import type { Dispatcher } from './dispatcher.js'
+import { ALL, findProject, listProjects } from './projects.js'
 import { pageOf } from './reply-page.js'
-import { senderOf } from './sender.js'
 import { ANSWERS_KEPT_DAYS, type Message, type MessageStore } from './store.js'
 
 const ASKS_A_MINUTE = 10
@@ -11,22 +11,16 @@ const MINUTE_MS = 60_000
 const MAX_QUEUED = 100
 const RECENT_LISTED = 10
 
-/** The `tabs` decorator of tools-panes. */
-export interface Tabs {
-  list(computer: Computer): Promise<Tab[]>
-  tmuxCommand(computer: Computer): Promise<string[]>
-}
-
-/** What the three tools do. With no `couriers` the Coordinator is off. */
+/** What the three tools do. With no `dispatcher` the Coordinator is off. */
 export class Coordinators {
   constructor(
     private readonly store: MessageStore,
-    private readonly couriers: Couriers | undefined,
+    private readonly dispatcher: Dispatcher | undefined,
     private readonly tabs: () => Tabs,
   ) {}
 
   async list(start: number, { computer, computers, caller }: ToolContext) {
-    if (!this.couriers) return { enabled: false, coordinators: [] }
+    if (!this.dispatcher) return { enabled: false, coordinators: [] }
     const { home } = await computer.facts()
     const projects = listProjects(await this.tabs().list(computer), home)
     const coordinators = takeWhatFits(projects.slice(start), 4000)
@@ -46,7 +40,7 @@ export class Coordinators {
 
   async ask(request: { message: string; project: string; waitMs: number }, context: ToolContext) {
     const { caller } = context
-    if (!this.couriers) throw switchedOff()
+    if (!this.dispatcher) throw switchedOff()
     if (request.message.trim() === '')
       throw new GangwayError('INVALID_ARGUMENTS', 'The message is blank.', 'Say what you want.')
     const computer = await this.#computerOf(request.project, context)
@@ -55,7 +49,7 @@ export class Coordinators {
     const project = findProject(request.project, tabs, home)
     const tmux = await this.tabs().tmuxCommand(computer)
 
-    this.#admit(caller.id, computer.name, project.project)
+    this.#checkLimits(caller.id, computer.name, project.project)
     const message = this.store.accept({
       computer: computer.name,
       project: project.project,
@@ -69,7 +63,7 @@ export class Coordinators {
   }
 
   async reply(request: { handle: string; waitMs: number; offset: number }, context: ToolContext) {
-    // Another client's handle gets the same words as one that never was.
+    // Another client's handle gets the same error as an unknown one, so handles cannot be probed.
     const message = this.store.find(request.handle.trim(), context.caller.id)
     if (message && context.computers.some(({ name }) => name === message.computer))
       return this.#await(message, request, context)
@@ -80,7 +74,7 @@ export class Coordinators {
     )
   }
 
-  /** Never fails for want of the computer: the caller must learn the handle of an accepted message. */
+  /** Gives `pending`, not an error, if the computer is away: the caller still needs the handle. */
   async #await(
     { handle, conversation, answer: known }: Message,
     { waitMs, offset }: { waitMs: number; offset: number },
@@ -89,12 +83,12 @@ export class Coordinators {
     if (known) return { handle, ...pageOf(known, offset) }
     if (waitMs > 0) progress(`Waiting for the Coordinator to answer ${handle}`)
     const look = () => this.store.find(handle, caller.id)?.answer
-    const trouble = this.couriers
-      ? await this.couriers.wait(conversation, () => look() !== undefined, waitMs, signal)
+    const problem = this.dispatcher
+      ? await this.dispatcher.wait(conversation, () => look() !== undefined, waitMs, signal)
       : switchedOff().message
     const answer = look()
     if (answer) return { handle, ...pageOf(answer, offset) }
-    const note = trouble && `The message is kept, so do not send it again. ${trouble}`
+    const note = problem && `The message is kept, so do not send it again. ${problem}`
     return { handle, status: 'pending' as const, ...(note && { note }) }
   }
 
@@ -104,7 +98,7 @@ export class Coordinators {
     const owning = async (other: Computer) => {
       const tabs = await this.tabs()
         .list(other)
-        .catch((): Tab[] => [])
+        .catch(() => [])
       return tabs.some(({ tabId }) => tabId === project.trim()) ? [other] : []
     }
     const others = computers.filter(({ name, online }) => online && name !== computer.name)
@@ -112,7 +106,7 @@ export class Coordinators {
     return owner
   }
 
-  #admit(caller: string, computer: string, project: string): void {
+  #checkLimits(caller: string, computer: string, project: string): void {
     if (this.store.countUnanswered(computer, project) >= MAX_QUEUED) {
       const problem = `This Coordinator already owes ${MAX_QUEUED} answers, so the message was not sent.`
       throw new GangwayError('RATE_LIMITED', problem, 'Ask again when it has caught up.')

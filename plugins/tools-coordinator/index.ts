@@ -1,8 +1,8 @@
 import fp from 'fastify-plugin'
-import { checkCommand } from './check.js'
-import { Coordinators, type Tabs } from './coordinators.js'
-import { Couriers } from './couriers.js'
-import { agentOptions, type Options } from './options.js'
+import type { Tabs } from '../tools-panes/public.js'
+import { Coordinators } from './coordinators.js'
+import { Dispatcher } from './dispatcher.js'
+import { agentOptions, checkCommand, type Options } from './options.js'
 import { MessageStore } from './store.js'
 import { coordinatorTools } from './tools.js'
 
@@ -15,15 +15,15 @@ export default fp<Options>(
     const { gangway } = app
     const agent = agentOptions(options)
     const store = new MessageStore(gangway)
-    const couriers = agent && new Couriers(gangway, store, agent, app.log)
+    const dispatcher = agent && new Dispatcher(gangway, store, agent, app.log)
     // Looked up at each call, because tools-panes may load later, or not at all.
     const tabs = () => (app.hasDecorator('tabs') ? app.getDecorator<Tabs>('tabs') : WITHOUT_PANES)
-    gangway.addTools(coordinatorTools(new Coordinators(store, couriers, tabs)))
-    if (!couriers) return
+    gangway.addTools(coordinatorTools(new Coordinators(store, dispatcher, tabs)))
+    if (!dispatcher) return
 
     gangway.addCheck((computer) => checkCommand(computer, agent))
-    app.addHook('onReady', async () => couriers.resume())
-    app.addHook('preClose', async () => couriers.close())
+    gangway.onConnect(async (computer) => dispatcher.resume(computer))
+    app.addHook('preClose', async () => dispatcher.close())
   },
   { name: 'tools-coordinator', fastify: '5.x' },
 )

@@ -1,4 +1,4 @@
-import { Type, type Static } from 'gangway-mcp/plugin'
+import { Type, type Check, type Computer, type Static } from 'gangway-mcp/plugin'
 import type { Settings } from './mailbox.js'
 
 const DAY_MS = 86_400_000
@@ -49,4 +49,19 @@ export function agentOptions(given: Options): AgentOptions | undefined {
 /** No shell reads the command, so a leading `~` is expanded here. */
 export function commandOn(home: string, command: readonly string[]): string[] {
   return command.map((word) => (word.startsWith('~/') ? home + word.slice(1) : word))
+}
+
+/** Looks for the agent's program without starting it. */
+export async function checkCommand(computer: Computer, agent: AgentOptions): Promise<Check[]> {
+  const [program = ''] = commandOn((await computer.facts()).home, agent.command)
+  const lookUp = 'path=$(command -v -- "$1") && test -x "$path" && printf %s "$path"'
+  const { exitCode, stdout } = await computer.exec(['sh', '-c', lookUp, 'sh', program])
+  // Optional, because the owner may want a Coordinator on only one of several computers.
+  const line = { name: 'coordinator', optional: true }
+  if (exitCode === 0)
+    return [
+      { ...line, ok: true, detail: `Runs ${stdout}, with permissions: ${agent.permissions}.` },
+    ]
+  const fix = 'Install it there, or give its full path in the command option of tools-coordinator.'
+  return [{ ...line, ok: false, detail: `There is no program ${program}.`, fix }]
 }

@@ -1,11 +1,6 @@
 import { posix } from 'node:path'
 import { cutText, GangwayError, nearest } from 'gangway-mcp/plugin'
-
-export interface Tab {
-  tabId: string
-  title: string
-  folder: string
-}
+import type { Tab } from '../tools-panes/public.js'
 
 /** What has a Coordinator: the whole computer, or one tab. */
 export interface Project {

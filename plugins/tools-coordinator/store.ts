@@ -27,7 +27,7 @@ const MIGRATIONS = [
 ]
 
 export interface Conversation {
-  /** Random, and the name of its mailbox, so gateways that share a computer stay apart. */
+  /** Names its mailbox. It is random, so that two gateways on one computer never share a mailbox. */
   id: string
   computer: string
   folder: string
@@ -137,14 +137,15 @@ export class MessageStore {
     return conversation
   }
 
-  /** The ids of the conversations that owe an answer. */
-  busyConversations(): string[] {
+  /** The ids of the conversations on a computer that owe an answer. */
+  busyConversations(computer: string): string[] {
     return this.#db
-      .prepare<[], string>(
-        'SELECT DISTINCT conversation FROM coordinator_messages WHERE answered_at IS NULL',
+      .prepare<[string], string>(
+        `SELECT DISTINCT id FROM coordinator_messages JOIN coordinator_conversations ON id = conversation
+         WHERE answered_at IS NULL AND computer = ?`,
       )
       .pluck()
-      .all()
+      .all(computer)
   }
 
   countUnanswered(computer: string, project: string): number {

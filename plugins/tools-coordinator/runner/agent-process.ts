@@ -1,17 +1,17 @@
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process'
 import { Readable, Writable } from 'node:stream'
-import { setTimeout as sleep } from 'node:timers/promises'
 import { stripVTControlCharacters } from 'node:util'
 import { ndJsonStream, type Stream } from '@agentclientprotocol/sdk'
+import pTimeout from 'p-timeout'
 
 const STDERR_KEPT = 1500
 const LAST_OUTPUT_MS = 500
 const STOP_GRACE_MS = 2000
 
-/** The agent as a process: its pipes, its last words and its end. */
+/** The agent as a process: its pipes, its stderr and its exit. */
 export class AgentProcess {
   readonly stream: Stream
-  /** Resolves to how it ended, as the rest of a sentence about it. */
+  /** Resolves to how it ended, in words that follow "The agent". */
   readonly ended: Promise<string>
   readonly #child: ChildProcessWithoutNullStreams
   #stderr = ''
@@ -41,11 +41,11 @@ export class AgentProcess {
   }
 
   /** The end of what it has written to stderr, which often holds the real reason for a failure. */
-  get lastWords(): string {
+  get stderrTail(): string {
     return stripVTControlCharacters(this.#stderr).trim()
   }
 
-  forgetLastWords(): void {
+  clearStderr(): void {
     this.#stderr = ''
   }
 
@@ -53,7 +53,7 @@ export class AgentProcess {
     for (const signal of ['SIGTERM', 'SIGKILL']) {
       if (!this.running || this.#child.pid === undefined) return
       process.kill(-this.#child.pid, signal)
-      await Promise.race([this.ended, sleep(STOP_GRACE_MS)])
+      await pTimeout(this.ended, { milliseconds: STOP_GRACE_MS, message: false })
     }
   }
 }

@@ -1,5 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import * as acp from '@agentclientprotocol/sdk'
+import pTimeout from 'p-timeout'
 import type { Settings } from '../mailbox.js'
 import { AgentProcess } from './agent-process.js'
 import { chooseOption, type Turn } from './turn.js'
@@ -13,12 +13,12 @@ const MAX_REASON_CHARS = 1500
 const EXIT_WAIT_MS = 2000
 const CANCEL_GRACE_MS = 2000
 
-/** Its message is for the sender. */
+/** Its message becomes the `error` of the answer. */
 export class AgentFailure extends Error {
   constructor(
     message: string,
     /** The agent answered with an error, and could take another message as it is. */
-    readonly isHealthy = false,
+    readonly isRecoverable = false,
   ) {
     super(message)
   }
@@ -38,7 +38,7 @@ export class Agent {
       .client({ name: 'gangway' })
       .onNotification('session/update', ({ params }) => {
         this.#current?.silence.refresh()
-        if (params.sessionId === this.#current?.sessionId) this.#current.turn.hear(params.update)
+        if (params.sessionId === this.#current?.sessionId) this.#current.turn.record(params.update)
       })
       .onRequest('session/request_permission', ({ params }) => this.#decide(params))
       .connect(this.#process.stream)
@@ -59,7 +59,7 @@ export class Agent {
       clientCapabilities: {},
     }
     const asked = this.#connection.agent.request('initialize', request)
-    const response = await this.#starting(asked)
+    const response = await this.#withStartTimeout(asked)
     if (response.protocolVersion !== PROTOCOL_VERSION) {
       throw new AgentFailure(
         `The agent speaks version ${response.protocolVersion} of ACP, and Gangway needs version ${PROTOCOL_VERSION}.`,
@@ -71,7 +71,7 @@ export class Agent {
   async newSession(): Promise<string> {
     const request: acp.NewSessionRequest = { cwd: this.settings.folder, mcpServers: [] }
     const asked = this.#connection.agent.request('session/new', request)
-    return (await this.#starting(asked)).sessionId
+    return (await this.#withStartTimeout(asked)).sessionId
   }
 
   /** Says whether the agent has the conversation again. */
@@ -79,7 +79,7 @@ export class Agent {
     const { sessionCapabilities, loadSession } = this.#capabilities
     const request = { sessionId, cwd: this.settings.folder, mcpServers: [] }
     const attempt = (method: 'session/resume' | 'session/load') =>
-      this.#starting(this.#connection.agent.request(method, request)).then(
+      this.#withStartTimeout(this.#connection.agent.request(method, request)).then(
         () => true,
         () => false,
       )
@@ -90,13 +90,10 @@ export class Agent {
   async prompt(sessionId: string, text: string, turn: Turn): Promise<acp.StopReason> {
     const { agent } = this.#connection
     const { silenceTimeoutMs } = this.settings
-    const overdue = new AbortController()
-    const limit = (ms: number, what: string) =>
-      setTimeout(() => overdue.abort(`${what}, and was stopped`), ms)
-    const silence = limit(silenceTimeoutMs, `said nothing for ${silenceTimeoutMs / 1000} s`)
-    const whole = limit(MAX_TURN_MS, `spent ${MAX_TURN_MS / 3_600_000} hours on one turn`)
+    const silent = new AbortController()
+    const silence = setTimeout(() => silent.abort(), silenceTimeoutMs)
     this.#current = { sessionId, turn, silence }
-    this.#process.forgetLastWords()
+    this.#process.clearStderr()
     const request: acp.PromptRequest = {
       sessionId,
       prompt: [{ type: 'text', text }],
@@ -104,16 +101,24 @@ export class Agent {
     }
     const response = agent.request('session/prompt', request)
     try {
-      return (await this.#settle(response, overdue.signal)).stopReason
+      const limits = { milliseconds: MAX_TURN_MS, signal: silent.signal }
+      return (await pTimeout(this.#settle(response), limits)).stopReason
+    } catch (error) {
+      if (error instanceof AgentFailure) throw error
+      // Only the agent knows which commands it has running, so it gets a moment to end them.
+      const cancelled = Promise.allSettled([
+        agent.notify('session/cancel', { sessionId }),
+        response,
+      ])
+      this.#current = undefined
+      await pTimeout(cancelled, { milliseconds: CANCEL_GRACE_MS, message: false })
+      const what = silent.signal.aborted
+        ? `said nothing for ${silenceTimeoutMs / 1000} s`
+        : `spent ${MAX_TURN_MS / 3_600_000} hours on one turn`
+      throw this.#failure(`${what}, and was stopped`)
     } finally {
       this.#current = undefined
       clearTimeout(silence)
-      clearTimeout(whole)
-      if (overdue.signal.aborted) {
-        // Only the agent knows which commands it has running, so it gets a moment to end them.
-        const cancelled = agent.notify('session/cancel', { sessionId })
-        await Promise.race([Promise.allSettled([cancelled, response]), sleep(CANCEL_GRACE_MS)])
-      }
     }
   }
 
@@ -130,26 +135,27 @@ export class Agent {
     return { outcome: { outcome: 'selected', optionId: option.optionId } }
   }
 
-  async #starting<Response>(response: Promise<Response>): Promise<Response> {
-    const { startTimeoutMs } = this.settings
-    const overdue = new AbortController()
-    const what = `did not answer within ${startTimeoutMs / 1000} s of starting. Check that its command speaks ACP`
-    const timer = setTimeout(() => overdue.abort(what), startTimeoutMs)
-    return this.#settle(response, overdue.signal).finally(() => clearTimeout(timer))
+  #withStartTimeout<Response>(response: Promise<Response>): Promise<Response> {
+    const milliseconds = this.settings.startTimeoutMs
+    const what = `did not answer within ${milliseconds / 1000} s of starting. Check that its command speaks ACP`
+    const fallback = () => Promise.reject(this.#failure(what))
+    return pTimeout(this.#settle(response), { milliseconds, fallback })
+  }
+
+  #failure(what: string, isRecoverable?: boolean): AgentFailure {
+    const { stderrTail } = this.#process
+    const stderr = stderrTail ? ` Its stderr ends: ${stderrTail}` : ''
+    return new AgentFailure(`The agent ${what.replace(/\.$/, '')}.${stderr}`, isRecoverable)
   }
 
   /** The response, or else an `AgentFailure` with the agent's own reason. */
-  #settle<Response>(response: Promise<Response>, overdue: AbortSignal): Promise<Response> {
+  #settle<Response>(response: Promise<Response>): Promise<Response> {
     return new Promise((resolve, reject) => {
-      const fail = (what: string, isHealthy?: boolean) => {
-        const { lastWords } = this.#process
-        const stderr = lastWords ? ` Its stderr ends: ${lastWords}` : ''
-        reject(new AgentFailure(`The agent ${what.replace(/\.$/, '')}.${stderr}`, isHealthy))
-      }
-      overdue.addEventListener('abort', () => fail(String(overdue.reason)))
+      const fail = (what: string, isRecoverable?: boolean) =>
+        reject(this.#failure(what, isRecoverable))
       void this.#process.ended.then(fail)
       response.then(resolve, (error: unknown) => {
-        // Broken pipes say little. If the process is ending, its exit says more, and comes first.
+        // A broken pipe usually means that the process is exiting, so wait to report its exit status.
         if (!(error instanceof acp.RequestError))
           setTimeout(fail, EXIT_WAIT_MS, `stopped speaking ACP (${String(error)})`)
         else if (error.code === AUTH_REQUIRED && /auth/i.test(error.message))

@@ -11,8 +11,7 @@ import {
 } from '../mailbox.js'
 import { Agent, AgentFailure } from './agent.js'
 import type { MailboxFolder } from './mailbox-folder.js'
-import { composePrompt } from './prompt.js'
-import { Turn } from './turn.js'
+import { composePrompt, Turn } from './turn.js'
 
 const STARTED_ANEW =
   'The agent could not restore the earlier conversation, so this message began a new one.'
@@ -63,7 +62,7 @@ export class Conversation {
     } catch (error) {
       if (!(error instanceof AgentFailure)) throw error
       // A new process also picks up a new sign-in, so the old one stays only if it must.
-      if (!(error.isHealthy && this.livesOnlyInMemory)) await this.stop()
+      if (!(error.isRecoverable && this.livesOnlyInMemory)) await this.stop()
       return turn.failed(error.message)
     }
   }

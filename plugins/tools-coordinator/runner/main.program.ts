@@ -4,7 +4,7 @@
 import { watch } from 'node:fs'
 import { Conversation } from './conversation.js'
 import { MailboxFolder } from './mailbox-folder.js'
-import { nextTurn } from './prompt.js'
+import { nextTurn } from './turn.js'
 
 const IDLE_MS = 15 * 60_000
 const IDLE_IF_UNRESTORABLE_MS = 24 * 3_600_000
@@ -28,9 +28,9 @@ async function serve(mailbox: MailboxFolder, conversation: Conversation): Promis
       await conversation.deliver(wasBusy ? nextTurn(waiting) : waiting.slice(0, 1))
       lastTurnAt = Date.now()
     } else {
-      const patience = conversation.livesOnlyInMemory ? IDLE_IF_UNRESTORABLE_MS : IDLE_MS
+      const idleLimit = conversation.livesOnlyInMemory ? IDLE_IF_UNRESTORABLE_MS : IDLE_MS
       // A letter that lands just now is safe: the gateway starts another runner for it.
-      if (Date.now() - lastTurnAt > patience) return
+      if (Date.now() - lastTurnAt > idleLimit) return
       await nextChange()
     }
     wasBusy = waiting.length > 0

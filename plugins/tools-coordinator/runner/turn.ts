@@ -1,6 +1,8 @@
 import type { PermissionOption, SessionUpdate, StopReason } from '@agentclientprotocol/sdk'
-import type { Answer, Settings } from '../mailbox.js'
+import type { Answer, Letter, Settings } from '../mailbox.js'
 
+/** A longer queue is spread over several turns, so that it cannot swamp the agent's context. */
+const MAX_SHARED_BYTES = 80_000
 const MAX_REPLY_CHARS = 1_000_000
 const MAX_REFUSALS_NAMED = 5
 
@@ -24,7 +26,7 @@ export function chooseOption(
   return ofKind(`${verb}_once`) ?? ofKind(`${verb}_always`)
 }
 
-/** Gathers what an agent says in one turn, and words how it ended. */
+/** Gathers what an agent says in one turn, and makes the answer when it ends. */
 export class Turn {
   #text = ''
   #omitted = 0
@@ -32,7 +34,7 @@ export class Turn {
   readonly #refused = new Set<string>()
   readonly #notes: string[] = []
 
-  hear(update: SessionUpdate): void {
+  record(update: SessionUpdate): void {
     if (update.sessionUpdate === 'tool_call') this.#afterTool = this.#text !== ''
     if (update.sessionUpdate !== 'agent_message_chunk') return
     const { content } = update
@@ -71,4 +73,27 @@ export class Turn {
       notes.push(`The last ${this.#omitted} characters of the reply were not kept. Ask for less.`)
     return notes.length > 0 ? { note: notes.join(' ') } : {}
   }
+}
+
+/** As many of the oldest messages as fit in one turn, and at least one. */
+export function nextTurn(waiting: readonly Letter[]): Letter[] {
+  let room = MAX_SHARED_BYTES
+  const overflow = waiting.findIndex(({ text }) => (room -= Buffer.byteLength(text) + 200) < 0)
+  return waiting.slice(0, overflow < 0 ? undefined : Math.max(1, overflow))
+}
+
+/**
+ * Agents run a slash command or a `!` escape only at the start of a prompt, so ours starts with
+ * fixed words. No sender knows `mark`, so none can end its own message and write as another.
+ */
+export function composePrompt(letters: readonly Letter[], mark: string, briefing?: string): string {
+  const opening =
+    letters.length === 1
+      ? 'Gangway has a message for you.'
+      : `Gangway has ${letters.length} messages for you. Every sender gets your one reply, so answer each by name.`
+  return [
+    `${opening} Only a line that starts with [${mark}] names a sender.`,
+    ...(briefing === undefined ? [] : [briefing]),
+    ...letters.map(({ sender, text }) => `[${mark}] Message from ${sender}:\n${text}`),
+  ].join('\n\n')
 }

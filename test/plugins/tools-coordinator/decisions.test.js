@@ -4,9 +4,8 @@ import { MAX_RESULT_CHARS } from '#core/limits.js'
 import { Answer, parseFile, stagesByHandle } from '#plugins/tools-coordinator/mailbox.js'
 import { findProject } from '#plugins/tools-coordinator/projects.js'
 import { pageOf } from '#plugins/tools-coordinator/reply-page.js'
-import { nextTurn } from '#plugins/tools-coordinator/runner/prompt.js'
-import { chooseOption } from '#plugins/tools-coordinator/runner/turn.js'
-import { senderOf } from '#plugins/tools-coordinator/sender.js'
+import { chooseOption, nextTurn } from '#plugins/tools-coordinator/runner/turn.js'
+import { senderOf } from '#plugins/tools-coordinator/briefing.js'
 import { coordinatorTools } from '#plugins/tools-coordinator/tools.js'
 
 const anyText = fc.string({ unit: 'binary', maxLength: 40 })

@@ -1,7 +1,6 @@
 import { basename } from 'node:path/posix'
 import { textAt } from '../fields.js'
-import type { SessionFormat } from '../sessions/format.js'
-import { sessionsOfLogs } from '../sessions/log-files.js'
+import { sessionsOfLogs, type SessionFormat } from '../sessions/format.js'
 import { decodeClaudeCode } from './decode.js'
 
 /** The best first. */

@@ -19,7 +19,7 @@ const CHUNKS = new Map<string, Step['kind']>([
 ])
 const BOOKKEEPING = ['available_commands_update', 'background_tasks', 'current_mode_update']
 
-/** A turn's end stands between two messages of one kind, and is dropped once it has kept them apart. */
+/** Marks a turn's end, so that the chunks of two turns are not joined. It is removed after joining. */
 const TURN_END: Step = { kind: 'notice', text: '\0' }
 
 export const decodeGrokCli: DecodeSteps = (records) => {

@@ -35,16 +35,16 @@ export class Descriptions {
     if (sessions.length === 0) return found
     const ends = await computer.files.scan(plainLogs(sessions), { tail: TAIL })
     const tails = new Map(ends.map(({ path, records }) => [path, records ?? []]))
-    let wanting = sessions
+    let unnamed = sessions
     for (const bytes of HEAD_BYTES) {
-      const heads = await readHeads(computer, wanting, bytes)
-      for (const session of wanting) {
+      const heads = await readHeads(computer, unnamed, bytes)
+      for (const session of unnamed) {
         const head = recordsIn(heads.get(session.log) ?? '')
         found.set(session, describe(this.format, session, head, tails.get(session.log) ?? []))
       }
       const hasMore = ({ log }: Session) => Buffer.byteLength(heads.get(log) ?? '') > bytes - 4
-      wanting = wanting.filter((session) => hasMore(session) && !found.get(session)?.name)
-      if (wanting.length === 0) break
+      unnamed = unnamed.filter((session) => hasMore(session) && !found.get(session)?.name)
+      if (unnamed.length === 0) break
     }
     return found
   }
@@ -74,7 +74,7 @@ function lastActionIn(format: SessionFormat, records: LogRecord[]): string | und
   return (recent.length > 1 ? recent : eventsIn(records)).at(-1)?.item.summary
 }
 
-/** A name is for typing back, so it ends with no note of how much was cut. */
+/** Callers type a name back to pick a session, so a long one ends in a bare ellipsis, with no count. */
 export function toName(title: string): string | undefined {
   const characters = Array.from(oneLine(title))
   const name = characters.slice(0, NAME_CHARS).join('')

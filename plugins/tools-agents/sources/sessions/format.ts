@@ -1,4 +1,4 @@
-import type { Computer } from 'gangway-mcp/plugin'
+import type { Computer, ScanEntry } from 'gangway-mcp/plugin'
 import type { Agent } from '../source.js'
 import type { DecodeSteps } from './steps.js'
 
@@ -20,10 +20,19 @@ export interface SessionFormat {
   /** `root` is its folder, as a glob. */
   find(computer: Computer, root: string): Promise<Session[]>
   decode: DecodeSteps
-  /** `find` knows only its files' times, and each line has a `timestamp` that is truer. */
+  /** Date each session by the last `timestamp` in its log, not by the time that `find` gave. */
   isDatedByLines?: boolean
   /** What some lines from the start and the end of a log say of the session. */
   about?(lines: readonly unknown[]): { name?: string; folder?: string }
   /** A message is spread over records, so a search cannot pick records out on the computer. */
   isStreamed?: boolean
+}
+
+/** The sessions whose logs these are, dated by their files. */
+export function sessionsOfLogs(logs: readonly (ScanEntry & { id: string })[]): Session[] {
+  return logs
+    .filter(({ type, size }) => type === 'file' && size > 0)
+    .map(({ id, path, size, modifiedAt }) => {
+      return { id, log: path, version: `${modifiedAt} ${size}`, lastActiveAt: modifiedAt }
+    })
 }

@@ -1,5 +1,5 @@
 import { posix } from 'node:path'
-import { escapeGlob, type Computer, type Gangway } from 'gangway-mcp/plugin'
+import { escapeGlob, type Computer } from 'gangway-mcp/plugin'
 import {
   Answer,
   LOG_FILE,
@@ -16,7 +16,7 @@ import type { MessageStore } from './store.js'
 
 const RUNNER = new URL('runner/main.program.cjs', import.meta.url)
 const MAX_ANSWER_BYTES = 8 * 1024 * 1024
-const MAX_FRUITLESS_STARTS = 3
+const MAX_STARTS_WITHOUT_ANSWER = 3
 const PRIVATE_FILE = { ifExists: 'overwrite', mode: 0o600 } as const
 
 const LOST =
@@ -24,47 +24,40 @@ const LOST =
 const BEGUN = 'The Coordinator had the message, and may have acted on it. Ask it what it did.'
 const DAMAGED = 'The turn ended, but its answer was damaged on the computer. Ask what it did.'
 
-interface Mailbox {
-  computer: Computer
-  folder: string
-}
-
 /**
- * Carries one conversation's messages to its mailbox, and their answers back. Any step may be cut
- * short by the link or by the gateway's death, so each is safe to repeat. Visits must not overlap.
+ * Writes one conversation's messages to its mailbox, reads their answers, and keeps its runner going.
+ * A lost link or a crash may cut any step short, so each is safe to repeat. Syncs must not overlap.
  */
-export class Courier {
+export class MailboxSync {
   readonly #closed = new AbortController()
   #isWatching = false
   #settingsWritten: string | undefined
-  #fruitlessStarts = 0
+  #startsWithoutAnswer = 0
 
   constructor(
-    private readonly gangway: Gangway,
+    private readonly computer: Computer,
     private readonly store: MessageStore,
     private readonly agent: AgentOptions,
     private readonly id: string,
     private readonly onChange: () => void,
   ) {}
 
-  async visit(): Promise<void> {
-    const computer = this.gangway.computer(this.store.conversation(this.id).computer)
-    const { gangwayHome, home } = await computer.facts()
+  async sync(): Promise<void> {
+    const { gangwayHome, home } = await this.computer.facts()
     const folder = posix.join(gangwayHome, 'coordinator', MAILBOX_VERSION, this.id)
-    const mailbox = { computer, folder }
-    await this.#post(mailbox, home)
-    this.#watch(mailbox)
-    await this.#collect(mailbox)
-    await this.#keepRunning(mailbox)
+    await this.#post(folder, home)
+    this.#watch(folder)
+    await this.#collect(folder)
+    await this.#keepRunning(folder)
   }
 
   close(): void {
     this.#closed.abort()
   }
 
-  async #post({ computer, folder }: Mailbox, home: string): Promise<void> {
+  async #post(folder: string, home: string): Promise<void> {
     const write = (name: string, json: string) =>
-      computer.files.write(posix.join(folder, name), json, PRIVATE_FILE)
+      this.computer.files.write(posix.join(folder, name), json, PRIVATE_FILE)
     const letters = this.store.unposted(this.id)
     const { folder: projectFolder, briefing } = this.store.conversation(this.id)
     const command = commandOn(home, this.agent.command)
@@ -79,20 +72,19 @@ export class Courier {
     }
   }
 
-  #watch({ computer, folder }: Mailbox): void {
+  #watch(folder: string): void {
     if (this.#isWatching) return
     this.#isWatching = true
-    // A watch ends with its link. The next visit that gets through begins another.
+    // A watch ends with its link. The next sync that gets through starts another.
     const ended = () => (this.#isWatching = false)
-    computer.files
+    this.computer.files
       .watch([escapeGlob(folder)], this.onChange, this.#closed.signal)
       .then(ended, ended)
   }
 
-  async #collect(mailbox: Mailbox): Promise<void> {
-    const { folder } = mailbox
-    const { files } = mailbox.computer
-    const found = await stagesIn(mailbox)
+  async #collect(folder: string): Promise<void> {
+    const { files } = this.computer
+    const found = await stagesIn(this.computer, folder)
     for (const { handle, posted } of this.store.unanswered(this.id)) {
       if (!posted) continue
       if (found.get(handle)?.has('answer')) {
@@ -102,44 +94,44 @@ export class Courier {
       } else if (!found.get(handle)?.has('letter')) {
         this.store.saveAnswer(handle, failed(LOST))
       } else continue
-      this.#fruitlessStarts = 0
+      this.#startsWithoutAnswer = 0
     }
 
-    // This also clears up after a visit that was cut short.
+    // This also clears up after a sync that was cut short.
     for (const { handle } of this.store.unanswered(this.id)) found.delete(handle)
     for (const handle of found.keys()) {
       for (const stage of STAGES) await files.remove(posix.join(folder, fileName(handle, stage)))
     }
   }
 
-  async #keepRunning(mailbox: Mailbox): Promise<void> {
-    const { computer, folder } = mailbox
+  async #keepRunning(folder: string): Promise<void> {
+    const { computer } = this
     if (!this.store.unanswered(this.id).some(({ posted }) => posted)) return
     const name = `coordinator-${this.id}`
     if (await computer.isDetachedAlive(name)) return
-    if (this.#fruitlessStarts >= MAX_FRUITLESS_STARTS) return this.#giveUp(mailbox)
+    if (this.#startsWithoutAnswer >= MAX_STARTS_WITHOUT_ANSWER) return this.#giveUp(folder)
     const argv = [(await computer.facts()).node, await computer.upload(RUNNER), folder]
     await computer.detach(name, argv, { log: posix.join(folder, LOG_FILE) })
-    this.#fruitlessStarts++
+    this.#startsWithoutAnswer++
   }
 
-  /** The letter goes first, so that no later runner delivers a message that was reported as failed. */
-  async #giveUp(mailbox: Mailbox): Promise<void> {
-    const { computer, folder } = mailbox
+  /** Removes each letter before failing it, so that no later runner can deliver a failed message. */
+  async #giveUp(folder: string): Promise<void> {
+    const { computer } = this
     const log = await computer.files.read(posix.join(folder, LOG_FILE), { offset: -1000 })
     const reason = log.data.toString().trim() || 'it keeps ending. Check the disk and memory there.'
     const error = `Gangway’s runner for the Coordinator does not work on ${computer.name}: ${reason}`
-    const found = await stagesIn(mailbox)
+    const found = await stagesIn(this.computer, folder)
     for (const { handle } of this.store.unanswered(this.id)) {
       await computer.files.remove(posix.join(folder, fileName(handle, 'letter')))
       const note = found.get(handle)?.has('taken') ? BEGUN : undefined
       this.store.saveAnswer(handle, { ...failed(error), note })
     }
-    this.#fruitlessStarts = 0
+    this.#startsWithoutAnswer = 0
   }
 }
 
-async function stagesIn({ computer, folder }: Mailbox) {
+async function stagesIn(computer: Computer, folder: string) {
   const entries = await computer.files.scan([`${escapeGlob(folder)}/*`])
   return stagesByHandle(entries.map(({ path }) => posix.basename(path)))
 }

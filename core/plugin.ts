@@ -18,8 +18,15 @@ export { nearest } from './schema/nearest.js'
 export { RateLimit } from './auth/rate-limit.js'
 
 // Computers
-export type { Computer, ExecOptions, ExecResult } from './computer/computer.js'
-export { escapeGlob, type LogRecord, type ScanEntry } from './computer/files.js'
+export type { Computer } from './computer/computer.js'
+export type {
+  ExecOptions,
+  ExecResult,
+  ProcessInfo,
+  Program,
+  ProgramContext,
+} from './protocol/commands.js'
+export { escapeGlob, type LogRecord, type ScanEntry } from './protocol/files.js'
 export { fixOnComputer, shellJoin } from './computer/shell-words.js'
 
 // Jobs

@@ -3,7 +3,7 @@ import { EventEmitter } from 'node:events'
 import { readFileSync } from 'node:fs'
 import { finished } from 'node:stream/promises'
 import { messageOf } from '../protocol/errors.js'
-import type { Setup } from '../helper/protocol.js'
+import type { Setup } from '../protocol/wire.js'
 import { fixOnComputer } from './shell-words.js'
 import { LinkError, type RemoteProcess, type StartCommand } from './transport.js'
 

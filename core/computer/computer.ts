@@ -1,4 +1,5 @@
-import type { Files } from './files.js'
+import type { ComputerFacts, ExecOptions, ExecResult, ProcessInfo } from '../protocol/commands.js'
+import type { Files } from '../protocol/files.js'
 
 /**
  * A computer, however it is reached. While it is away every method fails at once with
@@ -11,6 +12,12 @@ export interface Computer {
   readonly files: Files
   /** Runs a program, with no shell. A non-zero exit is a result, not an error. */
   exec(argv: readonly string[], options?: ExecOptions): Promise<ExecResult>
+  /**
+   * Calls the `Program` that a plugin's bundled `*.program.cjs` exports as `run`. It is loaded into the
+   * helper once for each link, so a call is one round trip and the program may keep state.
+   */
+  run<Result>(program: URL, input: unknown, options?: RunOptions): Promise<Result>
+  processes(): Promise<ProcessInfo[]>
   /**
    * For a program that only reads, and is slow to start. It must answer each line of its input with one
    * line, and exit when its input ends. It is kept running between calls, for ten idle minutes. If it
@@ -38,40 +45,12 @@ export interface Computer {
   facts(): Promise<ComputerFacts>
 }
 
-export interface ComputerFacts {
-  home: string
-  /** Gangway's own folder there, which `read_file` refuses. */
-  gangwayHome: string
-  /** The Node binary that runs the helper. */
-  node: string
-  /** The user's login environment. It may hold secrets. */
-  env: Readonly<Record<string, string | undefined>>
-  /** The path of `bin/keeper`, on a computer that was enrolled. */
-  keeper?: string
-}
-
-export interface ExecOptions {
-  /** Default: home. */
-  cwd?: string
-  /** Added to the login environment. Unlike `argv`, it shows in no process list. */
-  env?: Record<string, string>
-  stdin?: string
-  /** Default 45,000. Then the whole process tree is ended. */
+export interface RunOptions {
+  /** It changes something, so a lost link or a timeout is `OUTCOME_UNKNOWN`. */
+  acts?: boolean
+  /** Default 45,000, and then the error is `TIMED_OUT`. Infinity for a watcher. */
   timeoutMs?: number
-  /** Room for the output, in characters of JSON. Past it the middle is left out. Default 8 MiB. */
-  maxOutput?: number
-  /** With `base64`, stdout is its first `maxOutput` bytes, encoded. */
-  encoding?: 'utf8' | 'base64'
-  /** Ends the process tree. In a handler, the default is the call's own signal. */
+  /** Aborts the program's own signal. In a handler, the default is the call's. */
   signal?: AbortSignal
-}
-
-export interface ExecResult {
-  state: 'done' | 'timed_out' | 'cancelled'
-  /** As a shell gives it: 128 plus the number of the signal, if one ended the program. */
-  exitCode: number
-  stdout: string
-  stderr: string
-  omittedBytes: number
-  durationMs: number
+  onEvent?: (event: unknown) => void
 }

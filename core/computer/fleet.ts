@@ -1,13 +1,11 @@
 import Type from 'typebox'
-import type { Principal } from '../auth/caller.js'
 import type { Config } from '../config/config.js'
 import { ComputerSettings, DEFAULT_COMPUTERS } from '../config/schema.js'
 import { GangwayError, messageOf } from '../protocol/errors.js'
-import type { ReadPolicy } from '../helper/read-guard.js'
+import { escapeGlob, type ReadPolicy } from '../protocol/files.js'
 import { suggest } from '../schema/nearest.js'
 import type { Store } from '../store/store.js'
 import type { Computer } from './computer.js'
-import { escapeGlob } from './files.js'
 import { computerHandle } from './handle.js'
 import { Link, toLinkError, type Connection } from './link.js'
 import { ComputerRecords } from './records.js'
@@ -43,7 +41,7 @@ export class Fleet {
   }
 
   /** The computers that a caller may use; only the named one, if there is a name. */
-  choose(principal: Pick<Principal, 'computers'>, name?: string): [Link, ...Link[]] {
+  choose(principal: { computers?: readonly string[] }, name?: string): [Link, ...Link[]] {
     const allowed = this.links.filter((link) => principal.computers?.includes(link.name) ?? true)
     const [first, ...rest] = allowed.filter((link) => name === undefined || link.name === name)
     if (first) return [first, ...rest]

@@ -1,11 +1,10 @@
 import { createHash } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { basename } from 'node:path'
-import { GangwayError } from '../protocol/errors.js'
-import type { InputOf, OperationName, ResultOf } from '../helper/operations.js'
-import type { ReadPolicy } from '../helper/read-guard.js'
-import type { Computer } from './computer.js'
-import type { Files, ScanEntry } from './files.js'
+import { cancelled, GangwayError } from '../protocol/errors.js'
+import type { Files, ReadPolicy, ScanEntry } from '../protocol/files.js'
+import type { InputOf, OperationName, ResultOf } from '../protocol/operations.js'
+import type { Computer, RunOptions } from './computer.js'
 import type { Connection, Link } from './link.js'
 import type { RequestOptions } from './session.js'
 
@@ -65,6 +64,8 @@ export function computerHandle(parts: HandleParts): Computer {
       const options = { signal: parts.signal, deadlineMs: timeoutMs + EXEC_GRACE_MS }
       return request('consult', { argv, line, timeoutMs }, options)
     },
+    run: (program, input, options) => run(parts, program, input, options),
+    processes: () => request('processes', null),
     upload: (file) => upload(request, file),
     detach: (name, argv, options) => request('detach', { ...options, name, argv }),
     isDetachedAlive: async (name) => (await request('findDetached', { name })) !== null,
@@ -73,13 +74,45 @@ export function computerHandle(parts: HandleParts): Computer {
   return computer
 }
 
+async function run<Result>(
+  parts: HandleParts,
+  file: URL,
+  input: unknown,
+  options: RunOptions = {},
+) {
+  const { signal = parts.signal, timeoutMs = DEFAULT_TIMEOUT_MS, acts, onEvent } = options
+  const { name, content } = readProgram(file)
+  const { session } = await parts.connect()
+  const loading =
+    session.programs.get(name) ?? session.request('load', { name, source: content.toString() })
+  session.programs.set(name, loading)
+  await loading.catch((error: unknown) => {
+    session.programs.delete(name)
+    throw error
+  })
+  if (signal?.aborted) throw cancelled()
+  const problem = `${basename(file.pathname)} did not finish within ${timeoutMs / 1000} s.`
+  const late = () =>
+    acts
+      ? new GangwayError('OUTCOME_UNKNOWN', problem, 'Check its effects before you repeat it.')
+      : new GangwayError('TIMED_OUT', problem, 'Try again, or call status.')
+  const terms = { signal, deadlineMs: timeoutMs, acts, onEvent, late }
+  return session.request(
+    'run',
+    { name, input, policy: parts.readPolicy() },
+    terms,
+  ) as Promise<Result>
+}
+
 async function upload(request: Request, file: URL): Promise<string> {
-  const { name, content } = uploads.get(file.href) ?? readUpload(file)
+  const { name, content } = readProgram(file)
   const found = await request('findProgram', { name })
   return found ?? request('placeProgram', { name, base64: content.toString('base64') })
 }
 
-function readUpload(file: URL) {
+function readProgram(file: URL) {
+  const known = uploads.get(file.href)
+  if (known) return known
   const content = readFileSync(file)
   const hash = createHash('sha256').update(content).digest('hex').slice(0, 16)
   const read = { name: `${hash}-${basename(file.pathname)}`, content }
@@ -102,13 +135,14 @@ function filesHandle(request: Request, { readPolicy, signal }: HandleParts): Fil
       request('write', { ...options, path, base64: Buffer.from(content).toString('base64') }),
     list: (path, { guarded, ...options } = {}) =>
       request('list', { ...options, path, policy: policy(guarded) }, { signal }),
-    async scan(globs, options) {
+    async scan(globs, { guarded, ...options } = {}) {
       const entries: ScanEntry[] = []
       const onEvent = (batch: unknown) => entries.push(...(batch as ScanEntry[]))
-      await request('scan', { ...options, globs }, { signal, onEvent })
+      await request('scan', { ...options, globs, policy: policy(guarded) }, { signal, onEvent })
       return entries
     },
-    tail: (path, options) => request('tail', { ...options, path }, { signal }),
+    tail: (path, { guarded, ...options }) =>
+      request('tail', { ...options, path, policy: policy(guarded) }, { signal }),
     async watch(globs, onChange, until) {
       const onEvent = (paths: unknown) => onChange(paths as string[])
       try {
@@ -117,16 +151,8 @@ function filesHandle(request: Request, { readPolicy, signal }: HandleParts): Fil
         if (!until.aborted) throw error
       }
     },
-    rename: (from, to) => request('rename', { from, to }),
-    remove: (path) => request('remove', { path }),
-    makeFolder: (path) => request('makeFolder', { path }),
+    rename: async (from, to) => void (await request('rename', { from, to })),
+    remove: async (path) => void (await request('remove', { path })),
+    makeFolder: async (path) => void (await request('makeFolder', { path })),
   }
-}
-
-export function cancelled(): GangwayError {
-  return new GangwayError(
-    'CANCELLED',
-    'The call was cancelled.',
-    'Call again if it is still wanted.',
-  )
 }

@@ -1,5 +1,3 @@
-import { escapeGlob } from './files.js'
-
 /**
  * What `read_file` refuses on every computer. Plugins and `denyRead` add to it. A name with no wildcard
  * is followed if it is a link in home, which is why some are written `name{,*}`.
@@ -20,6 +18,9 @@ export const SECRET_PATHS = [
   '**/.claude/.credentials.json',
   '**/.claude.json{,*}',
   '**/.{codex,grok}/{auth,mcp_credentials}.json{,*}',
+  ...['$CLAUDE_CONFIG_DIR', '$CODEX_HOME', '$GROK_HOME'].map(
+    (folder) => `${folder}/{.credentials,auth,mcp_credentials}.json*`,
+  ),
   '**/.gemini/{oauth_creds,google_accounts,mcp-oauth-tokens}.json',
   // Browsers' cookies and the desktop's passwords.
   '**/.config/{chromium,google-chrome}',
@@ -38,10 +39,3 @@ export const SECRET_PATHS = [
   '**/.gangway',
   '/etc/gangway',
 ]
-
-/** Agents' logins, where a computer's environment has moved their folders. */
-export function movedLogins(env: NodeJS.ProcessEnv): string[] {
-  return [env.CLAUDE_CONFIG_DIR, env.CODEX_HOME, env.GROK_HOME].flatMap((folder) =>
-    folder ? `${escapeGlob(folder)}/{.credentials,auth,mcp_credentials}.json*` : [],
-  )
-}

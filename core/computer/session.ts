@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events'
 import { connect, type ClientHttp2Session, type ClientHttp2Stream } from 'node:http2'
 import { GangwayError } from '../protocol/errors.js'
-import type { InputOf, OperationName, ResultOf } from '../helper/operations.js'
-import { onLines, SESSION_OPTIONS, Wire, type ResponseLine } from '../helper/protocol.js'
+import type { InputOf, OperationName, ResultOf } from '../protocol/operations.js'
+import { onLines, SESSION_OPTIONS, Wire, type ResponseLine } from '../protocol/wire.js'
 import type { RemoteProcess } from './transport.js'
 
 const SILENCE_MS = 12_000
@@ -25,6 +25,10 @@ export interface RequestOptions {
   /** Infinity for a request that is meant to stay open. */
   deadlineMs?: number
   onEvent?: (event: unknown) => void
+  /** It changes something, so a lost link leaves its outcome unknown. */
+  acts?: boolean
+  /** The error for a missed deadline, if that does not mean that contact was lost. */
+  late?: () => GangwayError
 }
 
 /** The conversation with one helper process. */
@@ -33,6 +37,8 @@ export class Session {
   readonly #ending = new AbortController()
   /** Aborts when the session ends. Its reason says why. */
   readonly ended: AbortSignal = this.#ending.signal
+  /** The programs that the helper has been sent, by name. */
+  readonly programs = new Map<string, Promise<unknown>>()
   lastHeardAt = new Date()
   wentSilent = false
 
@@ -58,26 +64,32 @@ export class Session {
   request<Name extends OperationName>(
     name: Name,
     input: InputOf<Name>,
-    { signal, deadlineMs = DEFAULT_DEADLINE_MS, onEvent }: RequestOptions = {},
+    {
+      signal,
+      deadlineMs = DEFAULT_DEADLINE_MS,
+      onEvent,
+      acts = ACTING.has(name),
+      late,
+    }: RequestOptions = {},
   ): Promise<ResultOf<Name>> {
     if (this.ended.aborted || this.#http.destroyed) return Promise.reject(this.#lost(false))
     return new Promise((resolve, reject) => {
       const stream = this.#http.request({ ':method': 'POST', ':path': `/${name}` })
       const cancel = () => this.#cancel(stream)
-      const giveUp = (why: string) => {
-        reject(this.#lost(ACTING.has(name), why))
+      const giveUp = (why: string, error = this.#lost(acts, why)) => {
+        reject(error)
         cancel()
       }
       const bounded = Number.isFinite(deadlineMs)
       const timer = bounded
-        ? setTimeout(giveUp, deadlineMs, 'it did not answer in time')
+        ? setTimeout(() => giveUp('it did not answer in time', late?.()), deadlineMs)
         : undefined
       signal?.addEventListener('abort', cancel)
       stream.on('error', () => undefined)
       stream.on('close', () => {
         clearTimeout(timer)
         signal?.removeEventListener('abort', cancel)
-        if (!answered) reject(this.#lost(ACTING.has(name)))
+        if (!answered) reject(this.#lost(acts))
       })
 
       let answered = false

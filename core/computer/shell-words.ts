@@ -8,7 +8,7 @@ export function shellJoin(argv: readonly string[]): string {
 /** A fix that must run on the computer, worded also for an owner who has only a phone. */
 export function fixOnComputer(command: string): string {
   return (
-    `On the computer, run \`${command}\`. From a phone, paste this to a Bot in the Grok app: ` +
+    `On the computer, run \`${command}\`. From a phone, paste this to an agent that runs there: ` +
     `"Please run \`${command}\` in your shell and tell me what it prints."`
   )
 }

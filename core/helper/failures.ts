@@ -1,4 +1,4 @@
-import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
+import { cancelled, codeOf, GangwayError, messageOf } from '../protocol/errors.js'
 
 const SYSTEM_ERRORS: Record<string, [code: string, problem: string, fix: string] | undefined> = {
   ENOENT: ['NOT_FOUND', 'does not exist', 'Check the path with list_dir.'],
@@ -16,11 +16,17 @@ const SYSTEM_ERRORS: Record<string, [code: string, problem: string, fix: string]
 
 /** Turns whatever an operation threw into an error that names the cause and the next step. */
 export function explain(error: unknown, path?: string): GangwayError {
-  if (error instanceof GangwayError) return error
+  if (error instanceof Object && 'code' in error && 'problem' in error && 'fix' in error)
+    return new GangwayError(String(error.code), String(error.problem), String(error.fix))
+  if (error instanceof Error && error.name === 'AbortError') return cancelled()
   const systemCode = codeOf(error) ?? ''
   if (systemCode === 'ERR_INVALID_ARG_VALUE') {
     const problem = 'A path, argument or variable is empty or holds a NUL character.'
     return new GangwayError('INVALID_ARGUMENTS', problem, 'Correct it and try again.')
+  }
+  if (systemCode === 'E2BIG') {
+    const problem = 'An argument or variable is over the system’s limit of 128 kB.'
+    return new GangwayError('INVALID_ARGUMENTS', problem, 'Send long text through stdin.')
   }
   const known = SYSTEM_ERRORS[systemCode]
   if (!known) {

@@ -1,11 +1,19 @@
 import { randomUUID } from 'node:crypto'
-import { existsSync, mkdirSync, readFileSync, readlinkSync, renameSync, symlinkSync } from 'node:fs'
-import { homedir } from 'node:os'
+import * as fs from 'node:fs'
+import { arch, homedir, platform } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
-import type { ComputerFacts } from '../computer/computer.js'
+import type { Command, ComputerFacts } from '../protocol/commands.js'
 import { GangwayError } from '../protocol/errors.js'
-import { loginEnvironment } from './login-environment.js'
-import type { Setup } from './protocol.js'
+import type { Setup } from '../protocol/wire.js'
+import { loginEnvironment } from './commands/login-environment.js'
+import type { Prepared } from './commands/supervise.js'
+
+export interface RequestContext {
+  machine: Machine
+  /** Aborted when the gateway cancels the request, or the link ends. */
+  signal: AbortSignal
+  emit: (event: unknown) => void
+}
 
 /** The computer as the helper knows it, and the two checks that precede every request. */
 export class Machine {
@@ -15,7 +23,7 @@ export class Machine {
   env: NodeJS.ProcessEnv
   readonly #token = randomUUID()
   #pinnedId: string | undefined
-  #fence: string | undefined
+  #ownerFile: string | undefined
 
   constructor(private readonly setup: Setup) {
     this.env = this.#configured(process.env)
@@ -23,7 +31,7 @@ export class Machine {
     const durable = join(this.home, 'cli-config')
     this.gangwayHome =
       this.env.GANGWAY_HOME ??
-      (existsSync(durable) ? join(durable, 'gangway') : join(this.home, '.gangway'))
+      (fs.existsSync(durable) ? join(durable, 'gangway') : join(this.home, '.gangway'))
   }
 
   /** Makes a path absolute. `~` and relative paths start from home. */
@@ -31,11 +39,31 @@ export class Machine {
     return resolve(this.home, /^~(\/|$)/.test(path) ? `.${path.slice(1)}` : path)
   }
 
+  prepare({ argv: [program = '', ...args], ...command }: Command): Prepared {
+    const cwd = this.resolve(command.cwd ?? '~')
+    if (!fs.statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
+      throw new GangwayError(
+        'NOT_FOUND',
+        `The folder ${cwd} does not exist.`,
+        'Choose another cwd.',
+      )
+    }
+    // Node would pass "A=B": "c" on as A, with the value "B=c"; node-pty would cut a value at a NUL.
+    for (const [name, value] of Object.entries(command.env ?? {})) {
+      if (/^[^=\0]+$/.test(name) && !value.includes('\0')) continue
+      const problem = `The variable ${JSON.stringify(name.slice(0, 100))} cannot be set.`
+      const fix = 'A name cannot be empty or hold "=", and neither name nor value can hold a NUL.'
+      throw new GangwayError('INVALID_ARGUMENTS', problem, fix)
+    }
+    const argv = [program.startsWith('~/') ? this.resolve(program) : program, ...args]
+    return { argv, cwd, env: { ...this.env, ...command.env }, stdin: command.stdin }
+  }
+
   /** The machine id as it is now: empty if it cannot be read. */
   identify(): string {
     if (this.setup.identityFile === undefined) return ''
     try {
-      return readFileSync(this.resolve(this.setup.identityFile), 'utf8').trim()
+      return fs.readFileSync(this.resolve(this.setup.identityFile), 'utf8').trim()
     } catch {
       return ''
     }
@@ -46,9 +74,9 @@ export class Machine {
     this.#pinnedId = id
     this.#verifyIdentity()
     this.env = this.#configured(await loginEnvironment(this.env))
-    this.#fenceOutOthers()
+    this.#takeOver()
     const { home, gangwayHome, env } = this
-    return { home, gangwayHome, env, node: process.execPath }
+    return { home, gangwayHome, env, node: process.execPath, platform: platform(), arch: arch() }
   }
 
   verify(): void {
@@ -71,14 +99,15 @@ export class Machine {
     )
   }
 
-  // The token is a link's target rather than a file's content, which a full disk could refuse.
-  #fenceOutOthers(): void {
-    const fence = join(this.gangwayHome, 'run', `helper-${this.setup.linkId}`)
+  // The newest helper records its token, and older ones refuse to work once they see it. The token is a
+  // symlink's target, because a full disk could refuse a file's content.
+  #takeOver(): void {
+    const file = join(this.gangwayHome, 'run', `helper-${this.setup.linkId}`)
     try {
-      mkdirSync(dirname(fence), { recursive: true, mode: 0o700 })
-      symlinkSync(this.#token, `${fence}.${this.#token}`)
-      renameSync(`${fence}.${this.#token}`, fence)
-      this.#fence = fence
+      fs.mkdirSync(dirname(file), { recursive: true, mode: 0o700 })
+      fs.symlinkSync(this.#token, `${file}.${this.#token}`)
+      fs.renameSync(`${file}.${this.#token}`, file)
+      this.#ownerFile = file
     } catch {
       // With a read-only home, the owner needs a working shell more than this second guard.
     }
@@ -86,7 +115,7 @@ export class Machine {
 
   #isSuperseded(): boolean {
     try {
-      return this.#fence !== undefined && readlinkSync(this.#fence) !== this.#token
+      return this.#ownerFile !== undefined && fs.readlinkSync(this.#ownerFile) !== this.#token
     } catch {
       return false // Somebody tidied the folder away. No newer helper has started since.
     }

@@ -3,10 +3,10 @@
 import { performServerHandshake, type ServerHttp2Stream } from 'node:http2'
 import { Socket } from 'node:net'
 import pTimeout from 'p-timeout'
+import { onLines, SESSION_OPTIONS, Wire, type ResponseLine, type Setup } from '../protocol/wire.js'
 import { explain } from './failures.js'
-import { Machine } from './machine.js'
-import { operations, type Operation } from './operations.js'
-import { onLines, SESSION_OPTIONS, Wire, type ResponseLine, type Setup } from './protocol.js'
+import { Machine, type RequestContext } from './machine.js'
+import { operations } from './operations.js'
 
 /** Longer than the gateway's own patience, so that it is the gateway that gives up on a link. */
 const SILENCE_MS = 30_000
@@ -73,7 +73,7 @@ async function answer(
   }
   try {
     if (name !== 'identify' && name !== 'claim') machine.verify()
-    const table: Record<string, Operation | undefined> = operations
+    const table: Record<string, (input: never, context: RequestContext) => unknown> = operations
     const emit = (event: unknown) => send({ event })
     // The gateway that sent this request also sent this code, so the two agree on its shape.
     const result = await table[name]?.(JSON.parse(line) as never, { machine, signal, emit })

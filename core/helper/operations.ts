@@ -1,56 +1,33 @@
-import { exec } from './exec.js'
+import * as fs from 'node:fs/promises'
+import type { InputOf, OperationName, ResultOf } from '../protocol/operations.js'
+import { consult } from './commands/consult.js'
+import { detach, exec, findDetached } from './commands/exec.js'
+import { processes } from './commands/process-tree.js'
+import { list } from './files/list.js'
+import { read } from './files/read.js'
+import { scan } from './files/scan.js'
+import { tail } from './files/tail.js'
+import { watch } from './files/watch.js'
+import { write } from './files/write.js'
 import { jobOutput, readJob } from './jobs/pages.js'
 import { startJob } from './jobs/start.js'
 import { awaitJob, cancelJob, endedJobs, removeJobs } from './jobs/state.js'
-import { list } from './list.js'
-import type { Machine } from './machine.js'
-import { detach, findDetached, findProgram, placeProgram } from './programs.js'
-import { read } from './read.js'
-import { consult } from './resident.js'
-import { scan } from './scan.js'
-import { tail } from './tail.js'
-import { watch } from './watch.js'
-import { makeFolder, remove, rename, write } from './write.js'
+import type { RequestContext } from './machine.js'
+import { findProgram, load, placeProgram, run } from './programs.js'
 
-export interface RequestContext {
-  machine: Machine
-  /** Aborted when the gateway cancels the request, or the link ends. */
-  signal: AbortSignal
-  emit: (event: unknown) => void
+type Handler<Name extends OperationName> = (
+  input: InputOf<Name>,
+  context: RequestContext,
+) => ResultOf<Name> | Promise<ResultOf<Name>>
+
+export const operations: { [Name in OperationName]: Handler<Name> } = {
+  identify: (_, { machine }) => machine.identify(),
+  claim: ({ id }, { machine }) => machine.claim(id),
+  ping: () => null,
+  ...{ exec, consult, detach, findDetached, processes, findProgram, placeProgram, load, run },
+  ...{ read, list, scan, tail, watch, write },
+  rename: ({ from, to }, { machine }) => fs.rename(machine.resolve(from), machine.resolve(to)),
+  remove: ({ path }, { machine }) => fs.rm(machine.resolve(path), { force: true }),
+  makeFolder: ({ path }, { machine }) => fs.mkdir(machine.resolve(path), { recursive: true }),
+  ...{ startJob, awaitJob, readJob, jobOutput, cancelJob, endedJobs, removeJobs },
 }
-
-export type Operation = (input: never, context: RequestContext) => unknown
-
-/** All that the helper does. The gateway's requests take their types from this table. */
-export const operations = {
-  identify: (_: null, { machine }) => machine.identify(),
-  claim: (input: { id: string | undefined }, { machine }) => machine.claim(input.id),
-  ping: (_: null) => _,
-  exec,
-  consult,
-  read,
-  list,
-  scan,
-  tail,
-  watch,
-  write,
-  rename,
-  remove,
-  makeFolder,
-  findProgram,
-  placeProgram,
-  detach,
-  findDetached,
-  startJob,
-  awaitJob,
-  readJob,
-  jobOutput,
-  cancelJob,
-  endedJobs,
-  removeJobs,
-} satisfies Record<string, Operation>
-
-export type Operations = typeof operations
-export type OperationName = keyof Operations
-export type InputOf<Name extends OperationName> = Parameters<Operations[Name]>[0]
-export type ResultOf<Name extends OperationName> = Awaited<ReturnType<Operations[Name]>>

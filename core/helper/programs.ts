@@ -1,14 +1,36 @@
-import { spawn } from 'node:child_process'
-import { once } from 'node:events'
+// Plugins' bundled programs: those that run inside the helper, and those stored for other processes.
 import * as fs from 'node:fs'
-import { dirname, join } from 'node:path'
-import { explainLaunch, prepare, type Command } from './exec.js'
-import type { Machine } from './machine.js'
-import type { RequestContext } from './operations.js'
-import { findNamed, nameProcess } from './process-tree.js'
-import { write } from './write.js'
+import { createRequire } from 'node:module'
+import { join } from 'node:path'
+import { compileFunction } from 'node:vm'
+import type { Program } from '../protocol/commands.js'
+import type { InputOf } from '../protocol/operations.js'
+import { openFiles, processes } from './commands/process-tree.js'
+import { ReadGuard } from './files/read-guard.js'
+import { write } from './files/write.js'
+import type { RequestContext } from './machine.js'
 
 const UNUSED_MS = 30 * 86_400_000
+
+const loaded = new Map<string, Program>()
+
+export function load({ name, source }: InputOf<'load'>): void {
+  const module: { exports: { run?: Program } } = { exports: {} }
+  const define = compileFunction(source, ['module', 'exports', 'require'], { filename: name })
+  Reflect.apply(define, module.exports, [module, module.exports, createRequire(process.execPath)])
+  if (typeof module.exports.run !== 'function') throw new Error(`${name} does not export run`)
+  loaded.set(name, module.exports.run)
+}
+
+export function run({ name, input, policy }: InputOf<'run'>, context: RequestContext) {
+  const { machine, signal, emit } = context
+  const { home, env } = machine
+  const resolve = (path: string) => machine.resolve(path)
+  let guard: ReadGuard | undefined
+  const mayRead = (path: string) => (guard ??= new ReadGuard(policy, machine)).allows(resolve(path))
+  const offered = { signal, emit, home, env, resolve, processes, openFiles, mayRead }
+  return loaded.get(name)?.(input, offered)
+}
 
 /** The path of an uploaded program, or null if it is not there. Its time records this use. */
 export function findProgram({ name }: { name: string }, { machine }: RequestContext) {
@@ -20,9 +42,9 @@ export function findProgram({ name }: { name: string }, { machine }: RequestCont
 
 /** Stores a program and gives its path. Those that have long gone unused are removed. */
 export async function placeProgram(
-  { name, base64 }: { name: string; base64: string },
+  { name, base64 }: InputOf<'placeProgram'>,
   context: RequestContext,
-): Promise<string> {
+) {
   const folder = join(context.machine.gangwayHome, 'programs')
   const path = join(folder, name)
   fs.mkdirSync(folder, { recursive: true, mode: 0o700 })
@@ -32,53 +54,4 @@ export async function placeProgram(
   }
   await write({ path, base64, ifExists: 'overwrite', mode: 0o600 }, context)
   return path
-}
-
-/** The pid of the program that was last started under a name, or null if it is not alive. */
-export function findDetached({ name }: { name: string }, { machine }: RequestContext) {
-  const record = recordOf(name, machine)
-  if (!fs.lstatSync(record, { throwIfNoEntry: false })) return null
-  return findNamed(fs.readlinkSync(record)) ?? null
-}
-
-/** Nothing is awaited between the look and the record, so two requests cannot both start it. */
-export async function detach(
-  request: Command & { name: string; log?: string },
-  context: RequestContext,
-) {
-  const { machine } = context
-  const running = findDetached(request, context)
-  if (running !== null) return { pid: running, started: false }
-
-  const record = recordOf(request.name, machine)
-  fs.mkdirSync(dirname(record), { recursive: true, mode: 0o700 })
-  const { argv, cwd, env, stdin } = prepare(request, machine)
-  const [program = '', ...args] = argv
-  const log = fs.openSync(machine.resolve(request.log ?? '/dev/null'), 'w', 0o600)
-  let child
-  try {
-    child = spawn(program, args, {
-      cwd,
-      env,
-      stdio: [stdin === undefined ? 'ignore' : 'pipe', log, log],
-      detached: true,
-    })
-  } finally {
-    fs.closeSync(log)
-  }
-  const { pid } = child
-  if (pid === undefined) throw explainLaunch((await once(child, 'error'))[0], program)
-  child.stdin?.on('error', () => undefined).end(stdin)
-  try {
-    fs.rmSync(record, { force: true })
-    fs.symlinkSync(nameProcess(pid), record)
-  } catch (error) {
-    child.kill('SIGKILL') // Unrecorded, it would be started twice.
-    throw error
-  }
-  return { pid, started: true }
-}
-
-function recordOf(name: string, { gangwayHome }: Machine): string {
-  return join(gangwayHome, 'run', `detached-${encodeURIComponent(name)}`)
 }

@@ -1,7 +1,7 @@
 import type { TObject } from 'typebox'
 import { helperOf } from '../computer/handle.js'
 import { GangwayError, messageOf } from '../protocol/errors.js'
-import type { Ending, Position } from '../helper/jobs/folder.js'
+import type { Ending, Position } from '../protocol/jobs.js'
 import { MAX_RESULT_CHARS } from '../limits.js'
 import { Checker } from '../schema/checker.js'
 import type { ToolContext } from '../tools/tool.js'

@@ -3,6 +3,8 @@
 import Type, { type Static, type TObject } from 'typebox'
 import type { ToolContext } from '../tools/tool.js'
 
+export type { JobScript } from '../protocol/jobs.js'
+
 /** The longest that a job may run: a week. */
 export const MAX_JOB_MS = 7 * 86_400_000
 
@@ -53,13 +55,6 @@ interface ScriptJob {
   /** One of the plugin's own files, in CommonJS with no dependencies, that exports a `JobScript` as `run`. */
   script: URL
 }
-
-/**
- * Runs on the computer, in the process that keeps the job's time limit, so it must not block. `print`
- * adds a line to stdout. If it throws, even in a callback, the message goes to stderr, all that it
- * started is ended, and the exit code is 1.
- */
-export type JobScript = (stdin: string, print: (line: string) => void) => Promise<void>
 
 interface JobTerms<Data> {
   /** Default: home. */

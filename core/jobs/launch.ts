@@ -3,7 +3,7 @@ import type { Computer } from '../computer/computer.js'
 import { helperOf } from '../computer/handle.js'
 import { fixOnComputer, shellJoin } from '../computer/shell-words.js'
 import { codeOf, GangwayError } from '../protocol/errors.js'
-import type { Work } from '../helper/jobs/start.js'
+import type { Work } from '../protocol/jobs.js'
 import { MAX_JOB_MS, type JobRequest } from './kind.js'
 
 const RUNNER = new URL('../helper/jobs/runner.program.cjs', import.meta.url)

@@ -1,7 +1,6 @@
 import { GangwayError } from '../protocol/errors.js'
-import type { Position } from '../helper/jobs/folder.js'
-import type { JobPage } from '../helper/jobs/pages.js'
-import { fitText } from '../helper/utf8.js'
+import type { JobPage, Position } from '../protocol/jobs.js'
+import { fitText } from '../protocol/text.js'
 
 /** The most that `progress` takes of a result, in characters of JSON. */
 export const PROGRESS_CHARS = 10_000

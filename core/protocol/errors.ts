@@ -35,3 +35,11 @@ export function messageOf(error: unknown): string {
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error ? String(error.code) : undefined
 }
+
+export function cancelled(): GangwayError {
+  return new GangwayError(
+    'CANCELLED',
+    'The call was cancelled.',
+    'Call again if it is still wanted.',
+  )
+}

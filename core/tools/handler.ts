@@ -1,6 +1,5 @@
 import { setMaxListeners } from 'node:events'
-import { cancelled } from '../computer/handle.js'
-import { GangwayError } from '../protocol/errors.js'
+import { cancelled, GangwayError } from '../protocol/errors.js'
 import { isRecord } from '../schema/json-schema.js'
 import { bound, failure, type Image, type Outcome } from './outcome.js'
 import type { Tool, ToolContext } from './tool.js'

@@ -10,22 +10,8 @@
 import { readlinkSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { codeOf } from '../../protocol/errors.js'
+import type { Ending, Position } from '../../protocol/jobs.js'
 import { JobLog } from './log.js'
-
-export interface Ending {
-  /** `failed`: the program could not be started. `unclaimed`: there is no sign of any runner. */
-  state: 'done' | 'timed_out' | 'cancelled' | 'lost' | 'failed' | 'unclaimed'
-  exitCode?: number
-  durationMs: number
-  /** Output that the disk would not take. */
-  unsavedBytes?: number
-}
-
-/** A place in a job's output, in bytes. */
-export interface Position {
-  stdout: number
-  stderr: number
-}
 
 /** A list, to stay within the 59 bytes that a link holds without a block of the disk. */
 type StoredEnding = [Ending['state'], exitCode: number | null, durationMs: number, unsaved: number]

@@ -1,7 +1,7 @@
 import { closeSync, openSync, readdirSync, rmSync, statSync, writeSync } from 'node:fs'
 import { join } from 'node:path'
 import { codeOf } from '../../protocol/errors.js'
-import { OpenFile } from '../open-file.js'
+import { OpenFile } from '../files/open-file.js'
 
 export const SEGMENT_BYTES = 2 * 1024 * 1024
 

@@ -1,31 +1,15 @@
 import { readFile } from 'node:fs/promises'
 import { GangwayError } from '../../protocol/errors.js'
-import { Capture, cutBoth } from '../capture.js'
+import type { PageRequest, Position, StreamPage } from '../../protocol/jobs.js'
+import type { InputOf } from '../../protocol/operations.js'
+import { dropPartialEnd, fitText, jsonSize } from '../../protocol/text.js'
+import { Capture, cutBoth } from '../commands/capture.js'
 import { unlessMissing } from '../failures.js'
-import type { RequestContext } from '../operations.js'
-import { dropPartialEnd, fitText, jsonSize } from '../utf8.js'
-import { JobFolder, type Position } from './folder.js'
+import type { RequestContext } from '../machine.js'
+import { JobFolder } from './folder.js'
 import { SEGMENT_BYTES, type JobLog } from './log.js'
 
 const NEWLINE = 0x0a
-
-interface PageRequest {
-  id: string
-  after: Position
-  /** Skips ahead, if that is what it takes to reach the end. */
-  newest: boolean
-  /** In characters of JSON, or in bytes with `wholeLines`. */
-  room: number
-  /** Reads only stdout, and no part of a line. */
-  wholeLines: boolean
-}
-
-interface StreamPage {
-  text: string
-  skippedBytes: number
-  next: number
-  more: boolean
-}
 
 interface StreamRange {
   log: JobLog
@@ -35,8 +19,6 @@ interface StreamRange {
   /** Nothing will be added, so an unfinished line or character is given as it is. */
   ended: boolean
 }
-
-export type JobPage = Awaited<ReturnType<typeof readJob>>
 
 /** One page of a job's output. Its cost does not depend on how much lies before it. */
 export async function readJob(request: PageRequest, { machine }: RequestContext) {
@@ -104,10 +86,8 @@ async function readLines(range: StreamRange, room: number): Promise<StreamPage> 
 }
 
 /** The output of a job that has ended, cut as a command's is. */
-export async function jobOutput(
-  { id, maxOutput = SEGMENT_BYTES }: { id: string; maxOutput?: number },
-  { machine }: RequestContext,
-) {
+export async function jobOutput(request: InputOf<'jobOutput'>, { machine }: RequestContext) {
+  const { id, maxOutput = SEGMENT_BYTES } = request
   const folder = new JobFolder(machine.gangwayHome, id)
   const budget = Math.min(maxOutput, SEGMENT_BYTES)
   const [out, err] = [await capture(folder.stdout, budget), await capture(folder.stderr, budget)]

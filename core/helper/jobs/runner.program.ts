@@ -2,12 +2,13 @@
 // and ending to the job's folder. It needs nothing from the helper or the gateway once it has begun.
 import { readFileSync, writeSync } from 'node:fs'
 import { createRequire } from 'node:module'
-import { supervise, type Exit, type Supervision } from '../exec.js'
+import { messageOf } from '../../protocol/errors.js'
+import type { Ending, JobScript, Work } from '../../protocol/jobs.js'
+import { endTree, nameProcess, TREE_VARIABLE } from '../commands/process-tree.js'
+import { awaitExit, supervise, type Exit, type Supervision } from '../commands/supervise.js'
 import { explain } from '../failures.js'
-import { nameProcess } from '../process-tree.js'
-import { JobFolder, type Ending } from './folder.js'
-import { superviseScript } from './script.js'
-import type { RunnerOrders, RunnerReport, Work } from './start.js'
+import { JobFolder } from './folder.js'
+import type { RunnerOrders, RunnerReport } from './start.js'
 import type * as Terminal from './terminal.program.js'
 
 const stopping = new AbortController()
@@ -54,10 +55,35 @@ function perform(work: Work, options: Supervision, folder: JobFolder): Promise<E
   ])
 }
 
+/** Like `supervise`, but the runner itself becomes the program, which spares a second start of Node. */
+async function superviseScript(
+  options: Supervision,
+  path: string,
+  folder: JobFolder,
+): Promise<Exit> {
+  process.chdir(options.cwd)
+  process.env = { ...options.env, [TREE_VARIABLE]: options.mark }
+  const { run } = createRequire(path)(path) as { run: JobScript }
+  options.onStart?.(process.pid)
+
+  let exitCode = 0
+  const print = (line: string) => folder.stdout.append(Buffer.from(`${line}\n`))
+  // An error in one of the script's callbacks would end the runner, and the time limit with it.
+  const crashed = new Promise((_, reject) => process.on('uncaughtException', reject))
+  const ran = Promise.resolve().then(() => run(options.stdin ?? '', print))
+  const finished = Promise.race([ran, crashed]).catch((error: unknown) => {
+    folder.stderr.append(Buffer.from(`${messageOf(error)}\n`))
+    exitCode = 1
+    return endTree({ pid: process.pid, mark: options.mark })
+  })
+  const ending = await awaitExit(process.pid, finished, options)
+  return { ...ending, exitCode }
+}
+
 async function main(): Promise<void> {
   // The gateway that sent these orders also sent this code, so the two agree on their shape.
   const orders = JSON.parse(readFileSync(0, 'utf8')) as RunnerOrders
-  // Any other signal comes from a shutdown or a stranger, and must not pass for the owner's wish.
+  // Only cancel_job sends SIGUSR2. Other signals come from elsewhere, so the job reads as lost.
   process.on('SIGUSR2', () => stopping.abort('cancelled'))
   for (const signal of ['SIGTERM', 'SIGHUP', 'SIGINT'])
     process.on(signal, () => stopping.abort('lost'))

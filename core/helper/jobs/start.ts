@@ -1,34 +1,16 @@
+import { spawn, type ChildProcessByStdio } from 'node:child_process'
 import { mkdirSync } from 'node:fs'
 import { rm } from 'node:fs/promises'
+import type { Readable, Writable } from 'node:stream'
 import { GangwayError } from '../../protocol/errors.js'
-import { prepare, type Command } from '../exec.js'
-import type { RequestContext } from '../operations.js'
-import { onLines } from '../protocol.js'
+import type { StartRequest, Work } from '../../protocol/jobs.js'
+import { onLines } from '../../protocol/wire.js'
+import type { Prepared } from '../commands/supervise.js'
+import type { RequestContext } from '../machine.js'
 import { JobFolder } from './folder.js'
-import { keepSpareRunner, takeRunner } from './runners.js'
-
-/** How the runner does a job. `path` is an uploaded file for it to load. */
-export type Work =
-  | { kind: 'program' }
-  | { kind: 'script'; path: string }
-  | { kind: 'terminal'; path: string; pty: PtyPlaces }
-
-/** Where node-pty may be, and what to advise if it is not. */
-export interface PtyPlaces {
-  paths: string[]
-  fix: string
-}
-
-interface StartRequest extends Command {
-  id: string
-  timeoutMs: number
-  /** The path of the uploaded runner. */
-  runner: string
-  work: Work
-}
 
 /** What a runner reads from its standard input. */
-export interface RunnerOrders extends ReturnType<typeof prepare> {
+export interface RunnerOrders extends Prepared {
   gangwayHome: string
   id: string
   timeoutMs: number
@@ -46,7 +28,7 @@ export async function startJob(request: StartRequest, { machine }: RequestContex
   const { gangwayHome } = machine
   const folder = new JobFolder(gangwayHome, id)
   if (folder.read('runner') !== undefined) return
-  const orders = { ...prepare(request, machine), gangwayHome, id, timeoutMs, work }
+  const orders = { ...machine.prepare(request), gangwayHome, id, timeoutMs, work }
   mkdirSync(folder.path, { recursive: true, mode: 0o700 })
 
   const error = await runRunner(request.runner, orders, folder)
@@ -71,4 +53,55 @@ async function runRunner(program: string, orders: RunnerOrders, folder: JobFolde
   if (folder.read('runner') !== undefined) return undefined
   const problem = 'The job’s runner ended at once, so nothing ran.'
   return { code: 'FAILED', problem, fix: 'Check the computer’s free memory, then try again.' }
+}
+
+// Starting Node is most of a job's start-up time, and jobs come in bursts. So after each job a spare
+// runner is started. It waits for its orders, and exits if its input ends without any.
+const SPARE_MS = 5 * 60_000
+
+type Runner = ChildProcessByStdio<Writable, Readable, null>
+
+let spare: { program: string; runner: Runner; timer: NodeJS.Timeout } | undefined
+
+/** A runner that is waiting for its orders. */
+function takeRunner(program: string): Runner {
+  if (spare?.program !== program) return startRunner(program)
+  const { runner, timer } = spare
+  spare = undefined
+  clearTimeout(timer)
+  return runner
+}
+
+/** It never throws, for a job has just begun, and must not be reported as failed. */
+function keepSpareRunner(program: string): void {
+  if (spare) return
+  let runner: Runner
+  try {
+    runner = startRunner(program)
+  } catch {
+    return
+  }
+  const dismiss = () => {
+    if (spare?.runner !== runner) return
+    clearTimeout(spare.timer)
+    spare = undefined
+    runner.stdin.end()
+  }
+  spare = { program, runner, timer: setTimeout(dismiss, SPARE_MS) }
+  runner.on('exit', dismiss).on('error', dismiss)
+}
+
+function startRunner(program: string): Runner {
+  // The user's environment is for the command: NODE_OPTIONS, say, must not reach the runner.
+  const { PATH, TMPDIR, LD_LIBRARY_PATH } = process.env
+  // Any V8 flag would void Node's cache of its own modules, which costs 20 ms.
+  const runner = spawn(process.execPath, [program], {
+    cwd: '/',
+    env: { PATH, TMPDIR, LD_LIBRARY_PATH },
+    stdio: ['pipe', 'pipe', 'ignore'],
+    detached: true,
+  })
+  runner.on('error', () => undefined).unref()
+  runner.stdin.on('error', () => undefined)
+  return runner
 }

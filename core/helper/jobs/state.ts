@@ -1,22 +1,15 @@
 import { lstatSync, mkdirSync, watch, type FSWatcher } from 'node:fs'
 import { rm } from 'node:fs/promises'
 import { join } from 'node:path'
-import type { RequestContext } from '../operations.js'
-import { endTree, findNamed, signalProcess } from '../process-tree.js'
-import { JobFolder, type Ending, type Position } from './folder.js'
+import type { Ending, WaitRequest } from '../../protocol/jobs.js'
+import { endTree, findNamed, signalProcess } from '../commands/process-tree.js'
+import type { RequestContext } from '../machine.js'
+import { JobFolder } from './folder.js'
 
 /** A runner that dies changes no file, so it is also looked for this often. */
 const POLL_MS = 250
 /** How long a runner has to end its tree, before the helper does so in its place. */
 const CANCEL_MS = 6000
-
-interface WaitRequest {
-  id: string
-  waitMs: number
-  /** Output past this also ends the wait, but not before `gatherMs`. */
-  beyond: Position
-  gatherMs: number
-}
 
 export async function awaitJob(request: WaitRequest, { machine, signal }: RequestContext) {
   const { beyond, waitMs, gatherMs } = request
@@ -31,7 +24,9 @@ export async function awaitJob(request: WaitRequest, { machine, signal }: Reques
 
 /** Those of `ids` that are no longer running. */
 export async function endedJobs({ ids }: { ids: string[] }, { machine }: RequestContext) {
-  const endings = await Promise.all(ids.map((id) => judge(new JobFolder(machine.gangwayHome, id))))
+  const endings = await Promise.all(
+    ids.map((id) => findEnding(new JobFolder(machine.gangwayHome, id))),
+  )
   return ids.filter((_, index) => endings[index])
 }
 
@@ -57,7 +52,7 @@ export async function removeJobs({ ids }: { ids: string[] }, { machine }: Reques
 
 async function awaitEnding(folder: JobFolder, enough: (waitedMs: number) => boolean) {
   const started = performance.now()
-  let ending = await judge(folder)
+  let ending = await findEnding(folder)
   if (ending || enough(0)) return ending
 
   let wake = (): void => undefined
@@ -70,7 +65,7 @@ async function awaitEnding(folder: JobFolder, enough: (waitedMs: number) => bool
     // The system is out of watches, and polling is only slower.
   }
   try {
-    while (!(ending = await judge(folder)) && !enough(performance.now() - started))
+    while (!(ending = await findEnding(folder)) && !enough(performance.now() - started))
       await new Promise<void>((resolve) => (wake = resolve))
     return ending
   } finally {
@@ -80,9 +75,9 @@ async function awaitEnding(folder: JobFolder, enough: (waitedMs: number) => bool
 }
 
 /** How a job ended, or undefined while it runs. */
-async function judge(folder: JobFolder): Promise<Ending | undefined> {
+async function findEnding(folder: JobFolder): Promise<Ending | undefined> {
   if (folder.read('runner') === undefined) {
-    // A start may still be on its way over a dead link. Taking its claim makes our answer stay true.
+    // A start request may still arrive over an old link. Claiming the job stops it from running then.
     mkdirSync(folder.path, { recursive: true, mode: 0o700 })
     folder.settle('runner', 'none')
   }

@@ -4,11 +4,11 @@ import { existsSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import pTimeout from 'p-timeout'
 import { GangwayError, messageOf } from '../../protocol/errors.js'
-import { awaitExit, type Exit, type Supervision } from '../exec.js'
-import { TREE_VARIABLE } from '../process-tree.js'
+import type { PtyPlaces } from '../../protocol/jobs.js'
+import { TREE_VARIABLE } from '../commands/process-tree.js'
+import { awaitExit, type Exit, type Supervision } from '../commands/supervise.js'
 import type { JobFolder } from './folder.js'
 import { Screen, SIZE } from './screen.js'
-import type { PtyPlaces } from './start.js'
 
 const SNAPSHOT_MS = 100
 const LAST_OUTPUT_MS = 1000

@@ -3,7 +3,7 @@ import * as fs from 'node:fs'
 import { basename, dirname, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import t from 'tap'
-import { escapeGlob } from '#core/computer/files.js'
+import { escapeGlob } from '#core/protocol/files.js'
 import { loadConfig } from '#core/config/config.js'
 import { startGateway } from '#core/gateway.js'
 import { TestGateway } from '#fixtures/gateway.js'
@@ -129,6 +129,58 @@ t.test('an upload is named by its content, and comes back if it is removed', asy
   fs.utimesSync(other, 0, 0)
   t.equal(fs.readFileSync(await computer.upload(one), 'utf8'), '1')
   t.notOk(fs.existsSync(other), 'one that has long gone unused is removed')
+})
+
+t.test('scan and tail refuse a secret when they are guarded', async (t) => {
+  const login = put('.codex/auth.json', jsonl(['secret']))
+  fs.symlinkSync(login, at('disguised.jsonl'))
+  for (const path of [login, at('disguised.jsonl')]) {
+    await t.rejects(files.tail(path, { limit: 1, guarded: true }), { code: 'FORBIDDEN' })
+    const [entry] = await files.scan([path], { headBytes: 99, tail: { limit: 1 }, guarded: true })
+    t.match(entry.error, /may hold secrets/)
+    t.notMatch(JSON.stringify(entry), /"secret/)
+  }
+})
+
+const PROGRAM = `let calls = 0
+exports.run = async ({ act, path }, context) => {
+  if (act === 'count') return ++calls
+  if (act === 'refuse') throw { code: 'NOT_FOUND', problem: 'No luck.', fix: 'Look again.' }
+  if (act === 'look') return Promise.all(path.map(context.mayRead))
+  if (act === 'self') return (await context.processes()).find(({ pid }) => pid === process.pid)
+  context.emit('began')
+  await require('node:timers/promises').setTimeout(600_000, null, context)
+}`
+const program = pathToFileURL(put('test.program.cjs', PROGRAM))
+
+t.test('a program keeps its state for as long as the link lasts', async (t) => {
+  const count = () => computer.run(program, { act: 'count' })
+  t.same(await Promise.all([count(), count()]), [1, 2])
+  link.current.session.close('a test cut it')
+  t.equal(await count(), 1)
+})
+
+t.test('a program can fail, send events, be cancelled and run out of time', async (t) => {
+  await t.rejects(computer.run(program, { act: 'refuse' }), {
+    code: 'NOT_FOUND',
+    fix: 'Look again.',
+  })
+  const stop = new AbortController()
+  const watching = { timeoutMs: Infinity, signal: stop.signal, onEvent: () => stop.abort() }
+  await t.rejects(computer.run(program, {}, watching), { code: 'CANCELLED' })
+  await t.rejects(computer.run(program, {}, { timeoutMs: 20 }), { code: 'TIMED_OUT' })
+  await t.rejects(computer.run(program, {}, { timeoutMs: 20, acts: true }), {
+    code: 'OUTCOME_UNKNOWN',
+  })
+})
+
+t.test('a program sees processes, and what a caller may read', async (t) => {
+  t.has(await computer.run(program, { act: 'self' }), {
+    parent: process.pid,
+    argv: ['gangway-helper'],
+  })
+  const path = [put('plain.txt'), put('app/.env'), dirname(put('.aws/credentials')), 'app']
+  t.same(await computer.run(program, { act: 'look', path }), [true, false, false, true])
 })
 
 t.test('a detached program runs once, and outlives the link', async (t) => {

@@ -1,9 +1,9 @@
 import { deepEqual, equal, ok } from 'node:assert/strict'
 import fc from 'fast-check'
 import t from 'tap'
-import { linesBackwards } from '#core/helper/backwards.js'
-import { Capture, cutBoth } from '#core/helper/capture.js'
-import { jsonSize } from '#core/helper/utf8.js'
+import { linesBackwards } from '#core/helper/files/backwards.js'
+import { Capture, cutBoth } from '#core/helper/commands/capture.js'
+import { jsonSize } from '#core/protocol/text.js'
 
 const settings = { seed: 2, numRuns: 500 }
 const unit = fc.constantFrom('a', 'b', '\n', '\0', '"', 'é', '≤', '😀')

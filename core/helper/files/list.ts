@@ -1,15 +1,14 @@
 import { lstat, opendir, readlink } from 'node:fs/promises'
 import { join } from 'node:path'
-import type { FolderEntry, Listing, ListOptions } from '../computer/files.js'
-import { codeOf, GangwayError } from '../protocol/errors.js'
+import { codeOf, GangwayError } from '../../protocol/errors.js'
+import type { FolderEntry } from '../../protocol/files.js'
+import type { InputOf } from '../../protocol/operations.js'
+import type { RequestContext } from '../machine.js'
 import { typeOf } from './open-file.js'
-import type { RequestContext } from './operations.js'
-import { ReadGuard, type ReadPolicy } from './read-guard.js'
+import { ReadGuard } from './read-guard.js'
 
 const MAX_ENTRIES = 200_000
 const DEFAULT_LIMIT = 1000
-
-type ListRequest = Omit<ListOptions, 'guarded'> & { path: string; policy?: ReadPolicy }
 
 interface Found {
   name: string
@@ -18,13 +17,10 @@ interface Found {
   unreadable?: true
 }
 
-export async function list(
-  request: ListRequest,
-  { machine, signal }: RequestContext,
-): Promise<Listing> {
-  const { depth = 1, limit = DEFAULT_LIMIT, after = '', policy } = request
+export async function list(request: InputOf<'list'>, { machine, signal }: RequestContext) {
+  const { depth = 1, limit = DEFAULT_LIMIT, after = '' } = request
   const path = machine.resolve(request.path)
-  const guard = policy && new ReadGuard(policy, machine)
+  const guard = ReadGuard.of(request, machine)
   const root = guard?.checkFolder(path) ?? path
   const found: Found[] = []
 

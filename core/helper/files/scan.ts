@@ -1,25 +1,27 @@
 import { lstatSync, statSync } from 'node:fs'
 import { setImmediate as yieldToOthers } from 'node:timers/promises'
-import type { ScanEntry, ScanOptions } from '../computer/files.js'
-import { GangwayError } from '../protocol/errors.js'
-import { explain } from './failures.js'
+import { GangwayError } from '../../protocol/errors.js'
+import type { ScanEntry, ScanOptions } from '../../protocol/files.js'
+import type { InputOf } from '../../protocol/operations.js'
+import { dropPartialEnd } from '../../protocol/text.js'
+import { explain } from '../failures.js'
+import type { RequestContext } from '../machine.js'
 import { expandGlob } from './glob.js'
 import { OpenFile, typeOf } from './open-file.js'
-import type { RequestContext } from './operations.js'
+import { ReadGuard, realPathOf } from './read-guard.js'
 import { readRecords } from './tail.js'
-import { dropPartialEnd } from './utf8.js'
 
 const MAX_ENTRIES = 200_000
 const ENTRIES_PER_EVENT = 100
 
 /** Describes every match of some globs. Entries go out in batches, so none of them pile up here. */
-export async function scan(
-  request: ScanOptions & { globs: readonly string[] },
-  { machine, signal, emit }: RequestContext,
-): Promise<void> {
+export async function scan(request: InputOf<'scan'>, { machine, signal, emit }: RequestContext) {
+  const guard = ReadGuard.of(request, machine)
+  const isVisible = (path: string) => guard?.isAllowed(realPathOf(path)) ?? true
   let batch: ScanEntry[] = []
   let count = 0
-  const onError = (path: string, error: unknown) => batch.push(unreadable(path, error))
+  const onError = (path: string, error: unknown) =>
+    isVisible(path) && batch.push(unreadable(path, error))
   for (const glob of request.globs) {
     for await (const path of expandGlob(glob, machine, onError)) {
       if (++count > MAX_ENTRIES) {
@@ -27,7 +29,7 @@ export async function scan(
         throw new GangwayError('TOO_LARGE', problem, 'Remove old ones, or name a smaller folder.')
       }
       try {
-        batch.push(await describe(path, request))
+        if (isVisible(path)) batch.push(await describe(path, request, guard))
       } catch (error) {
         if (explain(error).code !== 'NOT_FOUND') onError(path, error)
       }
@@ -41,8 +43,9 @@ export async function scan(
   emit(batch)
 }
 
-async function describe(path: string, options: ScanOptions): Promise<ScanEntry> {
+async function describe(path: string, options: ScanOptions, guard?: ReadGuard): Promise<ScanEntry> {
   const { headBytes, tail, followLink = true } = options
+  guard?.checkName(path)
   const stats = followLink ? statSync(path) : lstatSync(path)
   const entry = {
     path,
@@ -51,7 +54,7 @@ async function describe(path: string, options: ScanOptions): Promise<ScanEntry> 
     modifiedAt: stats.mtime.toISOString(),
   }
   if (entry.type !== 'file' || (headBytes === undefined && !tail)) return entry
-  return OpenFile.with(path, options, async (file) => ({
+  return OpenFile.with(path, { followLink, guard }, async (file) => ({
     ...entry,
     head:
       headBytes === undefined

@@ -2,18 +2,16 @@ import { randomBytes } from 'node:crypto'
 import { constants, type Stats } from 'node:fs'
 import * as fs from 'node:fs/promises'
 import { dirname, join, resolve } from 'node:path'
-import type { WriteOptions } from '../computer/files.js'
-import { codeOf, GangwayError } from '../protocol/errors.js'
-import { explain, unlessMissing } from './failures.js'
+import { codeOf, GangwayError } from '../../protocol/errors.js'
+import type { WriteOptions } from '../../protocol/files.js'
+import type { InputOf } from '../../protocol/operations.js'
+import { explain, unlessMissing } from '../failures.js'
+import type { RequestContext } from '../machine.js'
 import { requireOrdinaryFile } from './open-file.js'
-import type { RequestContext } from './operations.js'
 
 const MAX_LINKS = 40
 
-export async function write(
-  request: WriteOptions & { path: string; base64: string },
-  { machine }: RequestContext,
-) {
+export async function write(request: InputOf<'write'>, { machine }: RequestContext) {
   const path = machine.resolve(request.path)
   const { ifExists = 'fail', mode } = request
   if (request.path.endsWith('/')) {
@@ -82,19 +80,4 @@ async function followLinks(start: string): Promise<string> {
 function alreadyExists(path: string): GangwayError {
   const fix = 'Set ifExists to overwrite or append, or choose another path.'
   return new GangwayError('FILE_EXISTS', `${path} already exists, and was left as it is.`, fix)
-}
-
-export async function rename(
-  { from, to }: { from: string; to: string },
-  { machine }: RequestContext,
-) {
-  await fs.rename(machine.resolve(from), machine.resolve(to))
-}
-
-export async function remove({ path }: { path: string }, { machine }: RequestContext) {
-  await fs.rm(machine.resolve(path), { force: true })
-}
-
-export async function makeFolder({ path }: { path: string }, { machine }: RequestContext) {
-  await fs.mkdir(machine.resolve(path), { recursive: true })
 }

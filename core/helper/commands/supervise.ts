@@ -1,68 +1,34 @@
 import { spawn, type ChildProcess } from 'node:child_process'
 import { once } from 'node:events'
-import { statSync } from 'node:fs'
 import { constants } from 'node:os'
 import { setImmediate as nextPoll } from 'node:timers/promises'
 import pTimeout from 'p-timeout'
-import type { ExecOptions, ExecResult } from '../computer/computer.js'
-import { codeOf, GangwayError } from '../protocol/errors.js'
+import type { ExecOptions, ExecResult } from '../../protocol/commands.js'
+import { codeOf, GangwayError } from '../../protocol/errors.js'
 import { Capture, cutBoth } from './capture.js'
-import type { Machine } from './machine.js'
-import type { RequestContext } from './operations.js'
 import { Output, type Sink } from './output.js'
 import { endTree, TREE_VARIABLE } from './process-tree.js'
 
 const DEFAULT_MAX_OUTPUT = 8 * 1024 * 1024
-const MAX_RUNNING = 500
 /** How long output may still come after a command exits, if a background child holds its pipes. */
 const LINGER_MS = 150
 
-export type Command = Pick<ExecOptions, 'cwd' | 'env' | 'stdin'> & { argv: readonly string[] }
-type ExecRequest = Omit<ExecOptions, 'signal'> & Command & { timeoutMs: number }
 export type Exit = Pick<ExecResult, 'state' | 'exitCode' | 'durationMs'>
 
-export interface Supervision {
+/** A command with its full paths and its whole environment. */
+export interface Prepared {
   argv: readonly string[]
   cwd: string
   env: NodeJS.ProcessEnv
   stdin?: string
+}
+
+export interface Supervision extends Prepared {
   timeoutMs: number
   /** Its value of `TREE_VARIABLE`. */
   mark: string
   signal?: AbortSignal
   onStart?: (pid: number) => void
-}
-
-let running = 0
-
-export async function exec(request: ExecRequest, { machine, signal }: RequestContext) {
-  if (running >= MAX_RUNNING) {
-    const problem = `${MAX_RUNNING} commands are already running, so this one did not start.`
-    throw new GangwayError('RATE_LIMITED', problem, 'Try again when some have ended.')
-  }
-  running++
-  try {
-    return await runProcess({ ...request, ...prepare(request, machine), signal })
-  } finally {
-    running--
-  }
-}
-
-/** Gives a command its full paths and its whole environment. */
-export function prepare({ argv: [program = '', ...args], ...command }: Command, machine: Machine) {
-  const cwd = machine.resolve(command.cwd ?? '~')
-  if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new GangwayError('NOT_FOUND', `The folder ${cwd} does not exist.`, 'Choose another cwd.')
-  }
-  // Node would pass "A=B": "c" on as A, with the value "B=c"; node-pty would cut a value at a NUL.
-  for (const [name, value] of Object.entries(command.env ?? {})) {
-    if (/^[^=\0]+$/.test(name) && !value.includes('\0')) continue
-    const problem = `The variable ${JSON.stringify(name.slice(0, 100))} cannot be set.`
-    const fix = 'A name cannot be empty or hold "=", and neither name nor value can hold a NUL.'
-    throw new GangwayError('INVALID_ARGUMENTS', problem, fix)
-  }
-  const argv = [program.startsWith('~/') ? machine.resolve(program) : program, ...args]
-  return { argv, cwd, env: { ...machine.env, ...command.env }, stdin: command.stdin }
 }
 
 /** Runs a program to its end, and keeps its output in memory. */
@@ -86,7 +52,7 @@ export async function supervise(options: Supervision, sinks: [Sink, Sink]): Prom
   const exited = new Promise((resolve) => child.once('exit', resolve))
   const ending = await awaitExit(pid, exited, options)
 
-  // On a busy machine the timer can fire before the last output has been polled for.
+  // On a busy machine the timer can fire while output waits in the pipe, so poll once more after it.
   await pTimeout(Promise.all([drained, exited]), {
     milliseconds: LINGER_MS,
     fallback: () => nextPoll(),
@@ -118,40 +84,32 @@ export async function awaitExit(
 }
 
 async function launch(options: Supervision, outputs: readonly [Output, Output]) {
-  const [program = '', ...args] = options.argv
-  const [stdout, stderr] = outputs
+  const env = { ...options.env, [TREE_VARIABLE]: options.mark }
   let child: ChildProcess | undefined
   let drained
   try {
-    try {
-      child = spawn(program, args, {
-        cwd: options.cwd,
-        env: { ...options.env, [TREE_VARIABLE]: options.mark },
-        stdio: [options.stdin === undefined ? 'ignore' : 'pipe', stdout.stdio, stderr.stdio],
-        detached: true,
-      })
-    } finally {
-      drained = Promise.all([stdout.collect(child?.stdout), stderr.collect(child?.stderr)])
-    }
-    if (child.pid === undefined) throw (await once(child, 'error'))[0]
-  } catch (error) {
-    throw explainLaunch(error, program)
+    child = startProcess({ ...options, env }, outputs[0].stdio, outputs[1].stdio)
+  } finally {
+    drained = Promise.all([outputs[0].collect(child?.stdout), outputs[1].collect(child?.stderr)])
   }
-  // A command is free to exit without reading its input.
-  child.stdin?.on('error', () => undefined).end(options.stdin)
-  return { child, pid: child.pid, drained }
+  return { child, pid: child.pid ?? (await failedStart(child)), drained }
 }
 
-export function explainLaunch(error: unknown, program: string): unknown {
-  if (codeOf(error) === 'ENOENT') {
-    const problem = `The program ${program} was not found on the computer.`
-    return new GangwayError('PROGRAM_MISSING', problem, 'Install it, or put it on PATH.')
-  }
-  if (codeOf(error) === 'E2BIG') {
-    const problem = 'An argument or variable is over the system’s limit of 128 kB.'
-    return new GangwayError('INVALID_ARGUMENTS', problem, 'Send long text through stdin.')
-  }
-  return error
+/** Starts a program in a session of its own. If it has no pid, `failedStart` says why. */
+export function startProcess(command: Prepared, stdout: number | 'pipe', stderr: number | 'pipe') {
+  const { argv, cwd, env, stdin } = command
+  const stdio = [stdin === undefined ? ('ignore' as const) : ('pipe' as const), stdout, stderr]
+  const child = spawn(argv[0] ?? '', argv.slice(1), { cwd, env, stdio, detached: true })
+  // A command is free to exit without reading its input.
+  child.stdin?.on('error', () => undefined).end(stdin)
+  return child
+}
+
+export async function failedStart(child: ChildProcess): Promise<never> {
+  const [error] = (await once(child, 'error')) as unknown[]
+  if (codeOf(error) !== 'ENOENT') throw error
+  const problem = `The program ${child.spawnfile} was not found on the computer.`
+  throw new GangwayError('PROGRAM_MISSING', problem, 'Install it, or put it on PATH.')
 }
 
 function render(out: Capture, err: Capture, budget: number, encoding: ExecOptions['encoding']) {

@@ -1,27 +1,20 @@
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process'
-import { once } from 'node:events'
-import { GangwayError } from '../protocol/errors.js'
-import { explainLaunch, prepare } from './exec.js'
-import type { Machine } from './machine.js'
-import type { RequestContext } from './operations.js'
+import { GangwayError } from '../../protocol/errors.js'
+import type { InputOf } from '../../protocol/operations.js'
+import { onLines } from '../../protocol/wire.js'
+import type { Machine, RequestContext } from '../machine.js'
 import { signalProcess } from './process-tree.js'
-import { onLines } from './protocol.js'
+import { failedStart } from './supervise.js'
 
 const IDLE_MS = 10 * 60_000
 const MAX_COPIES = 4
 const MAX_ANSWER_CHARS = 32 * 1024 * 1024
 const STDERR_KEPT = 500
 
-interface Question {
-  argv: readonly string[]
-  line: string
-  timeoutMs: number
-}
-
 const pools = new Map<string, Pool>()
 
 /** Gives a program one line and returns its answer. The program is kept for the next question. */
-export function consult(question: Question, context: RequestContext): Promise<string> {
+export function consult(question: InputOf<'consult'>, context: RequestContext): Promise<string> {
   const key = JSON.stringify(question.argv)
   const pool = pools.get(key) ?? new Pool()
   pools.set(key, pool)
@@ -30,17 +23,17 @@ export function consult(question: Question, context: RequestContext): Promise<st
 
 /** The copies of one program. A slow question holds up no other, and one copy stays when all are done. */
 class Pool {
-  #idle: Resident | undefined
+  #idle: Worker | undefined
   #busy = 0
   readonly #waiting: (() => void)[] = []
 
-  async ask({ argv, line, timeoutMs }: Question, { machine, signal }: RequestContext) {
+  async ask({ argv, line, timeoutMs }: InputOf<'consult'>, { machine, signal }: RequestContext) {
     if (this.#busy < MAX_COPIES) this.#busy++
     else await new Promise<void>((resolve) => this.#waiting.push(resolve))
     try {
       const kept = this.#idle
       this.#idle = undefined
-      const program = kept?.isAlive ? kept : await Resident.start(argv, machine)
+      const program = kept?.isAlive ? kept : await Worker.start(argv, machine)
       const answer = await program.ask(line, timeoutMs, signal)
       this.#keep(program)
       return answer
@@ -51,13 +44,13 @@ class Pool {
     }
   }
 
-  #keep(program: Resident): void {
+  #keep(program: Worker): void {
     this.#idle?.end()
     this.#idle = program
   }
 }
 
-class Resident {
+class Worker {
   isAlive = true
   #stderr = ''
   #answerChars = 0
@@ -85,12 +78,11 @@ class Resident {
     child.on('close', () => this.end(this.#stderr.trim().split('\n').at(-1)))
   }
 
-  static async start(command: readonly string[], machine: Machine): Promise<Resident> {
-    const { argv, cwd, env } = prepare({ argv: command }, machine)
+  static async start(command: readonly string[], machine: Machine): Promise<Worker> {
+    const { argv, cwd, env } = machine.prepare({ argv: command })
     const [program = '', ...args] = argv
     const child = spawn(program, args, { cwd, env, detached: true })
-    if (child.pid === undefined) throw explainLaunch((await once(child, 'error'))[0], program)
-    return new Resident(child, child.pid)
+    return new Worker(child, child.pid ?? (await failedStart(child)))
   }
 
   async ask(line: string, timeoutMs: number, signal: AbortSignal): Promise<string> {

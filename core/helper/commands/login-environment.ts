@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
-import { runProcess } from './exec.js'
 import { TREE_VARIABLE } from './process-tree.js'
+import { runProcess } from './supervise.js'
 
 const PROFILE_DEADLINE_MS = 5000
 const SHELL_STATE = new Set(['_', 'PWD', 'OLDPWD', 'SHLVL', 'PS1', TREE_VARIABLE])

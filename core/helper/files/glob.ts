@@ -2,8 +2,8 @@ import { existsSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { setImmediate as yieldToOthers } from 'node:timers/promises'
 import picomatch from 'picomatch'
-import { codeOf } from '../protocol/errors.js'
-import type { Machine } from './machine.js'
+import { codeOf } from '../../protocol/errors.js'
+import type { Machine } from '../machine.js'
 
 const FOLDERS_BETWEEN_YIELDS = 200
 

@@ -1,17 +1,9 @@
 // Reads are synchronous: a trip through Node's thread pool costs more than reading a cached page.
 // Long ones go a chunk at a time, and yield in between.
-import {
-  closeSync,
-  constants,
-  fstatSync,
-  lstatSync,
-  openSync,
-  readSync,
-  statSync,
-  type Stats,
-} from 'node:fs'
-import type { FileType } from '../computer/files.js'
-import { GangwayError } from '../protocol/errors.js'
+import * as fs from 'node:fs'
+import type { Stats } from 'node:fs'
+import { GangwayError } from '../../protocol/errors.js'
+import type { FileType } from '../../protocol/files.js'
 
 export function typeOf(stats: Pick<Stats, 'isFile' | 'isDirectory' | 'isSymbolicLink'>): FileType {
   if (stats.isFile()) return 'file'
@@ -22,15 +14,19 @@ export function typeOf(stats: Pick<Stats, 'isFile' | 'isDirectory' | 'isSymbolic
 export function requireOrdinaryFile(path: string, stats: Stats): void {
   const type = typeOf(stats)
   if (type === 'file') return
-  if (type === 'folder') {
+  if (type === 'folder')
     throw new GangwayError(
       'INVALID_ARGUMENTS',
       `${path} is a folder.`,
       'Use list_dir for a folder.',
     )
-  }
   const kind = type === 'link' ? 'a link, which is not followed here' : 'a pipe, socket or device'
   throw new GangwayError('INVALID_ARGUMENTS', `${path} is ${kind}.`, 'Name an ordinary file.')
+}
+
+interface Guard {
+  checkName(path: string): void
+  checkOpened(path: string, file: OpenFile): Promise<void>
 }
 
 /** An ordinary file, open for reading. */
@@ -42,19 +38,22 @@ export class OpenFile {
 
   static async with<T>(
     path: string,
-    { followLink = true }: { followLink?: boolean },
+    { followLink = true, guard }: { followLink?: boolean; guard?: Guard },
     use: (file: OpenFile) => T | Promise<T>,
   ): Promise<T> {
+    guard?.checkName(path)
     // Looked at first, because merely opening a device can set it off.
-    requireOrdinaryFile(path, followLink ? statSync(path) : lstatSync(path))
-    const { O_RDONLY, O_NONBLOCK, O_NOCTTY, O_NOFOLLOW } = constants
-    const fd = openSync(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | (followLink ? 0 : O_NOFOLLOW))
+    requireOrdinaryFile(path, followLink ? fs.statSync(path) : fs.lstatSync(path))
+    const { O_RDONLY, O_NONBLOCK, O_NOCTTY, O_NOFOLLOW } = fs.constants
+    const fd = fs.openSync(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | (followLink ? 0 : O_NOFOLLOW))
     try {
-      const stats = fstatSync(fd)
+      const stats = fs.fstatSync(fd)
       requireOrdinaryFile(path, stats)
-      return await use(new OpenFile(fd, stats))
+      const file = new OpenFile(fd, stats)
+      await guard?.checkOpened(path, file)
+      return await use(file)
     } finally {
-      closeSync(fd)
+      fs.closeSync(fd)
     }
   }
 
@@ -66,7 +65,7 @@ export class OpenFile {
     )
     let filled = 0
     while (filled < buffer.length) {
-      const count = readSync(this.fd, buffer, filled, buffer.length - filled, position + filled)
+      const count = fs.readSync(this.fd, buffer, filled, buffer.length - filled, position + filled)
       if (count === 0) break
       filled += count
     }

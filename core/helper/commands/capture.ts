@@ -1,4 +1,4 @@
-import { fitText, jsonSize } from './utf8.js'
+import { fitText, jsonSize } from '../../protocol/text.js'
 
 const NOTICE_ROOM = 60
 

@@ -1,8 +1,9 @@
 import { once } from 'node:events'
 import { statSync, watch as watchFolder, type FSWatcher } from 'node:fs'
 import { join } from 'node:path'
+import type { InputOf } from '../../protocol/operations.js'
+import type { RequestContext } from '../machine.js'
 import { expandGlob } from './glob.js'
-import type { RequestContext } from './operations.js'
 
 const GATHER_MS = 10
 const RESCAN_MS = 1000
@@ -18,9 +19,9 @@ interface Watched {
  * is reported itself when watching it begins, which may be when it first appears.
  */
 export async function watch(
-  { globs }: { globs: readonly string[] },
+  { globs }: InputOf<'watch'>,
   { machine, signal, emit }: RequestContext,
-): Promise<void> {
+) {
   const watched = new Map<string, Watched>()
   const changed = new Set<string>()
   const report = (path: string) => {

@@ -1,7 +1,9 @@
 import { readdirSync, readFileSync } from 'node:fs'
+import { readdir, readlink } from 'node:fs/promises'
 import { setTimeout as sleep } from 'node:timers/promises'
+import type { ProcessInfo } from '../../protocol/commands.js'
 
-/** Set for a command and inherited by all it starts. It finds those that left the family. */
+/** Set for a command and inherited by all it starts. It finds children that daemonised. */
 export const TREE_VARIABLE = 'GANGWAY_TREE'
 
 const TERM_GRACE_MS = 1000
@@ -15,22 +17,34 @@ export interface ProcessTree {
   mark: string
 }
 
-interface ProcessEntry {
-  pid: number
-  parent: number
-  session: number
-  /** In clock ticks since boot. With the pid it names one process, even once the pid is reused. */
-  startedAt: string
-}
+type ProcessEntry = Omit<ProcessInfo, 'argv'> & { session: number }
 
 /** A process that is alive, or undefined. */
 function readProcess(pid: number): ProcessEntry | undefined {
   const stat = readProc(pid, 'stat')
   // The name, in brackets, may hold anything, so fields are counted from its end.
   const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ')
-  const [state, parent, , session] = fields
+  const [state] = fields
+  const [, parent = 0, group = 0, session = 0, , foregroundGroup = -1] = fields.map(Number)
   if (!stat || state === 'Z' || state === 'X') return undefined
-  return { pid, parent: Number(parent), session: Number(session), startedAt: fields[19] ?? '' }
+  return { pid, parent, group, session, foregroundGroup, startedAt: fields[19] ?? '' }
+}
+
+function readProcesses(): ProcessEntry[] {
+  return readdirSync('/proc').flatMap((name) => (Number(name) && readProcess(Number(name))) || [])
+}
+
+export async function processes(): Promise<ProcessInfo[]> {
+  const argvOf = (pid: number) => readProc(pid, 'cmdline').split('\0').filter(Boolean)
+  return readProcesses().map((entry) => ({ ...entry, argv: argvOf(entry.pid) }))
+}
+
+export async function openFiles(pid: number): Promise<string[]> {
+  const fds = await readdir(`/proc/${pid}/fd`).catch(() => [])
+  const paths = await Promise.all(
+    fds.map((fd) => readlink(`/proc/${pid}/fd/${fd}`).catch(() => '')),
+  )
+  return paths.filter((path) => path.startsWith('/'))
 }
 
 /** A name for a living process that no other will have, even after its pid is reused or a reboot. */
@@ -65,10 +79,7 @@ export async function endTree(tree: ProcessTree): Promise<void> {
 }
 
 function findMembers(tree: ProcessTree, known: Map<number, string>): ProcessEntry[] {
-  const all = readdirSync('/proc')
-    .filter((name) => /^\d+$/.test(name))
-    .flatMap((name) => readProcess(Number(name)) ?? [])
-    .filter(({ pid }) => pid !== process.pid)
+  const all = readProcesses().filter(({ pid }) => pid !== process.pid)
   const members = new Set(
     all.filter(
       ({ pid, session, startedAt }) =>
@@ -98,7 +109,7 @@ export function signalProcess(pid: number, signal: NodeJS.Signals): void {
 
 function readProc(pid: number | 'sys', file: string): string {
   try {
-    return readFileSync(`/proc/${pid}/${file}`, 'latin1')
+    return readFileSync(`/proc/${pid}/${file}`, 'utf8')
   } catch {
     return ''
   }

@@ -34,3 +34,10 @@ export function fitText(bytes: Buffer, budget: number, keep: 'start' | 'end'): B
 export function jsonSize(text: string): number {
   return JSON.stringify(text).length - 2
 }
+
+/** At most `limit` characters of `text`, never half of one, and then how many more there were. */
+export function cutText(text: string, limit: number): string {
+  if (text.length <= limit) return text
+  const kept = text.slice(0, limit).replace(/[\uD800-\uDBFF]$/, '')
+  return `${kept}… [${text.length - kept.length} more characters]`
+}

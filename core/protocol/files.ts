@@ -88,10 +88,12 @@ export interface Listing {
 }
 
 export interface ScanOptions {
+  /** As for `read`. A file that is refused has an `error`, and one outside `allowRead` is left out. */
+  guarded?: boolean
   /** Also return this much of each file's start, as text. */
   headBytes?: number
   /** Also return each file's last records. */
-  tail?: Omit<TailOptions, 'before'>
+  tail?: Omit<TailOptions, 'before' | 'guarded'>
   /** False reports a link as a link, and does not read it. */
   followLink?: boolean
 }
@@ -117,6 +119,8 @@ export interface TailOptions {
   maxTextChars?: number
   /** Stops after about this much, even with fewer records than `limit`. Default 64 MiB. */
   maxScanBytes?: number
+  /** As for `read`. */
+  guarded?: boolean
 }
 
 export interface LogRecord {
@@ -138,4 +142,11 @@ export interface Tail {
 /** Makes a path safe to use in a glob. */
 export function escapeGlob(path: string): string {
   return path.replace(/[\\*?[\]{}()!+@|]/g, '\\$&')
+}
+
+export interface ReadPolicy {
+  /** Globs. One that matches a folder denies all that is in it. One may start with a `$VARIABLE`. */
+  deny: string[]
+  /** If set, the only folders that may be entered. */
+  allow?: string[]
 }

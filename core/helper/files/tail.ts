@@ -1,10 +1,12 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises'
-import type { LogRecord, Tail, TailOptions } from '../computer/files.js'
-import { GangwayError } from '../protocol/errors.js'
-import { cutText } from '../tools/outcome.js'
+import { GangwayError } from '../../protocol/errors.js'
+import type { LogRecord, Tail, TailOptions } from '../../protocol/files.js'
+import type { InputOf } from '../../protocol/operations.js'
+import { cutText } from '../../protocol/text.js'
+import type { RequestContext } from '../machine.js'
 import { linesBackwards, type Line } from './backwards.js'
 import { OpenFile } from './open-file.js'
-import type { RequestContext } from './operations.js'
+import { ReadGuard } from './read-guard.js'
 
 const CHUNK_BYTES = 32 * 1024
 const MAX_LINE_BYTES = 24 * 1024 * 1024
@@ -16,10 +18,10 @@ const MAX_ITEMS = 500
 const CHUNKS_BETWEEN_YIELDS = 32
 const BASE64_RUN = /(?<![\w+/-])[\w+/-]{512}[\w+/=-]*/g
 
-export function tail(request: TailOptions & { path: string }, { machine, signal }: RequestContext) {
-  return OpenFile.with(machine.resolve(request.path), {}, (file) =>
-    readRecords(file, request, signal),
-  )
+export function tail(request: InputOf<'tail'>, { machine, signal }: RequestContext) {
+  const options = { guard: ReadGuard.of(request, machine) }
+  const path = machine.resolve(request.path)
+  return OpenFile.with(path, options, (file) => readRecords(file, request, signal))
 }
 
 /** Reads a JSONL file from its end. The cost depends on what is returned, not on the file's size. */
@@ -104,7 +106,7 @@ function slimText(text: string, maxChars: number): string {
   return cutText(plain, maxChars)
 }
 
-/** Whether 512 characters in a row have no space. Unlike the pattern, on prose it looks at very few. */
+/** Whether 512 characters in a row have no space. On prose this is far quicker than `BASE64_RUN`. */
 function hasLongWord(text: string): boolean {
   for (let at = 0; at + 512 <= text.length;) {
     const space = text.lastIndexOf(' ', at + 511)

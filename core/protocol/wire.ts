@@ -1,4 +1,4 @@
-// What the gateway and the helper say to each other. docs/reference/architecture.md describes the whole exchange.
+// How bytes travel between the gateway and the helper. docs/reference/architecture.md has the spec.
 import { Duplex, type Readable, type Writable } from 'node:stream'
 import type { Http2Session } from 'node:http2'
 

@@ -1,25 +1,17 @@
-import { existsSync, readlinkSync, realpathSync } from 'node:fs'
+import { existsSync, readlinkSync, realpathSync, statSync, type Stats } from 'node:fs'
+import { readdir, stat } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import picomatch from 'picomatch'
-import { escapeGlob } from '../computer/files.js'
-import { movedLogins } from '../computer/secret-paths.js'
-import { GangwayError } from '../protocol/errors.js'
-import { expandBraces, literalName } from './glob.js'
-import { hasNameAmong } from './hard-links.js'
-import type { Machine } from './machine.js'
-import type { OpenFile } from './open-file.js'
+import { GangwayError } from '../../protocol/errors.js'
+import { escapeGlob, type ReadPolicy } from '../../protocol/files.js'
+import type { Machine } from '../machine.js'
+import { expandBraces, expandGlob, literalName } from './glob.js'
+import { OpenFile } from './open-file.js'
 
-/** Alone, after a certificate, or in a cloud account's JSON. A mere mention of the header is no key. */
+/** A private key, even one after a certificate or inside JSON. Its header alone does not match. */
 const PRIVATE_KEY =
   /^\s*PuTTY-User-Key-File-|-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\[rn])+([\w+/]{20}|[\w-]+: )/
 const KEY_SEARCH_BYTES = 16 * 1024
-
-export interface ReadPolicy {
-  /** Globs. One that matches a folder denies all that is in it. */
-  deny: string[]
-  /** If set, the only folders that may be entered. */
-  allow?: string[]
-}
 
 interface Rule {
   /** The part of the glob before its first wildcard, or '' if it may match anywhere. */
@@ -32,13 +24,33 @@ const compiled = new Map<string, Rule[]>()
 /** Refuses secrets by the name asked for and by the file really opened. */
 export class ReadGuard {
   readonly #deny: string[]
+  readonly #allowed: string[] | undefined
   #jobsFolder: string | undefined
 
   constructor(
-    private readonly policy: ReadPolicy,
+    policy: ReadPolicy,
     private readonly machine: Machine,
   ) {
-    this.#deny = [...policy.deny, escapeGlob(machine.gangwayHome), ...movedLogins(machine.env)]
+    const deny = policy.deny.flatMap((glob) => fillVariable(glob, machine.env))
+    this.#deny = [...deny, escapeGlob(machine.gangwayHome)]
+    this.#allowed = policy.allow?.map((folder) => machine.resolve(folder))
+  }
+
+  static of({ policy }: { policy?: ReadPolicy }, machine: Machine): ReadGuard | undefined {
+    return policy && new ReadGuard(policy, machine)
+  }
+
+  /** Whether a file may be read, or a folder entered. One that cannot be opened may not. */
+  async allows(path: string): Promise<boolean> {
+    try {
+      if (!statSync(path).isDirectory())
+        return await OpenFile.with(path, { guard: this }, () => true)
+      this.checkName(path)
+      this.#checkReal(path, this.checkFolder(path))
+      return true
+    } catch {
+      return false
+    }
   }
 
   /** Before opening, so that the answer does not tell whether a denied file exists, or what it is. */
@@ -55,7 +67,7 @@ export class ReadGuard {
     throw new GangwayError('FORBIDDEN', `${path} holds jobs’ records.`, 'Use status and get_job.')
   }
 
-  /** The names and links in there tell how jobs fared, which not every reader may know. */
+  /** A listing of the jobs' folder shows how each job ended, which not every reader may see. */
   holdsJobs(realFolder: string): boolean {
     this.#jobsFolder ??= realPathOf(join(this.machine.gangwayHome, 'jobs'))
     return below(this.#jobsFolder, realFolder) !== undefined
@@ -64,12 +76,7 @@ export class ReadGuard {
   /** After `checkName`. */
   async checkOpened(path: string, file: OpenFile): Promise<void> {
     const real = readlinkSync(`/proc/self/fd/${file.fd}`).replace(/ \(deleted\)$/, '')
-    this.#checkAllowed(path, real)
-    // The denied place may itself be a link, as the Bots' data folder is.
-    const isDenied = (rule: Rule) =>
-      (real !== path && matches(rule, rule.base, real)) ||
-      (rule.base !== '' && matches(rule, realPathOf(rule.base), real))
-    if (this.#rules().some(isDenied)) throw denied(path)
+    this.#checkReal(path, real)
     if (PRIVATE_KEY.test(file.read(0, KEY_SEARCH_BYTES).toString())) throw denied(path)
     if (file.stats.nlink === 1) return
     const folders = ['~', escapeGlob(dirname(real))]
@@ -77,15 +84,27 @@ export class ReadGuard {
     if (await hasNameAmong(file.stats, places, this.machine)) throw denied(path)
   }
 
-  #checkAllowed(path: string, real: string): void {
-    const { allow } = this.policy
-    const folders = allow?.map((folder) => this.machine.resolve(folder))
+  #checkReal(path: string, real: string): void {
+    this.#checkAllowed(path, real)
+    // The denied place may itself be a link to somewhere else.
+    const isDenied = (rule: Rule) =>
+      (real !== path && matches(rule, rule.base, real)) ||
+      (rule.base !== '' && matches(rule, realPathOf(rule.base), real))
+    if (this.#rules().some(isDenied)) throw denied(path)
+  }
+
+  /** Whether `allowRead` covers a real path. */
+  isAllowed(real: string): boolean {
     const within = (folder: string) => below(realPathOf(folder), real) ?? below(folder, real)
-    if (!folders || folders.some((folder) => within(folder) !== undefined)) return
+    return this.#allowed?.some((folder) => within(folder) !== undefined) ?? true
+  }
+
+  #checkAllowed(path: string, real: string): void {
+    if (this.isAllowed(real)) return
     throw new GangwayError(
       'FORBIDDEN',
       `${path} is outside the folders that allowRead opens on this computer.`,
-      `Stay within: ${folders.join(', ')}.`,
+      `Stay within: ${this.#allowed?.join(', ') ?? ''}.`,
     )
   }
 
@@ -99,6 +118,13 @@ export class ReadGuard {
       return rules
     })
   }
+}
+
+/** Replaces a leading `$VARIABLE`. If that is not set, the glob is dropped. */
+function fillVariable(glob: string, env: NodeJS.ProcessEnv): string[] {
+  const [, name, rest = ''] = /^\$(\w+)(\/.*)$/s.exec(glob) ?? []
+  if (name === undefined) return [glob]
+  return env[name] ? [escapeGlob(env[name]) + rest] : []
 }
 
 const isAnchored = (glob: string) => /^[~/]/.test(glob)
@@ -143,7 +169,7 @@ function below(folder: string, path: string): string | undefined {
   return path.startsWith(prefix) ? path.slice(prefix.length) : undefined
 }
 
-function realPathOf(path: string): string {
+export function realPathOf(path: string): string {
   try {
     // Most denied places do not exist, and asking first spares the cost of an exception.
     return existsSync(path) ? realpathSync.native(path) : path
@@ -158,4 +184,33 @@ function denied(path: string): GangwayError {
     `${path} may hold secrets, so it cannot be read without the owner's confirmation.`,
     'If the owner wants it read, use run_command.',
   )
+}
+
+/** Bounds the search, which is common (pnpm hard-links every file) and may meet a huge folder. */
+const MAX_LOOKS_IN_A_PLACE = 1000
+
+/**
+ * Whether a file is also one of those that some globs match, or lies in a folder that they match.
+ * Linux cannot list a file's other names, so this looks for them, nearest first.
+ */
+async function hasNameAmong(file: Stats, globs: string[], machine: Machine) {
+  for (const glob of globs.filter((each) => !each.startsWith('/proc/'))) {
+    for await (const place of expandGlob(glob, machine, () => undefined)) {
+      if (await holds(place, file)) return true
+    }
+  }
+  return false
+}
+
+async function holds(place: string, file: Stats): Promise<boolean> {
+  const paths = [place]
+  for (const path of paths) {
+    const other = await stat(path).catch(() => undefined)
+    if (other?.ino === file.ino && other.dev === file.dev) return true
+    const room = MAX_LOOKS_IN_A_PLACE - paths.length
+    if (!other?.isDirectory() || room === 0) continue
+    const names = await readdir(path).catch(() => [])
+    paths.push(...names.slice(0, room).map((name) => join(path, name)))
+  }
+  return false
 }

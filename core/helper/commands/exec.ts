@@ -1,0 +1,57 @@
+import * as fs from 'node:fs'
+import { dirname, join } from 'node:path'
+import { GangwayError } from '../../protocol/errors.js'
+import type { InputOf } from '../../protocol/operations.js'
+import type { Machine, RequestContext } from '../machine.js'
+import { findNamed, nameProcess } from './process-tree.js'
+import { failedStart, runProcess, startProcess } from './supervise.js'
+
+const MAX_RUNNING = 500
+
+let running = 0
+
+export async function exec(request: InputOf<'exec'>, { machine, signal }: RequestContext) {
+  if (running >= MAX_RUNNING) {
+    const problem = `${MAX_RUNNING} commands are already running, so this one did not start.`
+    throw new GangwayError('RATE_LIMITED', problem, 'Try again when some have ended.')
+  }
+  const command = machine.prepare(request)
+  running++
+  return runProcess({ ...request, ...command, signal }).finally(() => running--)
+}
+
+/** The pid of the program that was last started under a name, or null if it is not alive. */
+export function findDetached({ name }: { name: string }, { machine }: RequestContext) {
+  const record = recordOf(name, machine)
+  if (!fs.lstatSync(record, { throwIfNoEntry: false })) return null
+  return findNamed(fs.readlinkSync(record)) ?? null
+}
+
+/** Nothing is awaited between the check and the record, so two requests cannot both start it. */
+export async function detach(request: InputOf<'detach'>, context: RequestContext) {
+  const { machine } = context
+  const alive = findDetached(request, context)
+  if (alive !== null) return { pid: alive, started: false }
+
+  const record = recordOf(request.name, machine)
+  fs.mkdirSync(dirname(record), { recursive: true, mode: 0o700 })
+  const command = machine.prepare(request)
+  const log = fs.openSync(machine.resolve(request.log ?? '/dev/null'), 'w', 0o600)
+  let child
+  try {
+    child = startProcess(command, log, log)
+    const pid = child.pid ?? (await failedStart(child))
+    fs.rmSync(record, { force: true })
+    fs.symlinkSync(nameProcess(pid), record)
+    return { pid, started: true }
+  } catch (error) {
+    if (child?.pid) child.kill('SIGKILL') // Unrecorded, it would be started twice.
+    throw error
+  } finally {
+    fs.closeSync(log)
+  }
+}
+
+function recordOf(name: string, { gangwayHome }: Machine): string {
+  return join(gangwayHome, 'run', `detached-${encodeURIComponent(name)}`)
+}

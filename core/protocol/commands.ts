@@ -1,0 +1,77 @@
+// Commands and programs on a computer, as both plugins and the helper see them.
+
+export interface ComputerFacts {
+  home: string
+  /** Gangway's own folder there, which `read_file` refuses. */
+  gangwayHome: string
+  /** The Node binary that runs the helper. */
+  node: string
+  /** As Node names them, such as `linux` and `x64`. */
+  platform: string
+  arch: string
+  /** The user's login environment. It may hold secrets. */
+  env: Readonly<Record<string, string | undefined>>
+  /** The path of `bin/keeper`, on a computer that was enrolled. */
+  keeper?: string
+}
+
+export interface ExecOptions {
+  /** Default: home. */
+  cwd?: string
+  /** Added to the login environment. Unlike `argv`, it shows in no process list. */
+  env?: Record<string, string>
+  stdin?: string
+  /** Default 45,000. Then the whole process tree is ended. */
+  timeoutMs?: number
+  /** Room for the output, in characters of JSON. Past it the middle is left out. Default 8 MiB. */
+  maxOutput?: number
+  /** With `base64`, stdout is its first `maxOutput` bytes, encoded. */
+  encoding?: 'utf8' | 'base64'
+  /** Ends the process tree. In a handler, the default is the call's own signal. */
+  signal?: AbortSignal
+}
+
+export interface ExecResult {
+  state: 'done' | 'timed_out' | 'cancelled'
+  /** As a shell gives it: 128 plus the number of the signal, if one ended the program. */
+  exitCode: number
+  stdout: string
+  stderr: string
+  omittedBytes: number
+  durationMs: number
+}
+
+export type Command = Pick<ExecOptions, 'cwd' | 'env' | 'stdin'> & { argv: readonly string[] }
+
+export interface ProcessInfo {
+  pid: number
+  parent: number
+  group: number
+  /** The group that has its terminal, or -1 if it has none. */
+  foregroundGroup: number
+  /** Opaque. With the pid it names one process, even once the pid is reused. */
+  startedAt: string
+  argv: string[]
+}
+
+/**
+ * What a bundled `*.program.ts` exports as `run`, for `Computer.run`. It shares the helper's process,
+ * so it must not block, exit or print. Throw `{ code, problem, fix }` for a `GangwayError`.
+ */
+export type Program<Input = unknown, Result = unknown> = (
+  input: Input,
+  context: ProgramContext,
+) => Result | Promise<Result>
+
+export interface ProgramContext extends Pick<ComputerFacts, 'home' | 'env'> {
+  /** Aborts when the call is cancelled or out of time, or the link ends. */
+  signal: AbortSignal
+  /** Sends a JSON value to the caller's `onEvent`. */
+  emit: (event: unknown) => void
+  /** Makes a path absolute. `~` and relative paths start from home. */
+  resolve: (path: string) => string
+  processes: () => Promise<ProcessInfo[]>
+  openFiles: (pid: number) => Promise<string[]>
+  /** Whether the deny list and `allowRead` let a caller read this file, or enter this folder. */
+  mayRead: (path: string) => Promise<boolean>
+}

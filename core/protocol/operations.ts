@@ -1,0 +1,50 @@
+import type { Command, ComputerFacts, ExecOptions, ExecResult, ProcessInfo } from './commands.js'
+import type * as files from './files.js'
+import type * as jobs from './jobs.js'
+
+/** A plugin says `guarded`. The gateway turns that into the policy, which the helper applies. */
+type Guarded<Options> = Omit<Options, 'guarded'> & { policy?: files.ReadPolicy }
+type Path = { path: string }
+type Timed = { timeoutMs: number }
+
+/** All that the helper does, as `[input, result]`. */
+export interface Operations {
+  identify: [null, string]
+  claim: [{ id: string }, ComputerFacts]
+  ping: [null, null]
+
+  exec: [Omit<ExecOptions, 'signal'> & Command & Timed, ExecResult]
+  consult: [{ argv: readonly string[]; line: string } & Timed, string]
+  detach: [Command & { name: string; log?: string }, { pid: number; started: boolean }]
+  findDetached: [{ name: string }, number | null]
+  processes: [null, ProcessInfo[]]
+  findProgram: [{ name: string }, string | null]
+  placeProgram: [{ name: string; base64: string }, string]
+  load: [{ name: string; source: string }, unknown]
+  run: [{ name: string; input: unknown; policy: files.ReadPolicy }, unknown]
+
+  read: [Guarded<files.ReadOptions> & Path, Omit<files.FileContent, 'data'> & { base64: string }]
+  list: [Guarded<files.ListOptions> & Path, files.Listing]
+  scan: [Guarded<files.ScanOptions> & { globs: readonly string[] }, unknown]
+  tail: [Guarded<files.TailOptions> & Path, files.Tail]
+  watch: [{ globs: readonly string[] }, unknown]
+  write: [files.WriteOptions & Path & { base64: string }, Path]
+  rename: [{ from: string; to: string }, unknown]
+  remove: [Path, unknown]
+  makeFolder: [Path, unknown]
+
+  startJob: [jobs.StartRequest, unknown]
+  awaitJob: [jobs.WaitRequest, { ending?: jobs.Ending; size: jobs.Position }]
+  readJob: [jobs.PageRequest, jobs.JobPage]
+  jobOutput: [
+    { id: string; maxOutput?: number },
+    Pick<ExecResult, 'stdout' | 'stderr' | 'omittedBytes'>,
+  ]
+  cancelJob: [{ id: string }, jobs.Ending]
+  endedJobs: [{ ids: string[] }, string[]]
+  removeJobs: [{ ids: string[] }, unknown]
+}
+
+export type OperationName = keyof Operations
+export type InputOf<Name extends OperationName> = Operations[Name][0]
+export type ResultOf<Name extends OperationName> = Operations[Name][1]

@@ -13,7 +13,7 @@ function pluginBoundary(files, otherPlugins) {
 }
 
 export default defineConfig(
-  { ignores: ['dist', '.tap'] },
+  { ignores: ['dist', '.tap', 'coverage'] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node } },
   {

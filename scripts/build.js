@@ -13,7 +13,8 @@ const assets = files.filter((path) => !path.endsWith('.ts'))
 const shared = { outdir: 'dist', outbase: '.', platform: 'node', target: 'node20' }
 
 rmSync('dist', { recursive: true, force: true })
-await build({ ...shared, entryPoints: modules, format: 'esm' })
+const sourcemap = process.argv.includes('--source-maps')
+await build({ ...shared, entryPoints: modules, format: 'esm', sourcemap })
 await build({
   ...shared,
   entryPoints: programs,

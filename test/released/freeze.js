@@ -22,7 +22,9 @@ const t = { teardown: (step) => teardowns.unshift(step) }
 async function enrolledGateway(options) {
   const gateway = new TestGateway(t, { command, ...options })
   await gateway.configure()
-  gateway.token = (await gateway.cliJson('token', 'create', '--name', 'tester', '--scope', 'control')).token
+  gateway.token = (
+    await gateway.cliJson('token', 'create', '--name', 'tester', '--scope', 'control')
+  ).token
   await gateway.start()
   await gateway.enrol()
   await gateway.untilOnline()
@@ -57,7 +59,7 @@ async function freezeTunnel() {
   await until(() => !isAlive(runner))
   const snapshot = save(gateway)
   for (const path of Object.keys(snapshot.files))
- if (path.includes(id) || path.endsWith('/finish')) delete snapshot.files[path]
+    if (path.includes(id) || path.endsWith('/finish')) delete snapshot.files[path]
   const job = { id, command: jobCommand, runner: read('dist/core/helper/jobs/runner.program.cjs') }
   const secrets = { token: gateway.token, revokedToken: revoked.token, oauth }
   return { tools, tunnel: { snapshot, ...secrets, job, botId: bot.id } }

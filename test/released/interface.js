@@ -24,12 +24,20 @@ export async function commandsOf(gateway, words = []) {
 /** The names that an entry of the package at `root` exports: values from the build, types from the source. */
 export async function exportsOf(root, entry) {
   const script = `console.log(Object.keys(await import('gangway-mcp/${entry}')).join(' '))`
-  const { stdout } = await run([process.execPath, '--input-type=module', '-e', script], { cwd: root })
+  const { stdout } = await run([process.execPath, '--input-type=module', '-e', script], {
+    cwd: root,
+  })
   const source = readFileSync(join(root, 'core', `${entry}.ts`), 'utf8')
   const names = [...source.matchAll(/^export (?:type )?\{([^}]*)\}/gm)]
     .flatMap(([, list]) => list.split(','))
     .flatMap((item) => /\w+$/.exec(item.trim()) ?? [])
-  return [...stdout.trim().split(' ').map((name) => `${name} (value)`), ...names]
+  return [
+    ...stdout
+      .trim()
+      .split(' ')
+      .map((name) => `${name} (value)`),
+    ...names,
+  ]
 }
 
 const LOWER_BOUNDS = ['minimum', 'exclusiveMinimum', 'minLength', 'minItems', 'minProperties']
@@ -51,7 +59,8 @@ export function breaks(then, now, role, path = '') {
   }
   const [[old], [current]] = [before, after]
   const problems = role === 'input' ? inputBreaks(old, current) : outputBreaks(old, current)
-  const isWider = role === 'input' && (!current.type || (old.type === 'integer' && current.type === 'number'))
+  const isWider =
+    role === 'input' && (!current.type || (old.type === 'integer' && current.type === 'number'))
   if (old.type && old.type !== current.type && !isWider) problems.push(`is no longer ${old.type}`)
   if ('const' in current && current.const !== old.const && (role === 'input' || 'const' in old))
     problems.push(`no longer allows ${old.const ?? 'every value'}`)
@@ -60,7 +69,9 @@ export function breaks(then, now, role, path = '') {
   return [
     ...problems.map((problem) => `${path} ${problem}`),
     ...['properties', 'patternProperties'].flatMap((group) =>
-      Object.entries(old[group] ?? {}).flatMap(([key, each]) => inside(key, each, current[group]?.[key])),
+      Object.entries(old[group] ?? {}).flatMap(([key, each]) =>
+        inside(key, each, current[group]?.[key]),
+      ),
     ),
     ...['items', 'additionalProperties']
       .filter((key) => isSchema(old[key]))

@@ -1,5 +1,12 @@
 // Holds this build against what each release offered and stored. freeze.js makes the records.
-import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync, existsSync } from 'node:fs'
+import {
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  symlinkSync,
+  writeFileSync,
+  existsSync,
+} from 'node:fs'
 import { join } from 'node:path'
 import { gunzipSync } from 'node:zlib'
 import t from 'tap'
@@ -60,7 +67,10 @@ for (const record of records) {
     for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text)
     mkdirSync(join(folder, 'node_modules'))
     symlinkSync(root, join(folder, 'node_modules/gangway-mcp'))
-    symlinkSync(join(root, 'node_modules/fastify-plugin'), join(folder, 'node_modules/fastify-plugin'))
+    symlinkSync(
+      join(root, 'node_modules/fastify-plugin'),
+      join(folder, 'node_modules/fastify-plugin'),
+    )
     const options = { cwd: folder, env: { HOME: folder } }
     const { status, stdout, stderr } = await run([process.execPath, 'plugins.test.js'], options)
     t.equal(status, 0, 'they pass', { stdout, stderr })
@@ -144,7 +154,8 @@ for (const record of records) {
 t.test('the comparison of schemas allows additions and nothing else', async (t) => {
   const object = (properties, required) => ({ type: 'object', properties, required })
   const then = object({ a: { type: 'integer', maximum: 5 }, b: { enum: ['x', 'y'] } }, ['a'])
-  const changed = (properties, required = ['a']) => object({ ...then.properties, ...properties }, required)
+  const changed = (properties, required = ['a']) =>
+    object({ ...then.properties, ...properties }, required)
   t.not(records.length, 0)
   for (const [role, now, expected] of [
     ['input', changed({ a: { type: 'number' }, b: { type: 'string' }, c: {} }, []), []],

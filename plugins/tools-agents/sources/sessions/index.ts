@@ -1,6 +1,7 @@
 import { escapeGlob, Type, type Check, type Computer } from 'gangway-mcp/plugin'
 import { anchored } from '../anchored.js'
-import { shorten } from '../fields.js'
+import { shorten, toTime } from '../fields.js'
+import { LogCache } from '../log-cache.js'
 import { readLog, wantedBy, type LogQuery } from '../read-log.js'
 import {
   NO_LOGS,
@@ -12,9 +13,9 @@ import {
 import { isCompressed, unpack } from './compressed.js'
 import { Descriptions } from './descriptions.js'
 import type { Session, SessionFormat } from './format.js'
-import { LastTimes } from './last-times.js'
 import { toEntries, toEvents } from './steps.js'
 
+const LAST_TIMES = new URL('last-times.program.cjs', import.meta.url)
 /** How much of one record a search sees, where it has to be made on the gateway. */
 const SEARCHED_CHARS = 200_000
 
@@ -26,13 +27,13 @@ export function sessionOptions({ home }: SessionFormat) {
 /** The source for a coding agent. Each of its sessions is one agent in the list. */
 export function sessionSource(format: SessionFormat, dir?: string): AgentSource<Session> {
   const descriptions = new Descriptions(format)
-  const lastTimes = new LastTimes()
+  const lastTimes = new LogCache<string | null>()
   const folderOn = async (computer: Computer) =>
     dir ?? ((await computer.facts()).env[format.home.variable] || format.home.usual)
   const list = async (computer: Computer, { namesOnly }: { namesOnly: boolean }) => {
     const found = await format.find(computer, asGlob(await folderOn(computer)))
     const needsTimes = format.isDatedByLines && !namesOnly
-    return newestOfEach(needsTimes ? await lastTimes.date(computer, found) : found)
+    return newestOfEach(needsTimes ? await dateByLines(computer, found, lastTimes) : found)
   }
 
   return {
@@ -101,6 +102,23 @@ async function readSession<Item extends { time?: string }>(
   if (!end) return NO_LOGS
   const newestAt = format.decode(end.records ?? []).findLast(({ item }) => item.time)?.item.time
   return { ...(await readLog(computer, path, query)), path: log, origin: 'session-log', newestAt }
+}
+
+/** A restore, a copy or a new title changes a file's own time, so that is only the fallback. */
+async function dateByLines(
+  computer: Computer,
+  sessions: Session[],
+  cache: LogCache<string | null>,
+) {
+  const versions = sessions.map(({ log, version }) => ({ path: log, version }))
+  const times = await cache.get(computer, versions, async (logs) => {
+    const found = await computer.run<unknown[]>(LAST_TIMES, logs)
+    return new Map(logs.map((log, at) => [log, toTime(found[at]) ?? null]))
+  })
+  return sessions.map((each) => ({
+    ...each,
+    lastActiveAt: times.get(each.log) ?? each.lastActiveAt,
+  }))
 }
 
 /** A session that moved to another project, or is being compressed, is on disk twice. */

@@ -1,7 +1,7 @@
-// Runs on the computer. Given paths of JSONL logs on stdin, with NULs between them, it prints a JSON
-// list of the last `timestamp` in each, or null.
+// Runs on the computer, so that only the times of thousands of logs cross the link.
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs'
-import { text } from 'node:stream/consumers'
+import { setImmediate as yieldToOthers } from 'node:timers/promises'
+import type { Program } from 'gangway-mcp/plugin'
 
 /** Nearly always the first is enough. */
 const TAIL_BYTES = [4 * 1024, 64 * 1024, 1024 * 1024]
@@ -43,6 +43,11 @@ function lastTime(path: string): string | undefined {
   }
 }
 
-void text(process.stdin).then((paths) => {
-  console.log(JSON.stringify(paths.split('\0').map(lastTime)))
-})
+/** The last `timestamp` in each JSONL log. Synchronous reads are several times faster here. */
+export const run: Program<string[], (string | null)[]> = async (paths) => {
+  const times = []
+  for (const path of paths) {
+    if (times.push(lastTime(path) ?? null) % 50 === 0) await yieldToOthers()
+  }
+  return times
+}

@@ -2,6 +2,7 @@ import { setFlagsFromString } from 'node:v8'
 import pTimeout from 'p-timeout'
 import { loadConfig } from '../config/config.js'
 import { startGateway } from '../gateway.js'
+import { failCurrentCall } from '../tools/handler.js'
 import { printJson, printNewToken, type CommonOptions } from './output.js'
 
 const SHUTDOWN_DEADLINE_MS = 15_000
@@ -27,6 +28,9 @@ export async function serve(options: CommonOptions): Promise<void> {
   process.on('unhandledRejection', (error) =>
     console.error('A plugin left an error unhandled:', error),
   )
+  process.on('uncaughtException', (error) => {
+    if (!failCurrentCall(error)) throw error
+  })
 
   // With a config it may be a service, whose output is a log, and a log is no place for a token.
   const isFirstRun = config.file === undefined && grants.isEmpty()

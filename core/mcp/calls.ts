@@ -5,8 +5,8 @@ import {
   type CallToolResult,
   type ProgressNotification,
 } from '@modelcontextprotocol/server'
+import type { Outcome } from '../tools/outcome.js'
 import type { Pipeline } from '../tools/pipeline.js'
-import { toCallResult } from './describe.js'
 import type { Exchange } from './exchange.js'
 
 const QUIET_MS = 15_000
@@ -70,4 +70,12 @@ export class Calls {
     // Two clients may share a token. Better to let a call finish than to end the wrong one.
     if (named.length === 1) named[0]?.cancel()
   }
+}
+
+/** Some clients show the model only the text, and some only the structured part, so each is whole. */
+function toCallResult(outcome: Outcome): CallToolResult {
+  if (!outcome.ok) return { isError: true, content: [{ type: 'text', text: outcome.text }] }
+  const images = outcome.images.map((image) => ({ type: 'image' as const, ...image }))
+  const text = JSON.stringify(outcome.result)
+  return { structuredContent: outcome.result, content: [{ type: 'text', text }, ...images] }
 }

@@ -1,4 +1,4 @@
-import type { IncomingHttpHeaders, ServerResponse } from 'node:http'
+import type { IncomingHttpHeaders } from 'node:http'
 import {
   createMcpHandler,
   isLegacyRequest,
@@ -6,10 +6,7 @@ import {
   type McpHttpHandler,
 } from '@modelcontextprotocol/server'
 import { isRecord } from '../schema/json-schema.js'
-import type { Calls } from './calls.js'
-import { answerDirectly, isDirectCall } from './direct-call.js'
-import type { Exchange } from './exchange.js'
-import { KEEP_ALIVE_MS, Reply } from './reply.js'
+import { KEEP_ALIVE_MS, type Exchange } from './exchange.js'
 import type { McpServers } from './server.js'
 
 const BOTH_TYPES = 'application/json, text/event-stream'
@@ -21,7 +18,6 @@ export class McpEndpoint {
 
   constructor(
     private readonly servers: McpServers,
-    private readonly calls: Calls,
   ) {
     const handler = (responseMode: 'sse' | 'json') =>
       createMcpHandler(
@@ -35,18 +31,8 @@ export class McpEndpoint {
     this.#modern = { sse: handler('sse'), json: handler('json') }
   }
 
-  async serve(
-    exchange: Exchange,
-    headers: IncomingHttpHeaders,
-    body: unknown,
-    out: ServerResponse,
-  ) {
-    const reply = new Reply(out, headers.accept?.includes('text/event-stream') ?? false)
-    if (isDirectCall(body, headers)) {
-      await answerDirectly(body, { calls: this.calls, exchange, reply })
-      return
-    }
-    const mode = reply.streams && !hasOneReply(body) ? 'sse' : 'json'
+  async serve(exchange: Exchange, headers: IncomingHttpHeaders, body: unknown) {
+    const mode = exchange.streams && !hasOneReply(body) ? 'sse' : 'json'
     const protocolHeaders = Object.entries(headers).filter(([name]) => name.startsWith('mcp-'))
     const request = new Request('http://gangway/mcp', {
       method: 'POST',
@@ -60,9 +46,9 @@ export class McpEndpoint {
     })
     this.#exchanges.set(request, exchange)
     const response = (await isLegacyRequest(request, body))
-      ? this.#serveLegacy(exchange, request, body, mode, out)
+      ? this.#serveLegacy(exchange, request, body, mode)
       : this.#modern[mode].fetch(request, { parsedBody: body })
-    await reply.pass(await response)
+    await exchange.reply(await response)
   }
 
   async close(): Promise<void> {
@@ -74,8 +60,8 @@ export class McpEndpoint {
     request: Request,
     body: unknown,
     mode: 'sse' | 'json',
-    out: ServerResponse,
   ) {
+    const { out } = exchange
     const transport = new WebStandardStreamableHTTPServerTransport({
       sessionIdGenerator: undefined,
       enableJsonResponse: mode === 'json',

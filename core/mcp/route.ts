@@ -26,9 +26,9 @@ interface RouteParts {
 /** `/mcp`. A request is judged by its headers, so a stranger's body is never read. */
 export async function mcpRoute(
   app: FastifyInstance,
-  { config, gate, publication, servers, calls }: RouteParts,
+  { config, gate, publication, servers }: RouteParts,
 ) {
-  const endpoint = new McpEndpoint(servers, calls)
+  const endpoint = new McpEndpoint(servers)
   const admitted = new WeakMap<FastifyRequest, Principal>()
 
   const screen = (request: FastifyRequest, reply: FastifyReply): Principal | undefined => {
@@ -77,8 +77,9 @@ export async function mcpRoute(
       refuse(reply, 400, explain(400), PARSE_ERROR)
       return
     }
-    const exchange = new Exchange(servers.identify(principal, body), reply.raw)
-    await endpoint.serve(exchange, headers, body, reply.hijack().raw).catch((error: unknown) => {
+    const streams = headers.accept?.includes('text/event-stream') ?? false
+    const exchange = new Exchange(servers.identify(principal, body), reply.hijack().raw, streams)
+    await endpoint.serve(exchange, headers, body).catch((error: unknown) => {
       request.log.error({ err: error }, 'a reply from /mcp failed')
       reply.raw.destroy()
     })

@@ -1,11 +1,10 @@
-import { CLIENT_INFO_META_KEY, McpServer, type Tool as McpTool } from '@modelcontextprotocol/server'
+import { CLIENT_INFO_META_KEY, fromJsonSchema, McpServer, type StandardSchemaWithJSON, type Tool as McpTool } from '@modelcontextprotocol/server'
 import { printableName, type Principal } from '../auth/caller.js'
 import type { Grants } from '../auth/grants.js'
-import { isRecord } from '../schema/json-schema.js'
+import { isRecord, withPrefixItems } from '../schema/json-schema.js'
 import type { RegisteredTool, ToolRegistry } from '../tools/registry.js'
 import { version } from '../version.js'
 import type { Calls, ToolCall } from './calls.js'
-import { describeTool } from './describe.js'
 import type { Exchange } from './exchange.js'
 
 const INSTRUCTIONS =
@@ -14,7 +13,7 @@ const INSTRUCTIONS =
 
 /** Makes the SDK's server for one request. */
 export class McpServers {
-  readonly #listings = new Map<RegisteredTool, McpTool>()
+  readonly #headerSchemas = new WeakMap<RegisteredTool, StandardSchemaWithJSON | null>()
 
   constructor(
     private readonly tools: ToolRegistry,
@@ -28,16 +27,16 @@ export class McpServers {
       { name: 'gangway', title: 'Gangway', version },
       { instructions: INSTRUCTIONS },
     )
-    // The SDK asks this in order to hold Mcp-Param headers against a call's arguments.
-    outer.toolInputSchemaJson = (name) => {
-      const entry = this.tools.permitted(principal).find(({ tool }) => tool.name === name)
-      return entry && this.#listing(entry).inputSchema
-    }
-    // Handlers go on the inner server, since `registerTool` would compile every schema anew.
     const { server } = outer
-    server.registerCapabilities({ tools: {} })
+    server.registerCapabilities({ tools: { listChanged: false } })
+    // The SDK checks a call's Mcp-Param headers only if its tool is registered. The handlers that this
+    // installs are replaced below, so that every call, even a refused one, reaches the pipeline.
+    for (const entry of this.tools.permitted(principal)) {
+      const inputSchema = this.#headerSchema(entry)
+      if (inputSchema) outer.registerTool(entry.tool.name, { inputSchema }, () => ({ content: [] }))
+    }
     server.setRequestHandler('tools/list', () => ({
-      tools: this.tools.permitted(principal).map((entry) => this.#listing(entry)),
+      tools: this.tools.permitted(principal).map(describeTool),
     }))
     server.setRequestHandler('tools/call', ({ params }, { mcpReq }) => {
       const notify: ToolCall['notify'] = (notification) =>
@@ -63,9 +62,31 @@ export class McpServers {
     return named
   }
 
-  #listing(entry: RegisteredTool): McpTool {
-    const listing = this.#listings.get(entry) ?? describeTool(entry)
-    this.#listings.set(entry, listing)
-    return listing
+  /** A tool's input in the SDK's form, or null if none of it is mirrored in headers. */
+  #headerSchema(entry: RegisteredTool) {
+    if (!this.#headerSchemas.has(entry)) {
+      const mirrors = JSON.stringify(entry.input.schema).includes('"x-mcp-header"')
+      this.#headerSchemas.set(entry, mirrors ? fromJsonSchema(entry.input.schema as object) : null)
+    }
+    return this.#headerSchemas.get(entry)
   }
+}
+
+/** A tool as `tools/list` shows it. */
+export function describeTool({ tool, input }: RegisteredTool): McpTool {
+  const { name, title, description, effect, output } = tool
+  const reads = effect === 'read'
+  // Every tool that acts is marked destructive, because that is what makes claude.ai ask first.
+  const annotations = {
+    title,
+    readOnlyHint: reads,
+    destructiveHint: !reads,
+    idempotentHint: reads,
+    openWorldHint: !reads,
+  }
+  const schemas = { inputSchema: input.schema, outputSchema: output }
+  const listing = JSON.stringify({ name, title, description, ...schemas, annotations })
+  return JSON.parse(listing, (_, value: unknown) =>
+    isRecord(value) ? withPrefixItems(value) : value,
+  ) as McpTool
 }

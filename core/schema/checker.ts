@@ -1,8 +1,7 @@
 import type { Static, TSchema } from 'typebox'
-import { Compile } from 'typebox/compile'
+import { Compile, type Validator } from 'typebox/compile'
 import type { TLocalizedValidationError } from 'typebox/error'
-import { conform, type Leniency } from './conform.js'
-import { childSchema, forWriters, type JsonSchema, type Path } from './json-schema.js'
+import { childSchema, forWriters, isRecord, type JsonSchema, type Path } from './json-schema.js'
 import { suggest } from './nearest.js'
 
 /** What is wrong at one place in a value. `text` continues a sentence that starts with the path. */
@@ -12,6 +11,11 @@ export interface Mistake {
 }
 
 export type Checked<Value> = { ok: true; value: Value } | { ok: false; mistakes: Mistake[] }
+
+/** Rewrites one value before it is checked, as the config does to fill in variables. */
+type Leniency = (value: unknown, schema: JsonSchema, path: Path) => unknown
+
+const validators = new WeakMap<JsonSchema, Validator>()
 
 const TYPE_NAMES: Record<string, string> = {
   string: 'text',
@@ -29,7 +33,7 @@ export class Checker<Schema extends TSchema> {
 
   constructor(schema: Schema) {
     this.schema = forWriters(schema)
-    this.#validator = Compile<TSchema>(this.schema)
+    this.#validator = validatorOf(this.schema)
   }
 
   check(given: unknown, leniency?: Leniency): Checked<Static<Schema>> {
@@ -86,6 +90,51 @@ export class Checker<Schema extends TSchema> {
       this.schema,
     )
   }
+}
+
+function validatorOf(schema: JsonSchema): Validator {
+  const validator = validators.get(schema) ?? Compile<TSchema>(schema)
+  validators.set(schema, validator)
+  return validator
+}
+
+/**
+ * Fills in defaults and takes the spellings that can mean only one thing: null for a key that is
+ * left out, and a quoted number or boolean. TypeBox's own `Convert` is no use here, because it
+ * guesses: it makes 1 of "1.5" and "null" of null.
+ */
+function conform(schema: JsonSchema, given: unknown, leniency?: Leniency, path: Path = []): unknown {
+  const value = leniency ? leniency(given, schema, path) : given
+  if (value === null && schema.anyOf && validatorOf(schema).Check(null)) return null
+  if (value === undefined || value === null) {
+    if (schema.default === undefined) return schema.type === undefined ? value : undefined
+    return conform(schema, structuredClone(schema.default), leniency, path)
+  }
+  if (schema.anyOf && !schema.properties) {
+    // A branch that takes the value as it stands comes first, so that "5" stays text where it may.
+    const branch =
+      schema.anyOf.find((each) => validatorOf(each).Check(value)) ??
+      schema.anyOf.find((each) => validatorOf(each).Check(conform(each, value)))
+    return branch ? conform(branch, value) : value
+  }
+  if (typeof value === 'string') return unquote(value, schema)
+
+  const child = (key: string | number, item: unknown): unknown => {
+    const itemSchema = childSchema(schema, key)
+    return itemSchema ? conform(itemSchema, item, leniency, [...path, key]) : item
+  }
+  if (Array.isArray(value)) return value.map((item, at) => child(at, item))
+  if (!isRecord(value) || schema.type !== 'object') return value
+
+  const keys = new Set([...Object.keys(value), ...Object.keys(schema.properties ?? {})])
+  const entries = [...keys].map((key) => [key, child(key, value[key])] as const)
+  return Object.fromEntries(entries.filter(([, item]) => item !== undefined))
+}
+
+function unquote(text: string, { type }: JsonSchema): unknown {
+  if ((type === 'integer' || type === 'number') && /^-?\d+(\.\d+)?$/.test(text)) return Number(text)
+  if (type === 'boolean' && /^(true|false)$/i.test(text)) return text.toLowerCase() === 'true'
+  return text
 }
 
 function describe(schema: JsonSchema): string {

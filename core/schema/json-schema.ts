@@ -6,6 +6,9 @@ export interface JsonSchema {
   additionalProperties?: boolean | JsonSchema
   required?: string[]
   items?: JsonSchema
+  prefixItems?: JsonSchema[]
+  additionalItems?: boolean
+  maxItems?: number
   anyOf?: JsonSchema[]
   const?: unknown
   default?: unknown
@@ -25,20 +28,30 @@ export function mapValues<From, To>(
   return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value, key)]))
 }
 
+/** TypeBox writes a tuple as draft 7 did, with a list in `items`. MCP uses draft 2020-12. */
+export function withPrefixItems(schema: JsonSchema): JsonSchema {
+  if (schema.type !== 'array' || !Array.isArray(schema.items)) return schema
+  const { items, additionalItems: _, ...rest } = schema
+  return { ...rest, prefixItems: items, maxItems: items.length }
+}
+
 /**
  * The schema as the writer of a value meets it: a key with a default may be left out, and an
  * unknown key is a mistake.
  */
 export function forWriters(schema: JsonSchema): JsonSchema {
-  const { properties, patternProperties, items, anyOf } = schema
-  const copy = { ...schema }
+  const copy = { ...withPrefixItems(schema) }
+  const { properties, patternProperties, items, prefixItems, anyOf } = copy
+  if (prefixItems) copy.prefixItems = prefixItems.map(forWriters)
   if (items) copy.items = forWriters(items)
   if (anyOf) copy.anyOf = anyOf.map(forWriters)
+  const fallback = copy.anyOf?.find((branch) => branch.default !== undefined)
+  if (fallback && copy.default === undefined) copy.default = fallback.default
   if (patternProperties) copy.patternProperties = mapValues(patternProperties, forWriters)
   if (properties) {
     copy.properties = mapValues(properties, forWriters)
     copy.additionalProperties ??= false
-    copy.required = schema.required?.filter((key) => properties[key]?.default === undefined)
+    copy.required = schema.required?.filter((key) => copy.properties?.[key]?.default === undefined)
     if (!copy.required?.length) delete copy.required
   }
   return copy
@@ -46,7 +59,7 @@ export function forWriters(schema: JsonSchema): JsonSchema {
 
 /** The schema of one key or index of a value, if it has one. */
 export function childSchema(schema: JsonSchema, key: string | number): JsonSchema | undefined {
-  if (schema.items) return schema.items
+  if (schema.type === 'array') return schema.prefixItems?.[Number(key)] ?? schema.items
   if (schema.properties && Object.hasOwn(schema.properties, key)) return schema.properties[key]
   const patterns = Object.entries(schema.patternProperties ?? {})
   return patterns.find(([pattern]) => new RegExp(pattern).test(String(key)))?.[1]

@@ -1,3 +1,4 @@
+import { AsyncLocalStorage } from 'node:async_hooks'
 import { setMaxListeners } from 'node:events'
 import { cancelled, GangwayError } from '../protocol/errors.js'
 import { isRecord } from '../schema/json-schema.js'
@@ -7,6 +8,16 @@ import type { Tool, ToolContext } from './tool.js'
 const DEFAULT_DEADLINE_MS = 58_000
 /** How long a cancelled handler has to end what it started and say how far it got. */
 const WIND_DOWN_MS = 8000
+
+/** Follows a handler into its callbacks, so that an error thrown in one can be laid to its call. */
+const currentCall = new AsyncLocalStorage<{ fail: (error: unknown) => void }>()
+
+/** For `uncaughtException`. Fails the call whose handler caused it, or returns false if none did. */
+export function failCurrentCall(error: unknown): boolean {
+  const call = currentCall.getStore()
+  call?.fail(error)
+  return call !== undefined
+}
 
 export interface HandlerRun {
   tool: Tool
@@ -25,10 +36,13 @@ export async function runHandler({ tool, input, control, context }: HandlerRun):
     void images.push({ data: data.toString('base64'), mimeType })
   const timers: NodeJS.Timeout[] = []
   let windDown = (): void => undefined
+  const afterwards = logLateErrors(context.log, tool.name)
+  const call = { fail: afterwards }
   try {
     if (signal.aborted) throw cancelled()
     const deadlineMs = tool.deadlineMs?.(input) ?? DEFAULT_DEADLINE_MS
     const abandoned = new Promise<never>((_, reject) => {
+      call.fail = reject
       const giveUp = (what: string) => {
         reject(unfinished(tool, what))
         control.abort()
@@ -39,7 +53,7 @@ export async function runHandler({ tool, input, control, context }: HandlerRun):
       signal.addEventListener('abort', windDown)
     })
     const result: unknown = await Promise.race([
-      tool.run(input, { ...context, signal, attachImage }),
+      currentCall.run(call, () => tool.run(input, { ...context, signal, attachImage })),
       abandoned,
     ])
     if (!isRecord(result)) throw new Error('The handler did not return an object')
@@ -53,9 +67,15 @@ export async function runHandler({ tool, input, control, context }: HandlerRun):
     const problem = `${tool.name} failed inside the gateway.${effects}`
     return failure(new GangwayError('INTERNAL', problem, 'The gateway’s log has the cause.'))
   } finally {
+    call.fail = afterwards
     signal.removeEventListener('abort', windDown)
     for (const timer of timers) clearTimeout(timer)
   }
+}
+
+/** Made out here, so that a socket or timer that outlives a call does not keep its input alive. */
+function logLateErrors(log: ToolContext["log"], tool: string) {
+  return (error: unknown) => log.error({ err: error, tool }, 'a tool failed after its call had ended')
 }
 
 function unfinished({ name, effect }: Tool, what: string): GangwayError {

@@ -1,6 +1,7 @@
 import { GangwayError } from '../protocol/errors.js'
 import { MAX_RESULT_CHARS } from '../limits.js'
 import { isRecord, mapValues } from '../schema/json-schema.js'
+import { returnsJob, type Tool } from './tool.js'
 
 const MAX_ERROR_CHARS = 4000
 const SHORTEST_CUT = 200
@@ -24,8 +25,9 @@ export function toError({ code, text }: { code: string; text: string }): Gangway
 }
 
 /** The word for an outcome in the audit log. */
-export function auditWord(outcome: Outcome): string {
+export function auditWord(tool: Tool, outcome: Outcome): string {
   if (!outcome.ok) return outcome.code
+  if (!returnsJob(tool)) return 'ok'
   const { state } = outcome.result
   const endedBadly = ['failed', 'timed_out', 'cancelled', 'lost'].find((word) => word === state)
   return endedBadly ?? 'ok'

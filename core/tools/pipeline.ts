@@ -80,7 +80,7 @@ export class Pipeline {
     if (admitted.tool.effect !== 'read') return this.#act(call, admitted, entry, ending)
 
     const { outcome, computer } = await this.#run(call, admitted)
-    this.#tryToAudit(() => this.audit.record({ ...entry, ...ending(auditWord(outcome), computer) }))
+    this.#tryToAudit(() => this.audit.record({ ...entry, ...ending(auditWord(admitted.tool, outcome), computer) }))
     return outcome
   }
 
@@ -92,7 +92,7 @@ export class Pipeline {
   ): Promise<Outcome> {
     const [{ name: computer }] = admitted.links
     const fingerprint = ResendGuard.fingerprint(call.principal.id, call.name, admitted.input)
-    await this.#guard.awaitNews(fingerprint)
+    await this.#guard.waitForDisconnect(fingerprint)
     let id: number
     try {
       const replay = this.#guard.replay(fingerprint, call.delivery)
@@ -110,7 +110,7 @@ export class Pipeline {
     }
 
     const finished = this.#run(call, admitted).then((run) => {
-      this.#tryToAudit(() => this.audit.finish(id, ending(auditWord(run.outcome), run.computer)))
+      this.#tryToAudit(() => this.audit.finish(id, ending(auditWord(admitted.tool, run.outcome), run.computer)))
       return run.outcome
     })
     this.#guard.track(id, fingerprint, finished, call.delivery)

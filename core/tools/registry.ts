@@ -5,7 +5,7 @@ import { GangwayError } from '../protocol/errors.js'
 import { Checker } from '../schema/checker.js'
 import { isRecord } from '../schema/json-schema.js'
 import { suggest } from '../schema/nearest.js'
-import type { Tool } from './tool.js'
+import { returnsJob, type Tool } from './tool.js'
 
 const ComputerName = Type.Optional(Type.String({ description: 'A name from status.' }))
 
@@ -64,11 +64,7 @@ export class ToolRegistry {
 
   /** Whether any tool of these plugins returns a `job`. */
   returnsJobs(plugins: readonly string[]): boolean {
-    return this.all().some(({ tool, plugin }) => {
-      const output: unknown = tool.output // A plugin in plain JavaScript may leave it out.
-      const fields = isRecord(output) && isRecord(output.properties) ? output.properties : {}
-      return plugins.includes(plugin) && 'job' in fields
-    })
+    return this.all().some(({ tool, plugin }) => plugins.includes(plugin) && returnsJob(tool))
   }
 
   /** The tools that a caller may call, which are the only ones that it is told of. */

@@ -38,8 +38,8 @@ export class ResendGuard {
     return sha256(JSON.stringify([grantId, tool, input], inOrder))
   }
 
-  /** A repeat can overtake the news that the first stream broke, so a twin gives that time to arrive. */
-  async awaitNews(fingerprint: string): Promise<void> {
+  /** A retry can arrive just before we see its first connection close, so it waits a moment for that. */
+  async waitForDisconnect(fingerprint: string): Promise<void> {
     if ([...this.#awaited.values()].includes(fingerprint)) await sleep(BREAK_NOTICE_MS)
   }
 

@@ -12,6 +12,10 @@ export interface Tool<Input extends TObject = TObject, Output extends TObject = 
   effect: Scope
   /** Core adds `computer`, fills in defaults, and refuses unknown keys. */
   input: Input
+  /**
+   * Core reads two things in a result, both for the audit log: `computer`, if it names one, and a
+   * job's `state`, if this schema has a `job`.
+   */
   output: Output
   /** How long the handler may take, if that can be more than 58 s. */
   deadlineMs?(input: Static<Input>): number
@@ -36,6 +40,11 @@ export interface ToolContext {
   caller: Caller
   /** The plugin's own logger. The caller never sees what goes to it. */
   log: FastifyBaseLogger
+}
+
+/** Whether a tool's output has a `job`. A plugin in plain JavaScript may leave `output` out. */
+export function returnsJob({ output }: { output?: { properties?: object } }): boolean {
+  return 'job' in (output?.properties ?? {})
 }
 
 /** Declares a tool, and infers the handler's types from its schemas. */

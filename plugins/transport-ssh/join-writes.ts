@@ -2,7 +2,8 @@ import type { Duplex } from 'node:stream'
 
 /**
  * ssh2 writes each packet in three parts. Through a tunnel that makes nine system calls, any of which
- * may wake the peer. This sends all that is written in one tick together.
+ * may wake the peer. This sends all that is written in one tick together. An ssh2 channel has no
+ * `_writev`, so it is given one; ssh2's version is pinned, and a test holds it to this.
  */
 export function joinWrites(stream: Duplex): Duplex {
   if (!stream._writev) {

@@ -3,6 +3,7 @@ import { text } from 'node:stream/consumers'
 import { fileURLToPath } from 'node:url'
 import t from 'tap'
 import { startGateway } from '#fixtures/gateway.js'
+import { until } from '#fixtures/processes.js'
 
 const probe = fileURLToPath(import.meta.resolve('#fixtures/probe-plugin.js'))
 const gateway = await startGateway(t, { plugins: { 'tools-shell': null, [probe]: null } })
@@ -74,6 +75,7 @@ t.test('a client is listed only the tools that it may call, and refused the othe
     'forgets',
     'returns_nothing',
     'floods',
+    'echoes',
   ])
 
   const reader = await gateway.connect(gateway.mint({ scope: 'read', plugins: [probe] }))
@@ -126,19 +128,34 @@ t.test('a request that is malformed, too deep or too large gets a clear refusal'
   t.match(await post(undefined, {}, 'GET'), { status: 405 })
 })
 
-t.test('a 2025 call gets the same answer directly as through the SDK', async (t) => {
-  const counts = rpc('counts')
-  counts.params._meta = { progressToken: 'p' }
-  const messagesIn = ({ body }) => body.match(/\{.*\}/g).map((line) => JSON.parse(line))
-  const malformed = [rpc(7), rpc('whoami', []), { ...rpc('whoami'), id: null }]
-  for (const call of [rpc('whoami'), rpc('refuses'), rpc('absent'), counts, ...malformed]) {
-    for (const accept of ['application/json', 'application/json, text/event-stream']) {
-      // A request that names no revision is left to the SDK.
-      const viaSdk = await post(call, { accept })
-      const direct = await post(call, { accept, 'mcp-protocol-version': '2025-11-25' })
-      t.same([direct.status, messagesIn(direct)], [viaSdk.status, messagesIn(viaSdk)])
-    }
-  }
+t.test('an error in a handler’s callback fails that call, and no other', async (t) => {
+  const other = gateway.call('run_command', { command: 'sleep 0.3; echo still here' })
+  t.match(await gateway.fail('spawns_missing'), /^INTERNAL: .*may have acted/)
+  await until(() => gateway.log.includes('spawn no-such-program ENOENT'))
+  t.equal((await other).stdout, 'still here\n')
+})
+
+t.test('only a job’s state is taken for the outcome in the audit log', async (t) => {
+  await gateway.call('echoes', { state: 'failed' })
+  await gateway.call('run_command', { command: 'sleep 9', timeoutMs: 100 })
+  t.match(gateway.audit().slice(-2), [{ outcome: 'ok' }, { outcome: 'timed_out' }])
+})
+
+t.test('a tuple is checked, and published as draft 2020-12 has it', async (t) => {
+  const { tools, call, fail } = await gateway.connect()
+  const { inputSchema, outputSchema } = tools.find(({ name }) => name === 'echoes')
+  const prefixItems = [{ type: 'integer' }, { type: 'integer' }]
+  for (const { properties } of [inputSchema, outputSchema])
+    t.strictSame(properties.point, { type: 'array', prefixItems, minItems: 2, maxItems: 2 })
+  t.match(await fail('echoes', { point: ['x', {}] }), /point.0 must be a whole number/)
+  t.match(await fail('echoes', { point: [1, 2, 3] }), /point must not have more than 2/)
+  t.strictSame((await call('echoes', { point: [1, '2'] })).point, [1, 2])
+})
+
+t.test('defaults inside a union are filled in', async (t) => {
+  const echo = (input) => gateway.call('echoes', input)
+  t.strictSame(await echo({ shape: { side: 2 } }), { shape: { side: 2, unit: 'cm' }, limit: 5 })
+  t.strictSame(await echo({ shape: '7', limit: null }), { shape: '7', limit: null })
 })
 
 t.test('/healthz needs no token and tells nothing', async (t) => {

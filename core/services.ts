@@ -76,11 +76,8 @@ const SERVICES = [
     'mcp',
     ['config', 'grants', 'audit', 'publication', 'signIn', 'tools', 'pipeline'],
     async (app) => {
-      const { config, publication } = app
-      const calls = new Calls(app.pipeline)
-      const servers = new McpServers(app.tools, calls, app.grants)
-      const gate = new Gate(app, app.signIn)
-      await app.register(mcpRoute, { config, gate, publication, servers, calls })
+      const servers = new McpServers(app.tools, new Calls(app.pipeline), app.grants)
+      await app.register(mcpRoute, { gate: new Gate(app, app.signIn), servers })
       return servers
     },
   ),

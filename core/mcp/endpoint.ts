@@ -16,9 +16,7 @@ export class McpEndpoint {
   readonly #exchanges = new WeakMap<Request, Exchange>()
   readonly #modern: Record<'sse' | 'json', McpHttpHandler>
 
-  constructor(
-    private readonly servers: McpServers,
-  ) {
+  constructor(private readonly servers: McpServers) {
     const handler = (responseMode: 'sse' | 'json') =>
       createMcpHandler(
         ({ requestInfo }) => {
@@ -55,12 +53,7 @@ export class McpEndpoint {
     await Promise.all(Object.values(this.#modern).map((handler) => handler.close()))
   }
 
-  async #serveLegacy(
-    exchange: Exchange,
-    request: Request,
-    body: unknown,
-    mode: 'sse' | 'json',
-  ) {
+  async #serveLegacy(exchange: Exchange, request: Request, body: unknown, mode: 'sse' | 'json') {
     const { out } = exchange
     const transport = new WebStandardStreamableHTTPServerTransport({
       sessionIdGenerator: undefined,

@@ -4,14 +4,14 @@ import type { Principal } from '../auth/caller.js'
 import type { Grants, Verdict } from '../auth/grants.js'
 import type { Publication } from '../auth/publication.js'
 import { RateLimit } from '../auth/rate-limit.js'
+import { isLoopback } from '../config/address.js'
 import type { Config } from '../config/config.js'
 import { GangwayError } from '../protocol/errors.js'
 import { resourceOf, signInChallenge } from '../oauth/metadata.js'
-import { refuse } from './refuse.js'
 
 const GUESSES_PER_MINUTE = 20
 
-/** Lets a request in only with a valid token. */
+/** Lets a request in only with a valid token. It goes by the headers, so a stranger's body is never read. */
 export class Gate {
   readonly #guesses = new RateLimit(GUESSES_PER_MINUTE, 60_000)
 
@@ -27,6 +27,28 @@ export class Gate {
 
   /** Returns who is calling, or sends the refusal and returns nothing. */
   admit(request: FastifyRequest, reply: FastifyReply): Principal | undefined {
+    const { config, publication } = this.core
+    const { host, origin } = request.headers
+    const remote = publication.carried(request)
+    // Through a relay, the host name is the relay's business.
+    const foreign =
+      (remote ? undefined : checkHost(config, host)) ?? checkOrigin(config, request.headers)
+    if (foreign) {
+      const address = publication.sender(request)
+      this.#record(request, { arguments: { address, host, origin }, outcome: foreign.code })
+      refuse(reply, 403, foreign)
+    } else if (allowCors(request, reply)) {
+      void reply.code(204).send()
+    } else if (remote && !publication.wanted) {
+      const fix = 'Its owner can bring it back with `gangway token create --remote`.'
+      refuse(reply, 503, new GangwayError('GATEWAY_OFFLINE', 'This gateway is offline.', fix))
+    } else {
+      return this.#authenticate(request, reply)
+    }
+    return undefined
+  }
+
+  #authenticate(request: FastifyRequest, reply: FastifyReply): Principal | undefined {
     const { config, grants, publication } = this.core
     const route = { remote: publication.carried(request), resource: resourceOf(config.publicUrl) }
     const [, token] = /^Bearer +(\S+) *$/i.exec(request.headers.authorization ?? '') ?? []
@@ -66,14 +88,6 @@ export class Gate {
     return undefined
   }
 
-  /** Refuses a request whose Host or Origin is foreign, whatever its token. */
-  turnAway(request: FastifyRequest, reply: FastifyReply, error: GangwayError): void {
-    const { host, origin } = request.headers
-    const address = this.core.publication.sender(request)
-    this.#record(request, { arguments: { address, host, origin }, outcome: error.code })
-    refuse(reply, 403, error)
-  }
-
   #record(request: FastifyRequest, event: AuditEvent): void {
     try {
       this.core.audit.recordStranger(event)
@@ -81,4 +95,53 @@ export class Gate {
       request.log.error({ err: error }, 'the audit log could not be written')
     }
   }
+}
+
+/** Refuses a request before it reaches the protocol, in a form that MCP clients can show. */
+export function refuse(
+  reply: FastifyReply,
+  status: number,
+  error: GangwayError,
+  code = -32_000,
+): void {
+  void reply
+    .code(status)
+    .send({ jsonrpc: '2.0', id: null, error: { code, message: error.toString() } })
+}
+
+/** Refuses a name that is not ours, which is how a web page reaches loopback by DNS rebinding. */
+function checkHost(config: Config, host: string | undefined): GangwayError | undefined {
+  const name = URL.parse(`http://${host ?? ''}`)?.hostname ?? ''
+  const ours = [
+    new URL(config.publicUrl).hostname,
+    config.listen.host,
+    ...config.settings.allowedHosts,
+  ]
+  if (isLoopback(name) || ours.some((each) => each.toLowerCase() === name)) return undefined
+  const fix = 'Use the gateway’s publicUrl, or add this name to allowedHosts.'
+  return new GangwayError('FORBIDDEN', 'The gateway does not answer to this host name.', fix)
+}
+
+/** Refuses a call from another site's page. Programs send no Origin, and pass. */
+function checkOrigin(
+  config: Config,
+  { origin, host }: { origin?: string; host?: string },
+): GangwayError | undefined {
+  if (origin === undefined || URL.parse(origin)?.host === host) return undefined
+  const allowed = [config.publicUrl, ...config.settings.allowedOrigins]
+  if (allowed.some((each) => URL.parse(each)?.origin === origin)) return undefined
+  const fix = 'If the page is yours, add its origin to allowedOrigins.'
+  return new GangwayError('FORBIDDEN', 'Pages from this origin may not call the gateway.', fix)
+}
+
+/** Lets a page whose origin has passed read the reply. Returns whether this is only its preflight. */
+function allowCors({ method, headers }: FastifyRequest, { raw }: FastifyReply): boolean {
+  if (headers.origin === undefined) return false
+  // On the raw response, because a hijacked reply loses Fastify's headers.
+  raw.setHeader('access-control-allow-origin', headers.origin)
+  raw.setHeader('access-control-expose-headers', 'www-authenticate, retry-after')
+  raw.setHeader('vary', 'origin')
+  if (method !== 'OPTIONS') return false
+  raw.setHeader('access-control-allow-headers', 'authorization, *')
+  return true
 }

@@ -1,59 +1,25 @@
-import type { FastifyError, FastifyInstance, FastifyReply, FastifyRequest } from 'fastify'
+import type { FastifyError, FastifyInstance, FastifyRequest } from 'fastify'
 import type { Principal } from '../auth/caller.js'
-import type { Gate } from './gate.js'
-import type { Config } from '../config/config.js'
-import { GangwayError } from '../protocol/errors.js'
 import { MAX_REQUEST_BYTES } from '../limits.js'
-import type { Calls } from './calls.js'
+import { GangwayError } from '../protocol/errors.js'
 import { McpEndpoint } from './endpoint.js'
 import { Exchange } from './exchange.js'
-import { admitPage, judgeHost, judgeOrigin } from './origin.js'
-import type { Publication } from '../auth/publication.js'
-import { refuse } from './refuse.js'
+import { refuse, type Gate } from './gate.js'
 import type { McpServers } from './server.js'
 
 const MAX_NESTING = 64
 const PARSE_ERROR = -32_700
 
-interface RouteParts {
-  config: Config
-  gate: Gate
-  publication: Publication
-  servers: McpServers
-  calls: Calls
-}
-
-/** `/mcp`. A request is judged by its headers, so a stranger's body is never read. */
+/** Serves `/mcp`. */
 export async function mcpRoute(
   app: FastifyInstance,
-  { config, gate, publication, servers }: RouteParts,
+  { gate, servers }: { gate: Gate; servers: McpServers },
 ) {
   const endpoint = new McpEndpoint(servers)
   const admitted = new WeakMap<FastifyRequest, Principal>()
 
-  const screen = (request: FastifyRequest, reply: FastifyReply): Principal | undefined => {
-    const remote = publication.carried(request)
-    // Through a relay, the host name is the relay's business.
-    const foreign =
-      (remote ? undefined : judgeHost(config, request.headers.host)) ??
-      judgeOrigin(config, request.headers)
-    if (foreign) {
-      gate.turnAway(request, reply, foreign)
-      return undefined
-    }
-    if (admitPage(request, reply)) {
-      void reply.code(204).send()
-    } else if (remote && !publication.wanted) {
-      const fix = 'Its owner can bring it back with `gangway token create --remote`.'
-      refuse(reply, 503, new GangwayError('GATEWAY_OFFLINE', 'This gateway is offline.', fix))
-    } else {
-      return gate.admit(request, reply)
-    }
-    return undefined
-  }
-
   app.addHook('onRequest', (request, reply, proceed) => {
-    const principal = screen(request, reply)
+    const principal = gate.admit(request, reply)
     if (!principal) return
     admitted.set(request, principal)
     proceed()

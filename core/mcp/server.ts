@@ -1,4 +1,10 @@
-import { CLIENT_INFO_META_KEY, fromJsonSchema, McpServer, type StandardSchemaWithJSON, type Tool as McpTool } from '@modelcontextprotocol/server'
+import {
+  CLIENT_INFO_META_KEY,
+  fromJsonSchema,
+  McpServer,
+  type StandardSchemaWithJSON,
+  type Tool as McpTool,
+} from '@modelcontextprotocol/server'
 import { printableName, type Principal } from '../auth/caller.js'
 import type { Grants } from '../auth/grants.js'
 import { isRecord, withPrefixItems } from '../schema/json-schema.js'

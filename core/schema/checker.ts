@@ -103,7 +103,12 @@ function validatorOf(schema: JsonSchema): Validator {
  * left out, and a quoted number or boolean. TypeBox's own `Convert` is no use here, because it
  * guesses: it makes 1 of "1.5" and "null" of null.
  */
-function conform(schema: JsonSchema, given: unknown, leniency?: Leniency, path: Path = []): unknown {
+function conform(
+  schema: JsonSchema,
+  given: unknown,
+  leniency?: Leniency,
+  path: Path = [],
+): unknown {
   const value = leniency ? leniency(given, schema, path) : given
   if (value === null && schema.anyOf && validatorOf(schema).Check(null)) return null
   if (value === undefined || value === null) {

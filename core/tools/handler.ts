@@ -74,8 +74,9 @@ export async function runHandler({ tool, input, control, context }: HandlerRun):
 }
 
 /** Made out here, so that a socket or timer that outlives a call does not keep its input alive. */
-function logLateErrors(log: ToolContext["log"], tool: string) {
-  return (error: unknown) => log.error({ err: error, tool }, 'a tool failed after its call had ended')
+function logLateErrors(log: ToolContext['log'], tool: string) {
+  return (error: unknown) =>
+    log.error({ err: error, tool }, 'a tool failed after its call had ended')
 }
 
 function unfinished({ name, effect }: Tool, what: string): GangwayError {

@@ -1,4 +1,5 @@
 import { GangwayError } from '../protocol/errors.js'
+import { cutText } from '../protocol/text.js'
 import { MAX_RESULT_CHARS } from '../limits.js'
 import { isRecord, mapValues } from '../schema/json-schema.js'
 import { returnsJob, type Tool } from './tool.js'
@@ -53,13 +54,6 @@ function shorten(value: unknown, room: number): unknown {
   if (typeof value === 'string') return cutText(value, Math.max(room, SHORTEST_CUT))
   if (Array.isArray(value)) return value.slice(0, room).map((item) => shorten(item, room))
   return isRecord(value) ? mapValues(value, (item) => shorten(item, room)) : value
-}
-
-/** At most `limit` characters of `text`, never half of one, and then how many more there were. */
-export function cutText(text: string, limit: number): string {
-  if (text.length <= limit) return text
-  const kept = text.slice(0, limit).replace(/[\uD800-\uDBFF]$/, '')
-  return `${kept}… [${text.length - kept.length} more characters]`
 }
 
 /** As many of the first `items` as fit in a result, leaving `reserve` characters for its other fields. */

@@ -80,7 +80,9 @@ export class Pipeline {
     if (admitted.tool.effect !== 'read') return this.#act(call, admitted, entry, ending)
 
     const { outcome, computer } = await this.#run(call, admitted)
-    this.#tryToAudit(() => this.audit.record({ ...entry, ...ending(auditWord(admitted.tool, outcome), computer) }))
+    this.#tryToAudit(() =>
+      this.audit.record({ ...entry, ...ending(auditWord(admitted.tool, outcome), computer) }),
+    )
     return outcome
   }
 
@@ -110,7 +112,9 @@ export class Pipeline {
     }
 
     const finished = this.#run(call, admitted).then((run) => {
-      this.#tryToAudit(() => this.audit.finish(id, ending(auditWord(admitted.tool, run.outcome), run.computer)))
+      this.#tryToAudit(() =>
+        this.audit.finish(id, ending(auditWord(admitted.tool, run.outcome), run.computer)),
+      )
       return run.outcome
     })
     this.#guard.track(id, fingerprint, finished, call.delivery)

@@ -21,10 +21,15 @@ t.test('what is written to an ssh2 channel in one tick travels as one packet', a
   await once(server.listen(0, '127.0.0.1'), 'listening')
   const client = new ssh2.Client()
   t.teardown(() => (client.end(), server.close()))
-  await once(client.connect({ host: '127.0.0.1', port: server.address().port, username: 'a' }), 'ready')
+  await once(
+    client.connect({ host: '127.0.0.1', port: server.address().port, username: 'a' }),
+    'ready',
+  )
 
   const firstPacket = await new Promise((resolve) =>
-    client.forwardOut('127.0.0.1', 1, '127.0.0.1', 1, (_, channel) => channel.once('data', resolve)),
+    client.forwardOut('127.0.0.1', 1, '127.0.0.1', 1, (_, channel) =>
+      channel.once('data', resolve),
+    ),
   )
   t.equal(String(firstPacket), 'length payload mac')
 })

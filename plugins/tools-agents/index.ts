@@ -1,27 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import fp from 'fastify-plugin'
-import { Type, type Computer, type Static } from 'gangway-mcp/plugin'
-import { LastSeen } from './last-seen.js'
-import { listAgents } from './list-agents.js'
-import { agentActivity, agentTranscript } from './log-tools.js'
+import { Type, type Static } from 'gangway-mcp/plugin'
+import { LastSeen } from './roster/last-seen.js'
+import { listAgents } from './roster/list-agents.js'
+import { agentActivity, agentTranscript } from './roster/log-tools.js'
 import { addMail } from './mail/index.js'
-import { mailboxSource } from './mail/mailboxes.js'
-import { MailOptions } from './mail/options.js'
-import { nameOf, Roster } from './roster.js'
+import { mailboxSource, MailOptions } from './mail/options.js'
+import type { Agents } from './public.js'
+import { nameOf, Roster } from './roster/roster.js'
 import { botSecretPaths } from './sources/grok-bot/index.js'
 import { createSources, SourcesOptions } from './sources/index.js'
 
 /** How old the remembered roster can be when a computer goes to sleep. */
 const REFRESH_MS = 5 * 60_000
-
-/** What other plugins find at `app.agents`. */
-export interface Agents {
-  /** By id or name; unless `exact`, also by a unique start of either. It looks only at `computers`. */
-  find(
-    agent: string,
-    options: { computers: readonly Computer[]; exact: boolean },
-  ): Promise<{ id: string; name: string; source: string; computer: Computer }>
-}
 
 export const options = Type.Object({ sources: SourcesOptions, ...MailOptions.properties })
 
@@ -42,12 +33,12 @@ export default fp<Static<typeof options>>(
     for (const source of sources) gangway.addCheck((computer) => source.check?.(computer) ?? [])
 
     gangway.onConnect(async (computer) => {
-      await roster.survey([computer])
+      await roster.list([computer])
     })
     gangway.whileLinked(async (computer, signal) => {
       for (;;) {
         await sleep(REFRESH_MS, undefined, { signal })
-        await roster.survey([computer])
+        await roster.list([computer])
       }
     })
     app.addHook('onClose', async () => lastSeen.flush())

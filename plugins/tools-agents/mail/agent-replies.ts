@@ -1,11 +1,11 @@
 import { cutText, defineTool, GangwayError, MAX_WAIT_MS } from 'gangway-mcp/plugin'
 import { takeWhatFits, Type, type Computer, type Tool } from 'gangway-mcp/plugin'
+import pTimeout from 'p-timeout'
 import { AgentName, Cursor, UNTRUSTED } from '../arguments.js'
 import { oneLine } from '../sources/fields.js'
 import { badCursor } from '../sources/read-log.js'
-import { finishesWithin } from '../waiting.js'
-import { TaskId } from './names.js'
-import type { PostOffice } from './post-office.js'
+import { TaskId } from './mailbox.js'
+import type { Mail } from './mail.js'
 import { whyQueued } from './send-task.js'
 import { STATUSES, type Filter, type Task } from './tasks.js'
 
@@ -32,7 +32,7 @@ const ShownTask = Type.Object({
   note: Type.Optional(Type.String()),
 })
 
-export function agentReplies(office: PostOffice): Tool {
+export function agentReplies(mail: Mail): Tool {
   return defineTool({
     name: 'agent_replies',
     title: 'Read agents’ replies',
@@ -60,7 +60,7 @@ export function agentReplies(office: PostOffice): Tool {
       const found =
         agent === undefined
           ? undefined
-          : await office.roster.find(agent, { computers: allowed, exact: false })
+          : await mail.roster.find(agent, { computers: allowed, exact: false })
       const computers = found ? [found.computer] : allowed
       const filter: Filter = {
         computers: computers.map(({ name }) => name),
@@ -72,12 +72,12 @@ export function agentReplies(office: PostOffice): Tool {
         before: cursor === undefined ? undefined : Number(cursor),
         limit,
       }
-      const { isFresh, hasNews } = await gather(office, computers, filter, waitMs, signal)
+      const { isFresh, hasNews } = await gather(mail, computers, filter, waitMs, signal)
 
-      const all = office.tasks.list({ ...filter, limit: limit + 1 })
+      const all = mail.tasks.list({ ...filter, limit: limit + 1 })
       const room = taskId === undefined ? LISTED_REPLY_CHARS : LONE_REPLY_CHARS
-      const shown = takeWhatFits(all.slice(0, limit).map((task) => show(office, task, room)))
-      markRead(office, all.slice(0, shown.length))
+      const shown = takeWhatFits(all.slice(0, limit).map((task) => show(mail, task, room)))
+      markRead(mail, all.slice(0, shown.length))
       return {
         tasks: shown.toReversed(),
         computer: found?.computer.name,
@@ -91,14 +91,14 @@ export function agentReplies(office: PostOffice): Tool {
 
 /** Catches up with the computers, then waits for a reply that the caller has not seen. */
 async function gather(
-  office: PostOffice,
+  mail: Mail,
   computers: readonly Computer[],
   filter: Filter,
   waitMs: number,
   signal: AbortSignal,
 ) {
   const endsAt = performance.now() + waitMs
-  const page = () => office.tasks.list(filter)
+  const page = () => mail.tasks.list(filter)
   const [newest] = page()
   // Another client may read a reply first, so what changes from now on counts even if it is not unread.
   const isNews = ({ status, reply, unread, changed }: Task) =>
@@ -109,13 +109,13 @@ async function gather(
   let wake = (): void => undefined
   const woken = new Promise<void>((resolve) => (wake = resolve))
   const onReply = () => waitMs > 0 && page().some(isNews) && wake()
-  office.replies.on('reply', onReply)
+  mail.replies.on('reply', onReply)
   signal.addEventListener('abort', wake)
   try {
-    const refreshed = Promise.all(computers.map((computer) => office.refresh(computer, page)))
+    const refreshed = Promise.all(computers.map((computer) => mail.refresh(computer, page)))
     const isFresh = await finishesWithin(REFRESH_WAIT_MS, Promise.race([refreshed, woken]))
     const { taskId } = filter
-    if (taskId !== undefined && office.tasks.list({ ...filter, open: false }).length === 0) {
+    if (taskId !== undefined && mail.tasks.list({ ...filter, open: false }).length === 0) {
       const fix = 'Leave taskId out to see the latest tasks.'
       throw new GangwayError('NOT_FOUND', `There is no task "${taskId}".`, fix)
     }
@@ -124,18 +124,23 @@ async function gather(
     signal.throwIfAborted()
     return { isFresh, hasNews }
   } finally {
-    office.replies.off('reply', onReply)
+    mail.replies.off('reply', onReply)
     signal.removeEventListener('abort', wake)
   }
 }
 
-function markRead({ tasks }: PostOffice, shown: readonly Task[]): void {
-  const unread = shown.filter((task) => task.unread === 1)
-  if (unread.length > 0)
-    tasks.together(() => unread.forEach((each) => tasks.update(each, { unread: 0 })))
+function finishesWithin(ms: number, work: Promise<unknown>): Promise<boolean> {
+  const finished = work.then(() => true)
+  return pTimeout(finished, { milliseconds: Math.max(ms, 1), fallback: () => false })
 }
 
-function show({ replies }: PostOffice, task: Task, room: number) {
+function markRead({ tasks }: Mail, shown: readonly Task[]): void {
+  const unread = shown.filter((task) => task.unread === 1)
+  if (unread.length > 0)
+    tasks.transaction(() => unread.forEach((each) => tasks.update(each, { unread: 0 })))
+}
+
+function show({ replies }: Mail, task: Task, room: number) {
   const { taskId, agentId, computer, status, sentAt, text, reply } = task
   return {
     taskId,
@@ -150,11 +155,11 @@ function show({ replies }: PostOffice, task: Task, room: number) {
     repliedAt: task.repliedAt ?? undefined,
     reply: reply === null ? undefined : cutText(reply, room),
     path: task.replyPath ?? undefined,
-    note: remarkOn(task, room),
+    note: noteOn(task, room),
   }
 }
 
-function remarkOn(task: Task, room: number): string | undefined {
+function noteOn(task: Task, room: number): string | undefined {
   const { status, sentAt, reply, replyBytes, problem } = task
   const remarks = [
     status === 'queued' ? whyQueued(task) : problem,

@@ -1,16 +1,19 @@
 import { setMaxListeners } from 'node:events'
-import { fold } from '../match.js'
-import type { Roster } from '../roster.js'
+import { normalise } from '../roster/match.js'
+import type { Roster } from '../roster/roster.js'
 import { fieldAt, oneLine, parseJson, textAt } from '../sources/fields.js'
 import type { Agent } from '../sources/source.js'
 import type { MailOptions } from './options.js'
 import { Endpoint, type Posted } from './post.js'
-import { HOUR_MS, type RingLimit } from './ring-limit.js'
+import type { Database } from './tables.js'
 import type { Ring, Task, Tasks } from './tasks.js'
 
+const HOUR_MS = 3_600_000
+/** xAI's limits on runs: for one routine, and for all of an account's. */
+const RINGS_AN_HOUR = { each: 200, all: 300 }
 const PAUSE_WHEN_LIMITED_MS = 60_000
 
-export interface Rang {
+export interface RingOutcome {
   doorbell: Ring
   note?: string
 }
@@ -26,14 +29,14 @@ interface Bell {
 /** The webhook routines that make a Bot work now, and wake its computer. */
 export class Doorbells {
   readonly #bells: Bell[]
-  readonly #ringing = new Map<number, Promise<Rang>>()
+  readonly #ringing = new Map<number, Promise<RingOutcome>>()
   readonly #stop = new AbortController()
 
   constructor(
     options: MailOptions['doorbells'],
     private readonly roster: Roster,
     private readonly tasks: Tasks,
-    private readonly limit: RingLimit,
+    private readonly db: Database,
   ) {
     setMaxListeners(0, this.#stop.signal)
     this.#bells = Object.entries(options).map(([label, { url, key: typed = '' }]) => {
@@ -49,7 +52,7 @@ export class Doorbells {
     return this.#bellOf(agentId) !== undefined
   }
 
-  /** Those of some agents that have one. */
+  /** The agents that have a doorbell. */
   among(agents: readonly Agent[]): Agent[] {
     const owners = this.#bells.map(({ label }) => this.#agentsOf(label))
     const ids = new Set(owners.map(([agent, other]) => (other ? undefined : agent?.id)))
@@ -57,22 +60,22 @@ export class Doorbells {
   }
 
   /** The doorbells that belong to no agent, or whose name several share, with those agents. */
-  misfits(): { label: string; agents: Agent[] }[] {
+  unmatched(): { label: string; agents: Agent[] }[] {
     return this.#bells
       .map(({ label }) => ({ label, agents: this.#agentsOf(label) }))
       .filter(({ agents }) => agents.length !== 1)
   }
 
   /** Rings for a task if that is still owed, and says how its ring went. */
-  async ring(task: Task): Promise<Rang> {
+  async ring(task: Task): Promise<RingOutcome> {
     const ringing = this.#ringing.get(task.id)
     if (ringing) return ringing
-    const { doorbell, ringNote } = this.tasks.fresh(task)
+    const { doorbell, ringNote } = this.tasks.reload(task)
     if (doorbell === null) return this.#ringFor(task, [task])
     return { doorbell, note: ringNote ?? undefined }
   }
 
-  /** Makes up for rings that a crash or a failed delivery put off: one for each agent. */
+  /** Rings once for each agent whose ring was put off by a crash or a failed delivery. */
   async ringOwed(isDue: (task: Task) => boolean): Promise<void> {
     const owed = this.tasks.owedRings().filter(isDue)
     const newest = new Map(owed.map((task) => [task.agentId, task]))
@@ -85,14 +88,14 @@ export class Doorbells {
     await Promise.allSettled(this.#ringing.values())
   }
 
-  #ringFor(task: Task, covered: readonly Task[]): Promise<Rang> {
-    const record = ({ doorbell, note }: Rang) =>
-      this.tasks.together(() => {
+  #ringFor(task: Task, covered: readonly Task[]): Promise<RingOutcome> {
+    const record = ({ doorbell, note }: RingOutcome) =>
+      this.tasks.transaction(() => {
         for (const each of covered) this.tasks.update(each, { doorbell, ringNote: note ?? null })
       })
-    // Stored first: were the gateway to die now, nobody could tell, and the ring must not be repeated.
+    // Recorded as unknown before the request, so that a crash during it does not cause a second ring.
     record(unknown('the gateway stopped'))
-    const ringing = this.#press(task)
+    const ringing = this.#post(task)
       .then((rang) => {
         record(rang)
         return rang
@@ -102,11 +105,11 @@ export class Doorbells {
     return ringing
   }
 
-  async #press({ agentId, taskId }: Task): Promise<Rang> {
+  async #post({ agentId, taskId }: Task): Promise<RingOutcome> {
     const bell = this.#bellOf(agentId)
     if (!bell) return { doorbell: 'none' }
     const paused = Math.max(0, bell.pausedUntil - performance.now())
-    const waitMs = paused || this.limit.take(bell.label)
+    const waitMs = paused || this.#countRing(bell.label)
     if (waitMs > 0)
       return failed(`it is at its rate limit for ${Math.ceil(waitMs / 60_000)} more minute(s)`)
 
@@ -117,7 +120,24 @@ export class Doorbells {
       const pauseMs = Math.min(posted.retryAfterMs ?? PAUSE_WHEN_LIMITED_MS, HOUR_MS)
       bell.pausedUntil = performance.now() + pauseMs
     }
-    return judge(posted, bell.secrets)
+    return ringOutcome(posted, bell.secrets)
+  }
+
+  /**
+   * Counts one ring and returns 0, or, at either limit, the milliseconds to wait. Rings are stored,
+   * because xAI goes on counting while the gateway restarts.
+   */
+  #countRing(doorbell: string): number {
+    const now = Date.now()
+    this.db.prepare('DELETE FROM agents_rings WHERE time <= ?').run(now - HOUR_MS)
+    const all = this.db
+      .prepare<[], { doorbell: string; time: number }>('SELECT * FROM agents_rings ORDER BY time')
+      .all()
+    const own = all.filter((ring) => ring.doorbell === doorbell)
+    const inTheWay = own.at(-RINGS_AN_HOUR.each) ?? all.at(-RINGS_AN_HOUR.all)
+    if (inTheWay) return inTheWay.time + HOUR_MS - now
+    this.db.prepare('INSERT INTO agents_rings VALUES (?, ?)').run(doorbell, now)
+    return 0
   }
 
   #bellOf(agentId: string): Bell | undefined {
@@ -125,15 +145,16 @@ export class Doorbells {
       const [agent, ...others] = this.#agentsOf(label)
       return agent?.id === agentId && others.length === 0
     }
-    const byId = this.#bells.find(({ label }) => fold(label) === agentId.toLowerCase())
+    const byId = this.#bells.find(({ label }) => normalise(label) === agentId.toLowerCase())
     return byId ?? this.#bells.find(isOnlyFor)
   }
 
   #agentsOf(label: string): Agent[] {
-    const typed = fold(label)
+    const typed = normalise(label)
     const all = this.roster.remembered()
     const byId = all.filter(({ id }) => id.toLowerCase() === typed)
-    const matches = byId.length > 0 ? byId : all.filter(({ name }) => name && fold(name) === typed)
+    const matches =
+      byId.length > 0 ? byId : all.filter(({ name }) => name && normalise(name) === typed)
     return [...new Map(matches.map((agent) => [agent.id, agent])).values()]
   }
 }
@@ -142,8 +163,8 @@ function isRateLimit({ status, body }: { status: number; body: string }): boolea
   return status === 429 || (status === 400 && /rate|limit|too many/i.test(body))
 }
 
-/** Only a 2xx that does not deny it means that a run started. */
-function judge(posted: Posted, secrets: readonly string[]): Rang {
+/** A run started only if the answer is a 2xx without `success: false`. */
+function ringOutcome(posted: Posted, secrets: readonly string[]): RingOutcome {
   if (!posted.answered) return (posted.maybeArrived ? unknown : failed)(posted.cause)
   const { status } = posted
   // These come from a proxy that lost touch with the service, which may have acted.
@@ -159,12 +180,12 @@ function judge(posted: Posted, secrets: readonly string[]): Rang {
   return failed(`HTTP ${status}: ${oneLine(reason, 200)}`)
 }
 
-function failed(reason: string): Rang {
+function failed(reason: string): RingOutcome {
   const note = `The doorbell did not ring (${reason}). To ring again, repeat send_task with the same taskId.`
   return { doorbell: 'failed', note }
 }
 
-function unknown(reason: string): Rang {
+function unknown(reason: string): RingOutcome {
   const note = `The doorbell may or may not have rung (${reason}), and will not be rung again for this task.`
   return { doorbell: 'unknown', note }
 }

@@ -1,31 +1,75 @@
 import type { FastifyInstance } from 'fastify'
-import type { Roster } from '../roster.js'
+import type { Check } from 'gangway-mcp/plugin'
+import { listed } from '../roster/match.js'
+import { nameOf, type Roster } from '../roster/roster.js'
 import { agentReplies } from './agent-replies.js'
-import { adviseWaking, checkDoorbells, checkTasks } from './checks.js'
 import { agentMailSetup } from './mail-setup.js'
-import { checkComputers } from './mailboxes.js'
-import type { MailOptions } from './options.js'
-import { PostOffice } from './post-office.js'
+import { checkComputers, type MailOptions } from './options.js'
+import { Mail } from './mail.js'
 import { sendTask } from './send-task.js'
 import { MIGRATIONS } from './tables.js'
+import type { OpenCount } from './tasks.js'
+
+const LONG_WAIT_MS = 3_600_000
 
 /** Registers the mail's checks and background work. Its tools come back with its store of tasks. */
 export function addMail(app: FastifyInstance, options: MailOptions, roster: Roster) {
   const { gangway } = app
   const db = gangway.migrate('tools-agents/mail', MIGRATIONS)
-  const office = new PostOffice(options, db, roster, app.log)
+  const mail = new Mail(options, db, roster, app.log)
 
-  gangway.onConnect((computer) => office.deliver(computer))
-  gangway.whileLinked((computer, linked) => office.serve(computer, linked))
-  gangway.addCheck(({ name, online }) => checkTasks(office, name, online))
-  gangway.addGatewayCheck(() => [...checkDoorbells(office), ...(office.notices?.check() ?? [])])
-  gangway.addOfflineAdvice((computer) => adviseWaking(office, computer))
+  gangway.onConnect((computer) => mail.deliver(computer))
+  gangway.whileLinked((computer, linked) => mail.serve(computer, linked))
+  gangway.addCheck(({ name, online }) => checkTasks(mail, name, online))
+  gangway.addGatewayCheck(() => [...checkDoorbells(mail), ...(mail.notices?.check() ?? [])])
+  gangway.addOfflineAdvice((computer) => adviseWaking(mail, computer))
   app.addHook('onReady', async () => {
     checkComputers(gangway, options.mailboxes)
-    office.open()
+    mail.open()
   })
-  app.addHook('onClose', () => office.close())
+  app.addHook('onClose', () => mail.close())
 
-  const tools = [sendTask(office), agentReplies(office), agentMailSetup(office)]
-  return { tools, tasks: office.tasks }
+  const tools = [sendTask(mail), agentReplies(mail), agentMailSetup(mail)]
+  return { tools, tasks: mail.tasks }
+}
+
+/** It reads only the database, so it also reports while the computer is away. */
+function checkTasks({ tasks }: Mail, computer: string, online: boolean): Check[] {
+  const name = 'tasks'
+  const open = tasks.countOpen(computer)
+  const blocked = open.find(({ status, problem }) => online && status === 'queued' && problem)
+  if (blocked) {
+    const detail = `Tasks for ${blocked.agent} cannot be delivered. ${blocked.problem ?? ''}`
+    const fix = 'Free some space, or mend the folder or its mode. Delivery is retried by itself.'
+    return [{ name, ok: false, detail, fix }]
+  }
+  const waitedMs = ({ sentAt }: OpenCount) => Date.now() - Date.parse(sentAt ?? '')
+  const overdue = open
+    .filter((each) => each.status !== 'question' && waitedMs(each) > LONG_WAIT_MS)
+    .map((each) => {
+      const hours = Math.floor(waitedMs(each) / 3_600_000)
+      return `${each.taskId} for ${each.agent} (${each.status}, sent ${hours} h ago)`
+    })
+  if (overdue.length === 0) return []
+  const fix =
+    'Check that the agent has the instruction from agent_mail_setup and a doorbell, or ask it in its app to look in its inbox.'
+  return [{ name, ok: false, optional: true, detail: `Waiting long: ${listed(overdue)}.`, fix }]
+}
+
+function checkDoorbells({ doorbells, roster }: Mail): Check[] {
+  if (roster.remembered().length === 0) return []
+  return doorbells.unmatched().map(({ label, agents }) => ({
+    name: 'doorbells',
+    ok: false,
+    // Its agent may be on a computer that has not connected yet.
+    optional: agents.length === 0,
+    detail: `The doorbell "${label}" is never rung: ${agents.length || 'no'} agents have that name.`,
+    fix: 'Under doorbells in the config, use the agent’s id from list_agents.',
+  }))
+}
+
+function adviseWaking({ doorbells, roster }: Mail, computer: string): string | undefined {
+  const wakeable = doorbells.among(roster.remembered(computer)).map(nameOf)
+  if (wakeable.length === 0) return undefined
+  return `Sending a task with send_task to a Bot that has a doorbell wakes the computer: ${listed(wakeable)}.`
 }

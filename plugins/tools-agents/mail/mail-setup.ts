@@ -1,17 +1,16 @@
 import { join } from 'node:path'
 import { defineTool, takeWhatFits, Type, type Computer, type Tool } from 'gangway-mcp/plugin'
 import { AgentName, Cursor } from '../arguments.js'
-import { nameOf, type Located, type Roster } from '../roster.js'
+import { nameOf, type Located, type Roster } from '../roster/roster.js'
 import { badCursor } from '../sources/read-log.js'
-import { mailboxAt, makeMailbox } from './folders.js'
-import { POLLING_FALLBACK, standingInstruction, WEBHOOK_STEPS } from './letters.js'
-import { requireFolderName } from './names.js'
-import type { PostOffice } from './post-office.js'
+import { mailboxAt, makeMailbox, requireFolderName } from './mailbox.js'
+import { POLLING_FALLBACK, standingInstruction, WEBHOOK_STEPS } from './instructions.js'
+import type { Mail } from './mail.js'
 
-/** More than fit in a result. */
+/** An upper bound on the work of one call. Fewer than this fit in a result. */
 const MAX_AT_ONCE = 50
 
-export function agentMailSetup(office: PostOffice): Tool {
+export function agentMailSetup(mail: Mail): Tool {
   return defineTool({
     name: 'agent_mail_setup',
     title: 'Set up agents’ mail',
@@ -42,9 +41,9 @@ export function agentMailSetup(office: PostOffice): Tool {
     async run({ agent, cursor = '0' }, { computers }) {
       if (!/^\d{1,9}$/.test(cursor)) throw badCursor()
       const start = Number(cursor)
-      const { chosen, computer, note } = await choose(office.roster, agent, computers)
+      const { chosen, computer, note } = await choose(mail.roster, agent, computers)
       const planned = await Promise.all(
-        chosen.slice(start, start + MAX_AT_ONCE).map((each) => plan(office, each)),
+        chosen.slice(start, start + MAX_AT_ONCE).map((each) => plan(mail, each)),
       )
       const agents = takeWhatFits(
         planned.map(({ shown }) => shown),
@@ -52,11 +51,11 @@ export function agentMailSetup(office: PostOffice): Tool {
       )
       const made = planned.slice(0, agents.length)
       await Promise.all(made.map((each) => makeMailbox(each.computer, each.folder)))
-      office.tasks.together(() => {
+      mail.tasks.transaction(() => {
         for (const { shown, folder } of made)
-          office.tasks.recordSetUp({ computer: shown.computer, agentId: shown.id }, folder)
+          mail.tasks.recordSetUp({ computer: shown.computer, agentId: shown.id }, folder)
       })
-      for (const each of made) office.expectReplies(each.computer, each.folder)
+      for (const each of made) mail.expectReplies(each.computer, each.folder)
 
       const next = start + agents.length
       const nextCursor = next < chosen.length ? String(next) : undefined
@@ -71,20 +70,21 @@ async function choose(roster: Roster, agent: string | undefined, computers: read
     const found = await roster.find(agent, { computers, exact: true })
     return { chosen: [found], computer: found.computer.name }
   }
-  const { agents, gaps } = await roster.survey(computers, { namesOnly: true })
-  const isThere = ({ computer }: Located) => !gaps.some((gap) => gap.computer === computer.name)
+  const { agents, unreachable } = await roster.list(computers, { namesOnly: true })
+  const isThere = ({ computer }: Located) =>
+    !unreachable.some((each) => each.computer === computer.name)
   const order = ({ agent: { id }, computer }: Located) => `${computer.name} ${id}`
   const chosen = agents
     .filter((each) => each.agent.standing && isThere(each))
     .sort((a, b) => (order(a) < order(b) ? -1 : 1))
-  if (chosen.length === 0 && gaps[0]) throw gaps[0].error
-  const remarks = gaps.map(({ error }) => `${error.problem} Its agents were not set up.`)
+  if (chosen.length === 0 && unreachable[0]) throw unreachable[0].error
+  const remarks = unreachable.map(({ error }) => `${error.problem} Its agents were not set up.`)
   if (chosen.length === 0)
     remarks.push('There are no Bots. Name an agent, or add one under mailboxes in the config.')
   return { chosen, note: remarks.join(' ') || undefined }
 }
 
-async function plan({ dirs, doorbells }: PostOffice, { agent, computer }: Located) {
+async function plan({ dirs, doorbells }: Mail, { agent, computer }: Located) {
   requireFolderName(agent.id)
   const folder = join(await dirs.on(computer), agent.id)
   const { keeper } = await computer.facts()

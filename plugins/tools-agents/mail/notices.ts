@@ -1,14 +1,15 @@
 import { randomUUID } from 'node:crypto'
 import type { FastifyBaseLogger } from 'fastify'
 import { cutText, type Check } from 'gangway-mcp/plugin'
+import { createTimeout } from 'retry'
 import { parseJson, textAt } from '../sources/fields.js'
 import type { MailOptions } from './options.js'
 import { Endpoint } from './post.js'
 import type { Database } from './tables.js'
 import type { Task } from './tasks.js'
 
-const FIRST_RETRY_MS = 1000
 const LONGEST_RETRY_MS = 15 * 60_000
+const BACK_OFF = { minTimeout: 1000, maxTimeout: LONGEST_RETRY_MS, factor: 2 }
 const GIVE_UP_MS = 7 * 86_400_000
 const JSON_REPLY_CHARS = 8000
 /** ntfy turns a message of over 4,096 bytes into an attachment. */
@@ -111,7 +112,7 @@ export class Notices {
       return
     }
     const asked = (posted.answered && posted.retryAfterMs) || 0
-    const waitMs = Math.min(Math.max(FIRST_RETRY_MS * 2 ** attempts, asked), LONGEST_RETRY_MS)
+    const waitMs = Math.min(Math.max(createTimeout(attempts, BACK_OFF), asked), LONGEST_RETRY_MS)
     this.db
       .prepare('UPDATE agents_notices SET attempts = ?, dueAt = ?, problem = ? WHERE id = ?')
       .run(attempts + 1, Date.now() + Math.ceil(waitMs), problem, id)

@@ -1,4 +1,5 @@
-import { Type, type Static } from 'gangway-mcp/plugin'
+import { GangwayError, Type, type Gangway, type Static } from 'gangway-mcp/plugin'
+import { NO_LOGS, type AgentSource } from '../sources/source.js'
 
 const WebAddress = Type.String({
   pattern: '^\\s*https?://',
@@ -48,3 +49,35 @@ export const MailOptions = Type.Object({
 })
 
 export type MailOptions = Static<typeof MailOptions>
+
+/** Agents that are only a name in the config. They take tasks, and have no logs to read. */
+export function mailboxSource(mailboxes: MailOptions['mailboxes']): AgentSource {
+  const agents = Object.entries(mailboxes).map(([name, { computer }]) => {
+    const id = name.replace(/[^\p{L}\p{N}_]+/gu, '-').replace(/^-|-$/g, '')
+    if (id === '') throw new Error(`the mailbox "${name}" needs a letter or digit in its name.`)
+    return { id, name, computer, standing: true }
+  })
+  // Agents are found in any letter case, so neither of two such ids could ever be named.
+  const ids = agents.map(({ id }) => id.toLowerCase())
+  const twin = agents.find(({ id }, at) => ids.indexOf(id.toLowerCase()) < at)
+  if (twin) throw new Error(`the mailbox "${twin.name}" is too like another. Rename one.`)
+  return {
+    name: 'mailbox',
+    list: async ({ name }) => agents.filter(({ computer = name }) => computer === name),
+    activity: async () => NO_LOGS,
+    transcript: async () => NO_LOGS,
+  }
+}
+
+/** The computers are known only once all plugins have loaded. */
+export function checkComputers(gangway: Gangway, mailboxes: MailOptions['mailboxes']): void {
+  for (const [name, { computer }] of Object.entries(mailboxes)) {
+    try {
+      if (computer !== undefined) gangway.computer(computer)
+    } catch (error) {
+      if (!(error instanceof GangwayError)) throw error
+      const problem = `plugins.tools-agents.mailboxes.${name}.computer: ${error.problem}`
+      throw new GangwayError('INVALID_CONFIG', problem, error.fix)
+    }
+  }
+}

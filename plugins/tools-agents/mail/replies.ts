@@ -1,9 +1,8 @@
 import { EventEmitter } from 'node:events'
 import { basename, dirname } from 'node:path'
 import { escapeGlob, type Computer, type ScanEntry } from 'gangway-mcp/plugin'
-import type { Roster } from '../roster.js'
-import { mailboxAt } from './folders.js'
-import { taskIdOf } from './names.js'
+import type { Roster } from '../roster/roster.js'
+import { mailboxAt, taskIdOf } from './mailbox.js'
 import type { Notices } from './notices.js'
 import { parseReply } from './parse-reply.js'
 import type { Database } from './tables.js'
@@ -24,7 +23,7 @@ export class Replies extends EventEmitter<{ reply: [] }> {
     this.setMaxListeners(0)
   }
 
-  /** Those of some files that have not been stored as they are now. */
+  /** The files that are new, or have changed since they were stored. */
   unseen(computer: string, files: readonly ScanEntry[]): ScanEntry[] {
     const seen = this.db.prepare(
       'SELECT 1 FROM agents_outbox_files WHERE computer = ? AND path = ? AND signature = ?',
@@ -35,7 +34,7 @@ export class Replies extends EventEmitter<{ reply: [] }> {
   store(computer: string, files: readonly ScanEntry[]): void {
     if (files.length === 0) return
     const remember = this.db.prepare('INSERT OR REPLACE INTO agents_outbox_files VALUES (?, ?, ?)')
-    this.tasks.together(() => {
+    this.tasks.transaction(() => {
       for (const file of files) {
         this.#storeOne({ computer, agentId: basename(dirname(dirname(file.path))) }, file)
         if (file.error === undefined) remember.run(computer, file.path, signatureOf(file))
@@ -44,7 +43,7 @@ export class Replies extends EventEmitter<{ reply: [] }> {
     this.emit('reply')
   }
 
-  /** Marks those of some delivered tasks whose files have vanished unanswered, or come back. */
+  /** Marks an unanswered task `missing` if its file has gone, and `pending` if it has come back. */
   async findMissing(computer: Computer, candidates: readonly Task[]): Promise<void> {
     const unanswered = (task: Task) =>
       (task.status === 'pending' || task.status === 'missing') && task.reply === null
@@ -57,8 +56,8 @@ export class Replies extends EventEmitter<{ reply: [] }> {
     const globs = open.filter(unanswered).flatMap(places).map(escapeGlob)
     if (globs.length === 0) return
     const present = new Set((await computer.files.scan(globs)).map(({ path }) => path))
-    this.tasks.together(() => {
-      for (const task of open.map((each) => this.tasks.fresh(each)).filter(unanswered)) {
+    this.tasks.transaction(() => {
+      for (const task of open.map((each) => this.tasks.reload(each)).filter(unanswered)) {
         const status = places(task).some((path) => present.has(path)) ? 'pending' : 'missing'
         if (status !== task.status) this.tasks.update(task, { status })
       }
@@ -74,7 +73,7 @@ export class Replies extends EventEmitter<{ reply: [] }> {
     const known = this.tasks.find(address, taskId)
     // The agent has not had this task yet, so the file is from some earlier use of its id.
     if (known?.status === 'queued' && known.staged === null) return
-    const obstacle = obstacleTo(file)
+    const obstacle = whyUnreadable(file)
     if (obstacle !== undefined) {
       if (known?.reply === null) this.tasks.update(known, { problem: `${file.path} ${obstacle}.` })
       return
@@ -91,7 +90,7 @@ export class Replies extends EventEmitter<{ reply: [] }> {
     const where = { replyPath: file.path, replyBytes, repliedAt: file.modifiedAt }
     // A file that has only grown is the same reply, which was read before it was finished.
     const hasGrown = task.status === status && task.reply !== null && reply.startsWith(task.reply)
-    // What was sent before this reply cannot have answered it.
+    // A new reply reopens the exchange: an earlier follow-up answered the old one.
     const followUp = hasGrown ? task.followUp : null
     const changes = { ...where, status, reply, followUp, problem: null, unread: 1 }
     this.tasks.update(task, changes, { isNews: true })
@@ -103,7 +102,7 @@ export function signatureOf({ type, size, modifiedAt }: ScanEntry): string {
   return `${type} ${size} ${modifiedAt}`
 }
 
-function obstacleTo({ type, head, error }: ScanEntry): string | undefined {
+function whyUnreadable({ type, head, error }: ScanEntry): string | undefined {
   if (error !== undefined) return `could not be read (${error})`
   if (type === 'link') return 'is a link, which is not followed'
   if (type !== 'file') return 'is not an ordinary file'

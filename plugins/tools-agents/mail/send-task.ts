@@ -1,11 +1,11 @@
 import { defineTool, GangwayError, Type, type Caller, type Tool } from 'gangway-mcp/plugin'
+import pTimeout from 'p-timeout'
 import { AgentName } from '../arguments.js'
-import { fold } from '../match.js'
-import { nameOf, type Located } from '../roster.js'
-import { finishesWithin } from '../waiting.js'
-import type { Rang } from './doorbells.js'
-import { newTaskId, requireFolderName, TaskId } from './names.js'
-import type { PostOffice } from './post-office.js'
+import { normalise } from '../roster/match.js'
+import { nameOf, type Located } from '../roster/roster.js'
+import type { RingOutcome } from './doorbells.js'
+import { newTaskId, requireFolderName, TaskId } from './mailbox.js'
+import type { Mail } from './mail.js'
 import { RINGS, STATUSES, type Task } from './tasks.js'
 
 const MAX_TASK_CHARS = 200_000
@@ -19,7 +19,7 @@ interface Request {
   replyTo?: string
 }
 
-export function sendTask(office: PostOffice): Tool {
+export function sendTask(mail: Mail): Tool {
   return defineTool({
     name: 'send_task',
     title: 'Send an agent a task',
@@ -45,24 +45,26 @@ export function sendTask(office: PostOffice): Tool {
       note: Type.Optional(Type.String()),
     }),
     async run({ agent, ...request }, { computers, caller }) {
-      const found = await office.roster.find(agent, { computers, exact: true })
+      const found = await mail.roster.find(agent, { computers, exact: true })
       const { computer } = found
-      const accepted = office.tasks.together(() => accept(office, found, request, caller))
+      const accepted = mail.tasks.transaction(() => accept(mail, found, request, caller))
 
-      const isAway = found.seenAt !== undefined
-      const delivered = await finishesWithin(
-        isAway ? 0 : DELIVERY_WAIT_MS,
-        office.deliver(computer),
+      const delivered = await pTimeout(
+        mail.deliver(computer).then(() => true),
+        {
+          milliseconds: found.seenAt === undefined ? DELIVERY_WAIT_MS : 1,
+          fallback: () => false,
+        },
       )
-      const rang = await ring(office, accepted.task, delivered && computer.online)
-      const task = office.tasks.fresh(accepted.task)
-      if (task.folder !== null) office.expectReplies(computer, task.folder)
+      const rang = await ring(mail, accepted.task, delivered && computer.online)
+      const task = mail.tasks.reload(accepted.task)
+      if (task.folder !== null) mail.expectReplies(computer, task.folder)
 
       const notes = [
         accepted.duplicate && 'This taskId had been sent already, and is not delivered again.',
         task.status === 'queued' && whyQueued(task),
-        rang.note ?? (rang.doorbell === 'none' && noDoorbell(office, found)),
-        !isSetUp(office, task) &&
+        rang.note ?? (rang.doorbell === 'none' && noDoorbell(mail, found)),
+        !isSetUp(mail, task) &&
           `${task.agent} has not been set up for this mailbox, so it may never look. Call agent_mail_setup.`,
       ]
       return {
@@ -86,7 +88,7 @@ export function whyQueued({ problem }: Task): string {
 
 /** Stores a task, or finds it stored. From here on it cannot be lost. */
 function accept(
-  { tasks, doorbells }: PostOffice,
+  { tasks, doorbells }: Mail,
   { agent, computer }: Located,
   { task: text, taskId = newTaskId(), replyTo }: Request,
   caller: Caller,
@@ -120,31 +122,37 @@ function accept(
   }
   if (answered) tasks.update(answered, { followUp: taskId })
   const sender = `${caller.account}, through ${caller.client ?? 'an MCP client'} (${caller.id})`
-  const letter = {
+  const content = {
     text,
     sender,
     sentAt: new Date().toISOString(),
     replyTo: answered?.taskId ?? null,
   }
   const to = { ...address, agent: nameOf(agent) }
-  return { task: tasks.add({ ...to, ...letter, taskId, status: 'queued', doorbell }) }
+  return { task: tasks.add({ ...to, ...content, taskId, status: 'queued', doorbell }) }
 }
 
 /** A run spends the owner's usage, so there is no ring while an awake agent would find nothing. */
-async function ring({ tasks, doorbells }: PostOffice, task: Task, isAwake: boolean): Promise<Rang> {
-  const { status, doorbell } = tasks.fresh(task)
+async function ring(
+  { tasks, doorbells }: Mail,
+  task: Task,
+  isAwake: boolean,
+): Promise<RingOutcome> {
+  const { status, doorbell } = tasks.reload(task)
   if (!isAwake || status !== 'queued' || doorbell !== null) return doorbells.ring(task)
   return { doorbell: 'none', note: 'The doorbell will be rung then.' }
 }
 
-function noDoorbell({ doorbells }: PostOffice, { agent }: Located): string {
-  const isShared = doorbells.misfits().some(({ label }) => fold(label) === fold(nameOf(agent)))
+function noDoorbell({ doorbells }: Mail, { agent }: Located): string {
+  const isShared = doorbells
+    .unmatched()
+    .some(({ label }) => normalise(label) === normalise(nameOf(agent)))
   return isShared
     ? `Several agents have this name, so its doorbell was not rung. In the config, name it by id: ${agent.id}.`
     : 'It has no doorbell, so it will see the task only when it next looks in its inbox.'
 }
 
-function isSetUp({ tasks }: PostOffice, task: Task): boolean {
+function isSetUp({ tasks }: Mail, task: Task): boolean {
   const folder = tasks.setUpFolder(task)
   return folder !== undefined && folder === (task.folder ?? folder)
 }

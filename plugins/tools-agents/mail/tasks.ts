@@ -17,7 +17,7 @@ export interface Task extends Address {
   agent: string
   taskId: string
   status: Status
-  /** Rises when a task is sent or answered. Lists go by it. */
+  /** A sequence number, renewed when the task is sent or answered. Lists are sorted by it. */
   changed: number
   /** These three are null for a file that answers no task. */
   sender: string | null
@@ -79,7 +79,7 @@ export class Tasks {
   constructor(private readonly db: Database) {}
 
   /** One commit for all that `work` stores. */
-  together<Result>(work: () => Result): Result {
+  transaction<Result>(work: () => Result): Result {
     return this.db.transaction(work).immediate()
   }
 
@@ -91,7 +91,7 @@ export class Tasks {
          VALUES (${NEXT_CHANGE}, ${columns.map((column) => `@${column}`).join()})`,
       )
       .run(task)
-    return this.fresh({ id: Number(lastInsertRowid) })
+    return this.reload({ id: Number(lastInsertRowid) })
   }
 
   update({ id }: Task, changes: Partial<Task>, { isNews = false } = {}): void {
@@ -102,8 +102,7 @@ export class Tasks {
       .run({ ...changes, id })
   }
 
-  /** The task as it is now. */
-  fresh({ id }: Pick<Task, 'id'>): Task {
+  reload({ id }: Pick<Task, 'id'>): Task {
     const [task] = this.#select('WHERE id = ?', id)
     if (!task) throw new Error(`Task ${id} has gone from the database`)
     return task

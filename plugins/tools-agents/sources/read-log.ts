@@ -7,7 +7,7 @@ const MAX_READS = 6
 const MAX_BATCH = 4000
 /** Records after a page that are decoded with it, so that a call there still meets its result. */
 const OVERLAP = 8
-/** Nearly always the first is enough. */
+/** How much to read for the line after a match. The larger size is tried only if the line is longer. */
 const SEQUEL_BYTES = [512, 64 * 1024]
 
 /** An item, and the offset of the record in which it starts. */
@@ -124,7 +124,7 @@ function select<Item extends { time?: string }>(
     })
     .filter(({ offset, index }) => !from || (offset - from.offset || index - from.index) < 0)
 
-  // Lines may be a little out of order, so one old line does not end the page; only older ones on top do.
+  // Lines may be a little out of order, so reading stops only once the earliest line read is too old.
   const isOld = ({ item }: Decoded<Item>) => item.time !== undefined && item.time < since
   const lastOld = earlier.findLastIndex(isOld)
   const recent = earlier.filter((each, at) => (each.item.time ? !isOld(each) : at > lastOld))

@@ -4,7 +4,7 @@ import t from 'tap'
 import { writeBot, writeTeam } from '#fixtures/bots.js'
 import { startGateway } from '#fixtures/gateway.js'
 import { scratchFolder, until } from '#fixtures/processes.js'
-import { MailDirs } from '#plugins/tools-agents/mail/folders.js'
+import { MailDirs } from '#plugins/tools-agents/mail/mailbox.js'
 
 const home = scratchFolder(t)
 const [ops, research, inbox, , newcomer, builder, billing] = writeTeam(home)

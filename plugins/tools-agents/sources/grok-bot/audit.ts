@@ -3,7 +3,7 @@ import { isObject, oneLine, show, textAt, toTime } from '../fields.js'
 import type { Decoded } from '../read-log.js'
 import type { ActivityEvent } from '../source.js'
 
-/** The fields that lead a summary, bare. The rest follow by name, so a new one is never lost. */
+/** The fields whose values start a summary. The rest follow with their names, so none is lost. */
 const HEADLINES = new Map([
   ['shell_command', ['command']],
   ['mcp_tool_call', ['serverIdentifier', 'toolName']],

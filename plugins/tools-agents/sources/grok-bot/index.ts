@@ -1,10 +1,10 @@
 import { escapeGlob, Type, type Check, type Computer, type Static } from 'gangway-mcp/plugin'
 import { anchored } from '../anchored.js'
+import { LogCache } from '../log-cache.js'
 import { readLog, wantedBy } from '../read-log.js'
 import type { AgentSource } from '../source.js'
 import { decodeAudit } from './audit.js'
-import { Glances } from './glances.js'
-import { listWithLastActions, type Memory } from './last-actions.js'
+import { listWithLastActions, type TailCaches } from './last-actions.js'
 import { readFreshest } from './origins.js'
 import { readProfiles, type Bot } from './profiles.js'
 import { readMessages } from './search-index.js'
@@ -41,13 +41,13 @@ export function botSecretPaths(dir?: string): string[] {
 
 export function grokBot(options: Static<typeof GrokBotOptions>): AgentSource<Bot> {
   const dir = anchored(options.dir)
-  const memory = { audits: new Glances(3), transcripts: new Glances(12) }
+  const caches: TailCaches = { audits: new LogCache(), transcripts: new LogCache() }
   return {
     name: 'grok-bot',
     secretPaths: botSecretPaths(dir),
 
     list: (computer, { namesOnly }) =>
-      namesOnly ? readProfiles(computer, dir) : listWithLastActions(computer, dir, memory),
+      namesOnly ? readProfiles(computer, dir) : listWithLastActions(computer, dir, caches),
 
     activity: (computer, bot, { limit, since, cursor: given }) =>
       readFreshest({ computer, dir, bot }, given, {
@@ -83,16 +83,16 @@ export function grokBot(options: Static<typeof GrokBotOptions>): AgentSource<Bot
       })
     },
 
-    check: (computer) => check(computer, dir, memory),
+    check: (computer) => check(computer, dir, caches),
   }
 }
 
 const decodeSteps: typeof decodeAudit = (records) =>
   decodeTranscript(records).map(({ item, offset }) => ({ item: toEvent(item), offset }))
 
-async function check(computer: Computer, dir: string, memory: Memory): Promise<Check[]> {
+async function check(computer: Computer, dir: string, caches: TailCaches): Promise<Check[]> {
   const name = 'grok-bot'
-  const bots = await listWithLastActions(computer, dir, memory)
+  const bots = await listWithLastActions(computer, dir, caches)
   if (bots.length === 0) {
     const fix = 'If this computer has Bots, set sources.grok-bot.dir under tools-agents.'
     return [{ name, ok: false, optional: true, detail: `There are no Bots in ${dir}.`, fix }]

@@ -1,21 +1,19 @@
 import { basename, dirname } from 'node:path'
 import { escapeGlob, type Computer, type ScanEntry } from 'gangway-mcp/plugin'
 import { oneLine } from '../fields.js'
+import type { LogCache } from '../log-cache.js'
 import type { ActivityEvent } from '../source.js'
 import { decodeAudit } from './audit.js'
-import type { Glances } from './glances.js'
 import { readProfiles, type Bot } from './profiles.js'
 import { findIndex, INDEX_FILE, IndexError, readLatest } from './search-index.js'
 import { decodeTranscript, toEvent } from './transcript.js'
 
-/** A transcript is written a little after the event that another record dates. */
+/** How long after an event its line may reach the transcript. */
 const WRITE_LAG_MS = 60_000
+const TAIL = { maxTextChars: 400, maxScanBytes: 256 * 1024 }
 
 /** What is kept from one listing to the next. */
-export interface Memory {
-  audits: Glances
-  transcripts: Glances
-}
+export type TailCaches = Record<'audits' | 'transcripts', LogCache<ScanEntry>>
 
 /**
  * Every Bot with the last thing that it did, in three round trips. Times come from inside the records
@@ -24,7 +22,7 @@ export interface Memory {
 export async function listWithLastActions(
   computer: Computer,
   dir: string,
-  memory: Memory,
+  caches: TailCaches,
 ): Promise<Bot[]> {
   const root = escapeGlob(dir)
   const [bots, auditLogs, files] = await Promise.all([
@@ -34,7 +32,7 @@ export async function listWithLastActions(
   ])
   const ids = new Set(bots.map(({ id }) => id))
   const [audits, { latest, warning }] = await Promise.all([
-    memory.audits.at(computer, auditLogs),
+    readTails(computer, caches.audits, auditLogs, 3),
     askIndex(computer, files, [...ids]),
   ])
 
@@ -54,7 +52,7 @@ export async function listWithLastActions(
     const isOwn = ids.has(id) && basename(log.path) === `${id}.jsonl`
     return isOwn && Date.parse(log.modifiedAt) > known + WRITE_LAG_MS
   })
-  for (const log of await memory.transcripts.at(computer, mayBeNewer)) {
+  for (const log of await readTails(computer, caches.transcripts, mayBeNewer, 12)) {
     const entries = decodeTranscript(log.records ?? []).map(({ item }) => item)
     const dated = entries.findLast(({ time, role }) => time && role !== 'tool')
     const newest = entries.findLast(({ role }) => role !== 'unknown')
@@ -68,6 +66,21 @@ export async function listWithLastActions(
     const lastAction = event && oneLine(`${event.type}: ${event.summary}`, 200)
     return { ...bot, lastActiveAt: event?.time, lastAction, warning }
   })
+}
+
+/** The same logs with their last records, in at most one round trip. */
+async function readTails(
+  computer: Computer,
+  cache: LogCache<ScanEntry>,
+  logs: ScanEntry[],
+  limit: number,
+) {
+  const versions = logs.map((log) => ({ path: log.path, version: `${log.modifiedAt} ${log.size}` }))
+  const tails = await cache.get(computer, versions, async (changed) => {
+    const read = await computer.files.scan(changed.map(escapeGlob), { tail: { ...TAIL, limit } })
+    return new Map(read.map((log) => [log.path, log]))
+  })
+  return tails.values()
 }
 
 async function askIndex(computer: Computer, files: ScanEntry[], ids: string[]) {

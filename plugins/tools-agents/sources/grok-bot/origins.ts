@@ -6,7 +6,7 @@ import type { Bot } from './profiles.js'
 import { findIndex, INDEX_FILE, IndexError, readLatest, type Latest } from './search-index.js'
 import { decodeTranscript } from './transcript.js'
 
-/** How far a log may trail the index before it counts as frozen. An audit log is silent during talk. */
+/** How far a log may trail the index before it counts as frozen. Chat is not in an audit log. */
 const SLACK_MS = { transcript: 60_000, 'audit-log': 30 * 60_000 }
 const PROBE = { limit: 24, maxTextChars: 100, maxScanBytes: 1024 * 1024 }
 
@@ -66,7 +66,7 @@ export async function readFreshest<Item>(
   return { ...NO_LOGS, note: problem }
 }
 
-/** Whether the index has something that the log would have too, were it still being written. */
+/** Whether the log has stopped growing: the index has messages that it lacks. */
 function isBehind(log: Log, { message, repliedAt }: Latest, { isRemote }: Bot): boolean {
   const lead = (time: string | undefined, over: string | undefined) =>
     Date.parse(time ?? '') - Date.parse(over ?? '')

@@ -1,12 +1,12 @@
 import { GangwayError, type Computer } from 'gangway-mcp/plugin'
+import pTimeout from 'p-timeout'
 import type { LastSeen } from './last-seen.js'
 import { ambiguous, matchStart, matchWhole, notFound } from './match.js'
-import type { Agent, AgentSource } from './sources/source.js'
-import { finishesWithin } from './waiting.js'
+import type { Agent, AgentSource } from '../sources/source.js'
 
 /** One computer that hangs must not use up the whole call. */
 const LIST_DEADLINE_MS = 12_000
-/** To find a name, the last roster seen is nearly as good, and a task should not wait long for better. */
+/** Shorter, since a name can also be looked up in the last list seen. */
 const NAMES_DEADLINE_MS = 4000
 /** How many of the newest sessions can be found by their titles, which are costly to read. */
 const TITLES_SEARCHED = 200
@@ -19,15 +19,15 @@ export interface Located {
   seenAt?: string
 }
 
-export interface Gap {
+export interface Unreachable {
   computer: string
   error: GangwayError
 }
 
-export interface Survey {
+export interface Listing {
   /** Newest first. */
   agents: Located[]
-  gaps: Gap[]
+  unreachable: Unreachable[]
 }
 
 /** The agents of every source on every computer. */
@@ -37,21 +37,25 @@ export class Roster {
     private readonly lastSeen: LastSeen,
   ) {}
 
-  /** A computer that does not answer is a gap, filled from memory. It fails only if nothing is known. */
-  async survey(
+  /** A computer that does not answer is listed as last seen. It fails only if nothing is known. */
+  async list(
     computers: readonly Computer[],
     { namesOnly = false, sources = this.sources } = {},
-  ): Promise<Survey> {
+  ): Promise<Listing> {
     const parts = await Promise.all(
-      computers.flatMap((computer) => sources.map((each) => this.#list(computer, each, namesOnly))),
+      computers.flatMap((computer) =>
+        sources.map((each) => this.#listSource(computer, each, namesOnly)),
+      ),
     )
     const agents = parts.flatMap((part) => part.agents).sort(newestFirst)
-    const gaps = parts.flatMap((part) => part.gaps)
+    const unreachable = parts.flatMap((part) => part.unreachable)
     const isAway = (computer: Computer) =>
-      !computer.online && gaps.some((gap) => gap.computer === computer.name)
-    if (gaps[0] && agents.length === 0 && computers.every(isAway)) throw gaps[0].error
-    const distinct = new Map(gaps.map((gap) => [`${gap.computer} ${gap.error.code}`, gap]))
-    return { agents, gaps: [...distinct.values()] }
+      !computer.online && unreachable.some((each) => each.computer === computer.name)
+    if (unreachable[0] && agents.length === 0 && computers.every(isAway)) throw unreachable[0].error
+    const distinct = new Map(
+      unreachable.map((each) => [`${each.computer} ${each.error.code}`, each]),
+    )
+    return { agents, unreachable: [...distinct.values()] }
   }
 
   /** Fills in what the sources left out of their lists: one request for each computer and source. */
@@ -84,7 +88,7 @@ export class Roster {
     wanted: string,
     { computers, exact }: { computers: readonly Computer[]; exact: boolean },
   ): Promise<Located> {
-    const { agents, gaps } = await this.survey(computers, { namesOnly: true })
+    const { agents, unreachable } = await this.list(computers, { namesOnly: true })
     let candidates = agents
     let matches = matchWhole(wanted, candidates)
     if (matches.length === 0) {
@@ -100,7 +104,7 @@ export class Roster {
 
     const [match, ...others] = matches
     if (others.length > 0) throw ambiguous(wanted, matches)
-    const unsearched = gaps.map(({ error }) => error.problem)
+    const unsearched = unreachable.map(({ error }) => error.problem)
     if (!match) throw notFound(wanted, candidates, unsearched)
     if (match.agent.name !== undefined) return match
     const [titled = match] = await this.describe([match])
@@ -112,19 +116,19 @@ export class Roster {
     return this.sources.flatMap(({ name }) => this.lastSeen.agents(name, computer))
   }
 
-  async #list(computer: Computer, source: AgentSource, namesOnly: boolean): Promise<Survey> {
+  async #listSource(computer: Computer, source: AgentSource, namesOnly: boolean): Promise<Listing> {
     const earlier = this.lastSeen.get(computer.name, source.name)
     const deadlineMs = namesOnly && earlier ? NAMES_DEADLINE_MS : LIST_DEADLINE_MS
     try {
       const agents = await inTime(computer, deadlineMs, source.list(computer, { namesOnly }))
       this.lastSeen.record(computer.name, source.name, agents, namesOnly)
-      return { agents: agents.map((agent) => ({ agent, source, computer })), gaps: [] }
+      return { agents: agents.map((agent) => ({ agent, source, computer })), unreachable: [] }
     } catch (error) {
       if (!(error instanceof GangwayError) || error.code === 'CANCELLED') throw error
       const { agents = [], seenAt } = earlier ?? {}
       return {
         agents: agents.map((agent) => ({ agent, source, computer, seenAt })),
-        gaps: [{ computer: computer.name, error }],
+        unreachable: [{ computer: computer.name, error }],
       }
     }
   }
@@ -143,8 +147,8 @@ function newestFirst(a: Located, b: Located): number {
   return placeOf(a) < placeOf(b) ? 1 : -1
 }
 
-async function inTime<T>({ name }: Computer, ms: number, work: Promise<T>): Promise<T> {
-  if (await finishesWithin(ms, work)) return work
-  const problem = `"${name}" did not list its agents within ${ms / 1000} s.`
-  throw new GangwayError('TIMED_OUT', problem, 'Call status.')
+function inTime<T>({ name }: Computer, milliseconds: number, work: Promise<T>): Promise<T> {
+  const problem = `"${name}" did not list its agents within ${milliseconds / 1000} s.`
+  const message = new GangwayError('TIMED_OUT', problem, 'Call status.')
+  return pTimeout(work, { milliseconds, message })
 }

@@ -1,10 +1,10 @@
 import { basename, dirname } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { escapeGlob, type Computer, type ScanEntry } from 'gangway-mcp/plugin'
-import { isDraft } from './names.js'
+import { isDraft } from './mailbox.js'
 import { MAX_REPLY_BYTES, signatureOf, type Replies } from './replies.js'
 
-/** A file is read once it has been left alone this long, for not every agent writes and then renames. */
+/** A file is read once it has been left alone this long, because not every agent writes and then renames. */
 const SETTLE_MS = 150
 const FILES_A_READ = 200
 /** Long enough for the watch on all outboxes to have found a new one. */
@@ -12,17 +12,17 @@ const EARLY_WATCH_MS = 3000
 
 interface Settling {
   dueAt: number
-  /** How it looked, if it was found by looking and not by a report of a change. */
+  /** Its size and time, if a scan found it. A watch's report has neither. */
   signature?: string
 }
 
 /** Reads replies from one computer's outboxes for as long as one link lasts. It writes nothing there. */
-export class Collector {
+export class OutboxWatcher {
   /** In the order in which they fall due. */
   readonly #settling = new Map<string, Settling>()
-  /** Each outbox's time when all that was in it was last accounted for. */
+  /** Each outbox's modification time when it was last read through. */
   readonly #outboxes = new Map<string, string>()
-  readonly #looks = new Set<Promise<void>>()
+  readonly #scans = new Set<Promise<void>>()
   #reading: Promise<void> | undefined
 
   constructor(
@@ -45,7 +45,7 @@ export class Collector {
     this.#watch(escapeGlob(outbox), AbortSignal.timeout(EARLY_WATCH_MS)).catch(this.onError)
   }
 
-  /** Resolves once what is in the outboxes now has been stored. `thorough` trusts no watch. */
+  /** Resolves once what is in the outboxes now has been stored. `thorough` scans unchanged ones too. */
   async catchUp({ thorough = false } = {}): Promise<void> {
     const outboxes = await this.computer.files.scan([this.#allOutboxes], { followLink: false })
     const changed = () =>
@@ -53,7 +53,7 @@ export class Collector {
     // The watch's report is probably on its way, and reading that is far cheaper than a whole folder.
     if (changed().length > 0) await sleep(SETTLE_MS / 3)
     await this.#idle()
-    for (const { path } of thorough ? outboxes : changed()) this.#lookThrough(path)
+    for (const { path } of thorough ? outboxes : changed()) this.#scanOutbox(path)
     await this.#idle()
   }
 
@@ -62,30 +62,30 @@ export class Collector {
   }
 
   async #idle(): Promise<void> {
-    await Promise.all(this.#looks)
+    await Promise.all(this.#scans)
     await this.#reading
   }
 
   #watch(glob: string, until: AbortSignal): Promise<void> {
     const onChange = (paths: string[]) => {
       for (const path of paths) {
-        if (dirname(dirname(path)) === this.dir) this.#lookThrough(path)
+        if (dirname(dirname(path)) === this.dir) this.#scanOutbox(path)
         else this.#settle(path)
       }
     }
     return this.computer.files.watch([glob], onChange, until)
   }
 
-  #lookThrough(outbox: string): void {
-    const look = this.#scan([outbox], [`${escapeGlob(outbox)}/*`])
+  #scanOutbox(outbox: string): void {
+    const scan = this.#scan([outbox], [`${escapeGlob(outbox)}/*`])
       .then((files) => {
         const unseen = this.replies.unseen(this.computer.name, files)
         for (const file of unseen.sort((a, b) => (a.modifiedAt < b.modifiedAt ? -1 : 1)))
           this.#settle(file.path, signatureOf(file))
       })
       .catch(this.onError)
-      .finally(() => this.#looks.delete(look))
-    this.#looks.add(look)
+      .finally(() => this.#scans.delete(scan))
+    this.#scans.add(scan)
   }
 
   #settle(path: string, signature?: string): void {

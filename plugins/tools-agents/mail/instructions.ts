@@ -1,7 +1,7 @@
 // All that an agent is told. Each text must be enough by itself: an agent may have forgotten the rest.
 
 import { cutText, shellJoin } from 'gangway-mcp/plugin'
-import { mailboxAt } from './folders.js'
+import { mailboxAt } from './mailbox.js'
 import type { Task } from './tasks.js'
 
 const QUOTED_CHARS = 20_000
@@ -34,7 +34,7 @@ export function standingInstruction(folder: string, keeper: string | undefined):
 }
 
 /** The file in the inbox. `earlier` is the exchange that it continues, oldest first. */
-export function taskLetter(task: Task, earlier: readonly Task[], folder: string): string {
+export function taskFile(task: Task, earlier: readonly Task[], folder: string): string {
   const { inbox, outbox, done } = mailboxAt(folder)
   const file = `${task.taskId}.md`
   const header = [

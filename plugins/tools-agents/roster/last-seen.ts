@@ -1,7 +1,7 @@
 import type { Gangway } from 'gangway-mcp/plugin'
-import type { Agent } from './sources/source.js'
+import type { Agent } from '../sources/source.js'
 
-/** Times and last actions change all the time, and are worth a write only this often. */
+/** Times and last actions change constantly, so they are saved at most this often. */
 const SAVE_EVERY_MS = 60_000
 
 const MIGRATIONS = [
@@ -10,12 +10,12 @@ const MIGRATIONS = [
     PRIMARY KEY (computer, source)) STRICT`,
 ]
 
-export interface Sighting {
+export interface Snapshot {
   seenAt: string
   agents: Agent[]
 }
 
-interface Kept extends Sighting {
+interface Kept extends Snapshot {
   computer: string
   source: string
   savedAt: string
@@ -39,7 +39,7 @@ export class LastSeen {
     }
   }
 
-  get(computer: string, source: string): Sighting | undefined {
+  get(computer: string, source: string): Snapshot | undefined {
     return this.#kept.get(`${computer}/${source}`)
   }
 
@@ -50,7 +50,7 @@ export class LastSeen {
       .flatMap((kept) => kept.agents)
   }
 
-  /** A listing of names only keeps the details, and the age, of the last full one. */
+  /** After a listing of names only, the details and `seenAt` stay those of the last full listing. */
   record(computer: string, source: string, listed: Agent[], namesOnly: boolean): void {
     const earlier = this.#kept.get(`${computer}/${source}`)
     const known = new Map(earlier?.agents.map((agent) => [agent.id, agent]))

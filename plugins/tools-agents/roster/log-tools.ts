@@ -1,8 +1,8 @@
 import { defineTool, takeWhatFits, Type, type Tool } from 'gangway-mcp/plugin'
-import { AgentName, Cursor, parseSince, Since, UNTRUSTED } from './arguments.js'
+import { AgentName, Cursor, parseSince, Since, UNTRUSTED } from '../arguments.js'
 import { nameOf, type Located, type Roster } from './roster.js'
-import { wasCut } from './sources/fields.js'
-import { ActivityEvent, Entry, type Page } from './sources/source.js'
+import { wasCut } from '../sources/fields.js'
+import { ActivityEvent, Entry, type Page } from '../sources/source.js'
 
 const TEXT_CHARS = 8000
 const LONE_TEXT_CHARS = 30_000

@@ -1,15 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { FastifyBaseLogger } from 'fastify'
 import { GangwayError, type Computer } from 'gangway-mcp/plugin'
-import type { Roster } from '../roster.js'
-import { Collector } from './collector.js'
-import { Courier } from './courier.js'
+import type { Roster } from '../roster/roster.js'
+import { OutboxWatcher } from './outbox-watcher.js'
+import { Delivery } from './delivery.js'
 import { Doorbells } from './doorbells.js'
-import { MailDirs, mailboxAt } from './folders.js'
+import { MailDirs, mailboxAt } from './mailbox.js'
 import { Notices } from './notices.js'
 import type { MailOptions } from './options.js'
 import { Replies } from './replies.js'
-import { RingLimit } from './ring-limit.js'
 import type { Database } from './tables.js'
 import { Tasks, type Task } from './tasks.js'
 
@@ -18,14 +17,14 @@ const RETRY_MS = 3000
 const SWEEP_MS = 5 * 60_000
 
 /** The parts of the mail, and the work that goes on with no client connected. */
-export class PostOffice {
+export class Mail {
   readonly tasks: Tasks
   readonly dirs: MailDirs
   readonly doorbells: Doorbells
   readonly notices: Notices | undefined
   readonly replies: Replies
-  readonly #courier: Courier
-  readonly #collectors = new Map<string, Promise<Collector>>()
+  readonly #delivery: Delivery
+  readonly #watchers = new Map<string, Promise<OutboxWatcher>>()
 
   constructor(
     options: MailOptions,
@@ -35,15 +34,15 @@ export class PostOffice {
   ) {
     this.tasks = new Tasks(db)
     this.dirs = new MailDirs(options.mailDir)
-    this.doorbells = new Doorbells(options.doorbells, roster, this.tasks, new RingLimit(db))
+    this.doorbells = new Doorbells(options.doorbells, roster, this.tasks, db)
     this.notices = options.notify && new Notices(options.notify, db, log)
     this.replies = new Replies(db, this.tasks, roster, this.notices)
-    this.#courier = new Courier(this.tasks, this.dirs)
+    this.#delivery = new Delivery(this.tasks, this.dirs)
   }
 
   open(): void {
     this.notices?.sendIn(0)
-    // The computer of such a task may be asleep until it is rung for.
+    // A queued task's computer may be asleep, and only a ring will wake it.
     this.#inBackground(this.doorbells.ringOwed(({ status }) => status === 'queued'))
   }
 
@@ -53,7 +52,7 @@ export class PostOffice {
 
   /** Delivers what is queued, and rings for any task whose ring was waiting on that. */
   async deliver(computer: Computer): Promise<void> {
-    await this.#courier.deliver(computer)
+    await this.#delivery.deliver(computer)
     const isDue = (task: Task) => task.computer === computer.name && task.status === 'pending'
     this.#inBackground(this.doorbells.ringOwed(isDue))
   }
@@ -71,13 +70,13 @@ export class PostOffice {
     const collect = async () => {
       const starting = this.dirs
         .on(computer)
-        .then((dir) => new Collector(computer, dir, this.replies, linked, onError))
-      this.#collectors.set(computer.name, starting)
+        .then((dir) => new OutboxWatcher(computer, dir, this.replies, linked, onError))
+      this.#watchers.set(computer.name, starting)
       await (await starting).watch()
     }
     const sweep = async () => {
-      await this.#courier.clearLeftovers(computer)
-      await (await this.#collectors.get(computer.name))?.catchUp({ thorough: true })
+      await this.#delivery.clearLeftovers(computer)
+      await (await this.#watchers.get(computer.name))?.catchUp({ thorough: true })
     }
     await Promise.all([
       repeat(RETRY_MS, collect),
@@ -86,18 +85,17 @@ export class PostOffice {
     ])
   }
 
-  /** Call it on making an agent's folders. */
+  /** Starts watching an agent's outbox as soon as its folders are made. */
   expectReplies({ name }: Computer, folder: string): void {
-    const collector = this.#collectors.get(name)
-    if (collector)
-      this.#inBackground(collector.then((each) => each.expect(mailboxAt(folder).outbox)))
+    const watcher = this.#watchers.get(name)
+    if (watcher) this.#inBackground(watcher.then((each) => each.expect(mailboxAt(folder).outbox)))
   }
 
   /** Brings the store up to date with a computer, if it is there. `shown` are the tasks that matter. */
   async refresh(computer: Computer, shown: () => readonly Task[]): Promise<void> {
     if (!computer.online) return
     try {
-      await (await this.#collectors.get(computer.name))?.catchUp()
+      await (await this.#watchers.get(computer.name))?.catchUp()
       await this.replies.findMissing(computer, shown())
     } catch (error) {
       if (!(error instanceof GangwayError)) this.#report(error)

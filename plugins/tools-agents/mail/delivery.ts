@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto'
 import { basename, dirname, join } from 'node:path'
+import AsyncLock from 'async-lock'
 import { escapeGlob, GangwayError, type Computer } from 'gangway-mcp/plugin'
-import { mailboxAt, makeMailbox, type MailDirs } from './folders.js'
-import { taskLetter } from './letters.js'
+import { mailboxAt, makeMailbox, type MailDirs } from './mailbox.js'
+import { taskFile } from './instructions.js'
 import type { Task, Tasks } from './tasks.js'
 
 const STAGING = '.staging'
@@ -13,8 +14,9 @@ const EXCHANGES_QUOTED = 10
  * name is committed, and the file is renamed into the inbox. After a crash only the rename is tried
  * again, and it can succeed only once, whatever the agent has done with the task since.
  */
-export class Courier {
-  readonly #rounds = new Map<string, Promise<unknown>>()
+export class Delivery {
+  /** By computer. */
+  readonly #lock = new AsyncLock({ maxPending: Infinity })
 
   constructor(
     private readonly tasks: Tasks,
@@ -23,7 +25,7 @@ export class Courier {
 
   /** Delivers all that is queued for a computer. What cannot be delivered stays queued, with why. */
   deliver(computer: Computer): Promise<void> {
-    return this.#inTurn(computer, async () => {
+    return this.#lock.acquire(computer.name, async () => {
       // An agent's tasks keep their order, but one agent's broken folder holds up no other's.
       const obstacles = new Map<string, string>()
       let away: string | undefined
@@ -33,7 +35,7 @@ export class Courier {
         if (problem === undefined) continue
         obstacles.set(queued.agentId, problem)
         if (!computer.online) away = problem
-        const task = this.tasks.fresh(queued)
+        const task = this.tasks.reload(queued)
         if (task.status === 'queued' && task.problem !== problem)
           this.tasks.update(task, { problem })
       }
@@ -42,7 +44,7 @@ export class Courier {
 
   /** Removes staging files that a crash left before their names were committed. */
   clearLeftovers(computer: Computer): Promise<void> {
-    return this.#inTurn(computer, async () => {
+    return this.#lock.acquire(computer.name, async () => {
       const dir = await this.dirs.on(computer)
       for (const { path } of await computer.files.scan([`${escapeGlob(dir)}/*/${STAGING}/*`])) {
         const address = { computer: computer.name, agentId: basename(dirname(dirname(path))) }
@@ -52,16 +54,10 @@ export class Courier {
     })
   }
 
-  #inTurn({ name }: Computer, work: () => Promise<void>): Promise<void> {
-    const round = Promise.allSettled([this.#rounds.get(name)]).then(work)
-    this.#rounds.set(name, round)
-    return round
-  }
-
   /** Resolves to what went wrong, if anything did. */
   async #attempt(computer: Computer, queued: Pick<Task, 'id'>): Promise<string | undefined> {
     try {
-      const task = this.tasks.fresh(queued)
+      const task = this.tasks.reload(queued)
       if (task.status !== 'queued') return undefined
       const { folder, staged } =
         task.staged !== null && task.folder !== null
@@ -69,7 +65,7 @@ export class Courier {
           : await this.#stage(computer, task)
       await moveIn(computer, staged, join(mailboxAt(folder).inbox, `${task.taskId}.md`))
       // A quick reply may have been stored already.
-      if (this.tasks.fresh(task).status === 'queued')
+      if (this.tasks.reload(task).status === 'queued')
         this.tasks.update(task, { status: 'pending', problem: null })
       return undefined
     } catch (error) {
@@ -80,10 +76,10 @@ export class Courier {
 
   async #stage(computer: Computer, task: Task) {
     const folder = join(await this.dirs.on(computer), task.agentId)
-    // A new name each time, so that a write that arrives late from a dead link can revive nothing.
+    // A new name each time: a late write from a dead link must not recreate a file already delivered.
     const staged = join(folder, STAGING, `${task.taskId}.${randomBytes(6).toString('hex')}`)
     await makeMailbox(computer, folder)
-    await computer.files.write(staged, taskLetter(task, this.#exchangeBefore(task), folder))
+    await computer.files.write(staged, taskFile(task, this.#exchangeBefore(task), folder))
     this.tasks.update(task, { folder, staged })
     return { folder, staged }
   }

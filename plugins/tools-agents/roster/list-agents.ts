@@ -1,8 +1,8 @@
 import { defineTool, GangwayError, takeWhatFits, Type, type Tool } from 'gangway-mcp/plugin'
-import { Cursor, parseSince, Since, UNTRUSTED } from './arguments.js'
-import type { OpenCount, Tasks } from './mail/tasks.js'
+import { Cursor, parseSince, Since, UNTRUSTED } from '../arguments.js'
+import type { OpenCount, Tasks } from '../mail/tasks.js'
 import { nameOf, placeOf, type Located, type Roster } from './roster.js'
-import { badCursor } from './sources/read-log.js'
+import { badCursor } from '../sources/read-log.js'
 
 const TextOrNull = Type.Union([Type.String(), Type.Null()])
 
@@ -49,12 +49,14 @@ export function listAgents(roster: Roster, tasks: Tasks): Tool {
     async run({ source, activeSince, limit, cursor }, { computers }) {
       const since = parseSince('activeSince', activeSince) ?? ''
       const after = cursor === undefined ? undefined : readCursor(cursor)
-      const { agents, gaps } = await roster.survey(computers, { sources: choose(roster, source) })
+      const { agents, unreachable: errors } = await roster.list(computers, {
+        sources: choose(roster, source),
+      })
       const active = agents.filter(({ agent }) => (agent.lastActiveAt ?? '') >= since)
       const rest = active.filter((each) => after === undefined || placeOf(each) < after)
       const page = await roster.describe(rest.slice(0, limit))
 
-      const unreachable = gaps.map(({ computer, error }) => ({ computer, error: String(error) }))
+      const unreachable = errors.map(({ computer, error }) => ({ computer, error: String(error) }))
       const warnings = new Set([...agents, ...page].flatMap(({ agent }) => agent.warning ?? []))
       const remarks = {
         unreachable: unreachable.length > 0 ? unreachable : undefined,

@@ -1,6 +1,6 @@
 import { GangwayError, nearest } from 'gangway-mcp/plugin'
-import { oneLine } from './sources/fields.js'
-import type { Agent } from './sources/source.js'
+import { oneLine } from '../sources/fields.js'
+import type { Agent } from '../sources/source.js'
 
 const MAX_LISTED = 12
 
@@ -10,22 +10,22 @@ interface Candidate {
 }
 
 /** A name as it is compared: letter case, spacing and the way that accents are encoded do not count. */
-export function fold(name: string): string {
+export function normalise(name: string): string {
   return name.normalize('NFC').replace(/\s+/g, ' ').trim().toLowerCase()
 }
 
 /** Those with this id, or else those with this name. */
 export function matchWhole<Each extends Candidate>(wanted: string, all: readonly Each[]): Each[] {
-  const typed = fold(wanted)
+  const typed = normalise(wanted)
   const byId = all.filter(({ agent }) => agent.id.toLowerCase() === typed)
   return byId.length > 0
     ? byId
-    : all.filter(({ agent }) => agent.name && fold(agent.name) === typed)
+    : all.filter(({ agent }) => agent.name && normalise(agent.name) === typed)
 }
 
 export function matchStart<Each extends Candidate>(wanted: string, all: readonly Each[]): Each[] {
-  const typed = fold(wanted)
-  const starts = (text = '') => typed !== '' && fold(text).startsWith(typed)
+  const typed = normalise(wanted)
+  const starts = (text = '') => typed !== '' && normalise(text).startsWith(typed)
   return all.filter(({ agent }) => starts(agent.id) || starts(agent.name))
 }
 
@@ -40,8 +40,12 @@ export function ambiguous(wanted: string, matches: readonly Candidate[]): Gangwa
   )
 }
 
-/** `gaps` says where agents could not be looked for. */
-export function notFound(wanted: string, all: readonly Candidate[], gaps: string[]): GangwayError {
+/** `unreachable` says where agents could not be looked for. */
+export function notFound(
+  wanted: string,
+  all: readonly Candidate[],
+  unreachable: string[],
+): GangwayError {
   const names = all.flatMap(({ agent }) => agent.name ?? [])
   const starting = matchStart(wanted, all).map(({ agent }) => agent.name ?? agent.id)
   const near = [...new Set([...starting, ...nearest(wanted, names, 5)])]
@@ -49,7 +53,7 @@ export function notFound(wanted: string, all: readonly Candidate[], gaps: string
     near.length > 0
       ? `Did you mean ${listed(near.map((name) => `"${name}"`))}?`
       : names.length > 0 && `There are: ${listed(names)}.`
-  const problem = [`There is no agent "${oneLine(wanted, 100)}".`, ...gaps].join(' ')
+  const problem = [`There is no agent "${oneLine(wanted, 100)}".`, ...unreachable].join(' ')
   return new GangwayError('NOT_FOUND', problem, `${hint || ''} See list_agents.`.trim())
 }
 

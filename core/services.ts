@@ -10,7 +10,6 @@ import type { Config } from './config/config.js'
 import { Enrolments } from './enrolment/enrolments.js'
 import { Jobs } from './jobs/jobs.js'
 import { jobTools } from './jobs/tools.js'
-import { sweepWhileLinked } from './jobs/upkeep.js'
 import { Calls } from './mcp/calls.js'
 import { Gate } from './mcp/gate.js'
 import { mcpRoute } from './mcp/route.js'
@@ -61,7 +60,7 @@ const SERVICES = [
   service('jobs', ['config', 'store', 'tools', 'connectWork'], (app) => {
     const { config, store, tools, connectWork } = app
     const jobs = new Jobs(store, tools, [...config.secrets.values()])
-    connectWork.whileLinked.push(sweepWhileLinked(jobs))
+    connectWork.whileLinked.push((computer, signal) => jobs.follow(computer, signal))
     return jobs
   }),
   service('status', ['fleet', 'jobs', 'tools'], ({ fleet, jobs, tools, log }) => {

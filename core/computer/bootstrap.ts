@@ -49,10 +49,7 @@ export async function startHelper(
   const helper = await Promise.resolve().then(() => start(argv, signal))
   let stderr = ''
   if (helper instanceof EventEmitter) helper.on('error', (error) => (stderr = messageOf(error)))
-  helper.stderr.on(
-    'data',
-    (chunk: Buffer) => (stderr = (stderr + chunk.toString()).slice(-STDERR_KEPT)),
-  )
+  helper.stderr.on('data', (chunk) => (stderr = (stderr + String(chunk)).slice(-STDERR_KEPT)))
   for (const stream of [helper.stdin, helper.stdout, helper.stderr])
     stream.on('error', () => undefined)
   helper.stdin.write(`${JSON.stringify({ source, setup })}\n`)
@@ -82,18 +79,13 @@ function skipPast({ stdout, stderr }: RemoteProcess, marker: string, signal: Abo
       seen = Buffer.concat([seen.subarray(-marker.length), chunk])
       const at = seen.indexOf(marker)
       if (at < 0) return
-      stdout
-        .off('data', look)
-        .pause()
-        .unshift(seen.subarray(at + marker.length))
+      stdout.off('data', look).pause()
+      stdout.unshift(seen.subarray(at + marker.length))
       resolve(true)
     }
     stdout.on('data', look)
-    // Its last words, on stderr, are the reason.
-    void Promise.allSettled(
-      [stdout, stderr].map((stream) => finished(stream, { writable: false })),
-    ).then(() => resolve(false))
-    if (signal.aborted) resolve(false)
-    signal.addEventListener('abort', () => resolve(false))
+    // stderr is read to its end too, because it says why the helper did not start.
+    const ends = [stdout, stderr].map((stream) => finished(stream, { writable: false, signal }))
+    void Promise.allSettled(ends).then(() => resolve(false))
   })
 }

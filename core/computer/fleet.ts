@@ -92,30 +92,17 @@ export class Fleet {
     const { document, secrets } = this.config
     const path = ['computers', name]
     if (!COMPUTER_NAME.test(name)) {
-      throw document.mistake(
-        path,
-        'is not a usable name. Start with a letter, and use letters, digits, - and _.',
-      )
+      const fix = 'Start with a letter, and use letters, digits, - and _.'
+      throw document.mistake(path, `is not a usable name. ${fix}`)
     }
-    const transport = this.#transportFor(
-      path,
-      document.read(path, TransportChoice, fallback).transport,
-    )
+    const choice = document.read(path, TransportChoice, fallback)
+    const transport = this.#transportFor(path, choice.transport)
     const schema = Type.Object({ ...transport.options?.properties, ...ComputerSettings.properties })
     const settings = document.read(path, schema, fallback)
     try {
       const route = transport.route({ name, options: settings })
-      const { records, store } = this
-      const secretNames = [...secrets.keys()]
-      return new Link({
-        name,
-        settings,
-        transport,
-        route,
-        records,
-        gatewayId: store.gatewayId,
-        secretNames,
-      })
+      const gateway = { gatewayId: this.store.gatewayId, secretNames: [...secrets.keys()] }
+      return new Link({ name, settings, transport, route, records: this.records, ...gateway })
     } catch (error) {
       throw document.mistake(path, `cannot be used: ${messageOf(error)}`)
     }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { basename } from 'node:path'
-import { cancelled, GangwayError } from '../protocol/errors.js'
+import { GangwayError } from '../protocol/errors.js'
 import type { Files, ReadPolicy, ScanEntry } from '../protocol/files.js'
 import type { InputOf, OperationName, ResultOf } from '../protocol/operations.js'
 import type { Computer, RunOptions } from './computer.js'
@@ -11,6 +11,7 @@ import type { RequestOptions } from './session.js'
 const DEFAULT_TIMEOUT_MS = 45_000
 /** Time for the helper to end a process tree and answer, after a command's own limit. */
 const EXEC_GRACE_MS = 7000
+const acts = true
 
 export interface HandleParts {
   link: Link
@@ -40,11 +41,8 @@ export function helperOf(computer: Computer): Request {
 /** A `Computer` whose methods are requests to the helper. */
 export function computerHandle(parts: HandleParts): Computer {
   const { link, connect } = parts
-  const request: Request = (name, input, options = {}) =>
-    connect().then(({ session }) => {
-      if (options.signal?.aborted) throw cancelled()
-      return session.request(name, input, options)
-    })
+  const request: Request = async (name, input, options) =>
+    (await connect()).session.request(name, input, options)
   const computer: Computer = {
     name: link.name,
     get online() {
@@ -57,29 +55,24 @@ export function computerHandle(parts: HandleParts): Computer {
     facts: async () => (await connect()).facts,
     exec(argv, { signal = parts.signal, timeoutMs = DEFAULT_TIMEOUT_MS, ...options } = {}) {
       const deadlineMs = timeoutMs + EXEC_GRACE_MS
-      return request('exec', { ...options, argv, timeoutMs }, { signal, deadlineMs })
+      return request('exec', { ...options, argv, timeoutMs }, { signal, deadlineMs, acts })
     },
     async consult(argv, line, { timeoutMs = DEFAULT_TIMEOUT_MS } = {}) {
       if (line.includes('\n')) throw new TypeError('consult takes one line')
       const options = { signal: parts.signal, deadlineMs: timeoutMs + EXEC_GRACE_MS }
       return request('consult', { argv, line, timeoutMs }, options)
     },
-    run: (program, input, options) => run(parts, program, input, options),
+    run: (program, input, options = {}) => run(parts, program, input, options) as Promise<never>,
     processes: () => request('processes', null),
     upload: (file) => upload(request, file),
-    detach: (name, argv, options) => request('detach', { ...options, name, argv }),
+    detach: (name, argv, options) => request('detach', { ...options, name, argv }, { acts }),
     isDetachedAlive: async (name) => (await request('findDetached', { name })) !== null,
   }
   requests.set(computer, request)
   return computer
 }
 
-async function run<Result>(
-  parts: HandleParts,
-  file: URL,
-  input: unknown,
-  options: RunOptions = {},
-) {
+async function run(parts: HandleParts, file: URL, input: unknown, options: RunOptions) {
   const { signal = parts.signal, timeoutMs = DEFAULT_TIMEOUT_MS, acts, onEvent } = options
   const { name, content } = readProgram(file)
   const { session } = await parts.connect()
@@ -90,18 +83,13 @@ async function run<Result>(
     session.programs.delete(name)
     throw error
   })
-  if (signal?.aborted) throw cancelled()
   const problem = `${basename(file.pathname)} did not finish within ${timeoutMs / 1000} s.`
   const late = () =>
     acts
       ? new GangwayError('OUTCOME_UNKNOWN', problem, 'Check its effects before you repeat it.')
       : new GangwayError('TIMED_OUT', problem, 'Try again, or call status.')
   const terms = { signal, deadlineMs: timeoutMs, acts, onEvent, late }
-  return session.request(
-    'run',
-    { name, input, policy: parts.readPolicy() },
-    terms,
-  ) as Promise<Result>
+  return session.request('run', { name, input, policy: parts.readPolicy() }, terms)
 }
 
 async function upload(request: Request, file: URL): Promise<string> {
@@ -124,15 +112,16 @@ function filesHandle(request: Request, { readPolicy, signal }: HandleParts): Fil
   const policy = (guarded: boolean | undefined) => (guarded ? readPolicy() : undefined)
   return {
     async read(path, { guarded, ...options } = {}) {
-      const { base64, ...file } = await request('read', {
-        ...options,
-        path,
-        policy: policy(guarded),
-      })
+      const input = { ...options, path, policy: policy(guarded) }
+      const { base64, ...file } = await request('read', input)
       return { ...file, data: Buffer.from(base64, 'base64') }
     },
     write: (path, content, options) =>
-      request('write', { ...options, path, base64: Buffer.from(content).toString('base64') }),
+      request(
+        'write',
+        { ...options, path, base64: Buffer.from(content).toString('base64') },
+        { acts },
+      ),
     list: (path, { guarded, ...options } = {}) =>
       request('list', { ...options, path, policy: policy(guarded) }, { signal }),
     async scan(globs, { guarded, ...options } = {}) {
@@ -145,14 +134,13 @@ function filesHandle(request: Request, { readPolicy, signal }: HandleParts): Fil
       request('tail', { ...options, path, policy: policy(guarded) }, { signal }),
     async watch(globs, onChange, until) {
       const onEvent = (paths: unknown) => onChange(paths as string[])
-      try {
-        await request('watch', { globs }, { signal: until, deadlineMs: Infinity, onEvent })
-      } catch (error) {
+      const options = { signal: until, deadlineMs: Infinity, onEvent }
+      await request('watch', { globs }, options).catch((error: unknown) => {
         if (!until.aborted) throw error
-      }
+      })
     },
-    rename: async (from, to) => void (await request('rename', { from, to })),
-    remove: async (path) => void (await request('remove', { path })),
+    rename: async (from, to) => void (await request('rename', { from, to }, { acts })),
+    remove: async (path) => void (await request('remove', { path }, { acts })),
     makeFolder: async (path) => void (await request('makeFolder', { path })),
   }
 }

@@ -3,21 +3,12 @@ import { LinkError } from './transport.js'
 
 export const MACHINE_ID_FILE = '/etc/machine-id'
 
-export interface IdentityCase {
-  computer: string
-  file: string
-  /** What the computer says that it is. */
-  found: string
-  /** `identity.expect` in the config. */
-  expected: string | undefined
-  pinned: string | undefined
-  /** The gateway's own id, or undefined where being the same machine is fine. */
-  own: string | undefined
-}
-
-/** Why a machine must be refused, or undefined if it is the right one. */
-export function judgeIdentity(identity: IdentityCase): LinkError | undefined {
-  const { computer, file, found, expected, pinned, own } = identity
+/** Why a machine whose id is `found` must be refused, or undefined if it is the right one. */
+export function checkIdentity(
+  found: string,
+  known: { computer: string; file: string; expected?: string; pinned?: string; isLocal?: boolean },
+): LinkError | undefined {
+  const { computer, file, expected, pinned, isLocal } = known
   const refusal = (problem: string, fix: string) =>
     new LinkError('identity', `${problem} Nothing ran.`, fix, 'WRONG_MACHINE')
   const key = `computers.${computer}.identity`
@@ -34,7 +25,7 @@ export function judgeIdentity(identity: IdentityCase): LinkError | undefined {
       `Stop the link on that machine or, if it is the right one, copy its ${file} into the config.`,
     )
   }
-  if (found === own) {
+  if (!isLocal && found === ownMachineId()) {
     return refusal(
       'The machine that answered is the gateway’s own.',
       `Make the link from the other computer, or use the local transport. If this is meant, set ${key}.expect to the id in ${file}.`,
@@ -47,6 +38,6 @@ export function judgeIdentity(identity: IdentityCase): LinkError | undefined {
   )
 }
 
-export function ownMachineId(): string | undefined {
+function ownMachineId(): string | undefined {
   return existsSync(MACHINE_ID_FILE) ? readFileSync(MACHINE_ID_FILE, 'utf8').trim() : undefined
 }

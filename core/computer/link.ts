@@ -1,17 +1,18 @@
 import { EventEmitter } from 'node:events'
+import { Mutex } from 'async-mutex'
 import pTimeout from 'p-timeout'
+import { createTimeout } from 'retry'
 import type { ComputerSettings } from '../config/schema.js'
 import type { ComputerFacts } from '../protocol/commands.js'
 import { GangwayError, messageOf } from '../protocol/errors.js'
 import { startHelper } from './bootstrap.js'
-import { judgeIdentity, MACHINE_ID_FILE, ownMachineId } from './identity.js'
+import { checkIdentity, MACHINE_ID_FILE } from './identity.js'
 import type { ComputerRecords } from './records.js'
 import { Session } from './session.js'
 import { LinkError, type Route, type StartCommand, type Transport } from './transport.js'
 
 const CONNECT_DEADLINE_MS = 25_000
-const FIRST_RETRY_MS = 250
-const LAST_RETRY_MS = 10_000
+const BACK_OFF = { minTimeout: 250, maxTimeout: 10_000, factor: 2 }
 /** How long a call waits for a computer that has just hung, before it is told so. */
 const HUNG_WAIT_MS = 1000
 /** An attempt that takes this long to fail has hung, whichever deadline ended it. */
@@ -38,14 +39,13 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
   readonly name: string
   #connection: Connection | undefined
   #attempt: Promise<Connection> | undefined
-  /** Newcomers take turns, for each fences out the one before. */
-  #claims: Promise<unknown> = Promise.resolve()
-  /** Set while the latest news is a hang, which a call should not sit through again. */
+  /** New helpers claim the computer one at a time, because each claim disables the one before. */
+  readonly #claims = new Mutex()
+  /** Set if the last attempt hung, so that a call need not wait as long for the next one. */
   #hang: LinkError | undefined
   #retry: NodeJS.Timeout | undefined
-  #retryMs = FIRST_RETRY_MS
-  readonly #opening = new Set<AbortController>()
-  #stopped = false
+  #failures = 0
+  readonly #stopping = new AbortController()
 
   constructor(readonly parts: LinkParts) {
     super()
@@ -65,52 +65,40 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
   async connect(): Promise<Connection> {
     if (this.#connection) return this.#connection
     const attempt = (this.#attempt ??= this.#dial().finally(() => (this.#attempt = undefined)))
-    const hang = this.#hang
-    if (!hang) return attempt
-    return pTimeout(attempt, {
-      milliseconds: HUNG_WAIT_MS,
-      fallback: () => {
-        throw hang
-      },
-    })
+    return this.#hang
+      ? pTimeout(attempt, { milliseconds: HUNG_WAIT_MS, message: this.#hang })
+      : attempt
   }
 
   /** Starts a helper through `start`. It replaces the present one only if it proves its identity. */
   async adopt(start: StartCommand): Promise<Connection> {
     const opening = new AbortController()
-    const silence = new LinkError(
-      'link',
-      `It did not answer within ${CONNECT_DEADLINE_MS / 1000} s.`,
-      'Check that it is running and not overloaded. The gateway keeps trying.',
-    )
-    const timer = setTimeout(() => opening.abort(silence), CONNECT_DEADLINE_MS)
+    const signal = opening.signal
     const began = performance.now()
-    this.#opening.add(opening)
-    if (this.#stopped) opening.abort(STOPPING)
+    const abort = () => opening.abort(STOPPING)
+    this.#stopping.signal.addEventListener('abort', abort)
+    if (this.#stopping.signal.aborted) abort()
     try {
-      return await Promise.race([this.#open(start, opening.signal), rejectOnAbort(opening.signal)])
+      const limit = { milliseconds: CONNECT_DEADLINE_MS, message: SILENT, signal }
+      return await pTimeout(this.#open(start, signal), limit)
     } catch (error) {
-      const failure = toLinkError(opening.signal.aborted ? opening.signal.reason : error)
+      const failure = toLinkError(error)
+      opening.abort(failure)
       const hasHung = performance.now() - began > HUNG_AFTER_MS
       if (!this.#connection) this.#hang = hasHung ? failure : undefined
       throw failure
     } finally {
-      clearTimeout(timer)
-      this.#opening.delete(opening)
+      this.#stopping.signal.removeEventListener('abort', abort)
     }
   }
 
   /** Why a machine with this id must be refused, if it must. */
   judge(found: string): LinkError | undefined {
     const { name, settings, transport, records } = this.parts
-    return judgeIdentity({
-      computer: name,
-      file: this.identityFile ?? '',
-      found,
-      expected: settings.identity?.expect,
-      pinned: records.get(name).machineId,
-      own: transport.local ? undefined : ownMachineId(),
-    })
+    const file = this.identityFile
+    const ids = { expected: settings.identity?.expect, pinned: records.get(name).machineId }
+    if (file === undefined) return undefined
+    return checkIdentity(found, { computer: name, file, isLocal: transport.local, ...ids })
   }
 
   /** Undefined for the local computer, unless its config asks for the check. */
@@ -125,9 +113,8 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
   }
 
   stop(): void {
-    this.#stopped = true
+    this.#stopping.abort()
     clearTimeout(this.#retry)
-    for (const opening of this.#opening) opening.abort(STOPPING)
     this.#connection?.session.close('the gateway is stopping')
   }
 
@@ -155,9 +142,7 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
     signal.addEventListener('abort', abandon)
     try {
       const id = await session.request('identify', null)
-      const claim = this.#claims.then(() => this.#claim(session, id))
-      this.#claims = claim.catch(() => undefined)
-      return await claim
+      return await this.#claims.runExclusive(() => this.#claim(session, id))
     } catch (error) {
       abandon()
       throw error
@@ -166,15 +151,11 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
 
   async #claim(session: Session, id: string): Promise<Connection> {
     const { name, records, route } = this.parts
-    const checked = this.identityFile !== undefined
-    const refusal = checked ? this.judge(id) : undefined
+    const refusal = this.judge(id)
     if (refusal) throw refusal
     const facts = await session.request('claim', { id })
     session.ended.throwIfAborted()
-    records.update(name, {
-      lastSeenAt: new Date().toISOString(),
-      ...(checked && { machineId: id }),
-    })
+    records.update(name, { lastSeenAt: new Date().toISOString(), ...(id && { machineId: id }) })
 
     const keeper = route.enrolment && records.get(name).keeper
     const connection = { session, facts: { ...facts, keeper } }
@@ -182,21 +163,19 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
     this.#connection = connection
     this.#hang = undefined
     const openedAt = performance.now()
-    session.ended.addEventListener('abort', () =>
-      this.#onEnd(session, performance.now() - openedAt),
-    )
+    session.ended.addEventListener('abort', () => this.#onEnd(session, openedAt))
     this.emit('up', connection)
     return connection
   }
 
-  #onEnd(session: Session, lifetimeMs: number): void {
+  #onEnd(session: Session, openedAt: number): void {
     const reason = String(session.ended.reason)
     this.#connection = undefined
     if (session.wentSilent) {
       const fix = 'It may be asleep, or its network may be down. The link heals by itself.'
       this.#hang = new LinkError('link', 'It has stopped answering.', fix)
     }
-    if (lifetimeMs > LAST_RETRY_MS) this.#retryMs = FIRST_RETRY_MS
+    if (performance.now() - openedAt > BACK_OFF.maxTimeout) this.#failures = 0
     this.#retryLater()
     try {
       this.parts.records.update(this.name, { lastSeenAt: session.lastHeardAt.toISOString() })
@@ -208,28 +187,23 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
 
   #retryLater(): void {
     clearTimeout(this.#retry)
-    if (this.#stopped) return
-    this.#retry = setTimeout(() => this.maintain(), this.#retryMs)
-    this.#retryMs = Math.min(this.#retryMs * 2, LAST_RETRY_MS)
+    if (this.#stopping.signal.aborted) return
+    this.#retry = setTimeout(() => this.maintain(), createTimeout(this.#failures++, BACK_OFF))
   }
 }
 
+const SILENT = new LinkError(
+  'link',
+  `It did not answer within ${CONNECT_DEADLINE_MS / 1000} s.`,
+  'Check that it is running and not overloaded. The gateway keeps trying.',
+)
 const STOPPING = new LinkError('gateway', 'The gateway is stopping.', 'Try again once it is back.')
-
-function rejectOnAbort(signal: AbortSignal): Promise<never> {
-  return new Promise((_, reject) => {
-    signal.addEventListener('abort', () => reject(toLinkError(signal.reason)))
-  })
-}
 
 /** A transport may throw anything, and may have its own copy of `LinkError`. */
 export function toLinkError(error: unknown): LinkError {
   if (!(error instanceof GangwayError)) {
-    return new LinkError(
-      'link',
-      `${messageOf(error)}.`,
-      'Check this computer’s settings in the config.',
-    )
+    const fix = 'Check this computer’s settings in the config.'
+    return new LinkError('link', `${messageOf(error)}.`, fix)
   }
   const fallback = error.code === 'WRONG_MACHINE' ? 'identity' : 'link'
   const hop = 'hop' in error ? String(error.hop) : fallback

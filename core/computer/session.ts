@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events'
 import { connect, type ClientHttp2Session, type ClientHttp2Stream } from 'node:http2'
-import { GangwayError } from '../protocol/errors.js'
+import { cancelled, GangwayError } from '../protocol/errors.js'
 import type { InputOf, OperationName, ResultOf } from '../protocol/operations.js'
 import { onLines, SESSION_OPTIONS, Wire, type ResponseLine } from '../protocol/wire.js'
 import type { RemoteProcess } from './transport.js'
@@ -8,17 +8,6 @@ import type { RemoteProcess } from './transport.js'
 const SILENCE_MS = 12_000
 const DEFAULT_DEADLINE_MS = 45_000
 const MAX_RESPONSE_BYTES = 256 * 1024 * 1024
-
-/** If the link dies under one of these, nobody knows whether it happened. */
-const ACTING: ReadonlySet<OperationName> = new Set([
-  'exec',
-  'write',
-  'rename',
-  'remove',
-  'detach',
-  'startJob',
-  'cancelJob',
-])
 
 export interface RequestOptions {
   signal?: AbortSignal
@@ -64,15 +53,10 @@ export class Session {
   request<Name extends OperationName>(
     name: Name,
     input: InputOf<Name>,
-    {
-      signal,
-      deadlineMs = DEFAULT_DEADLINE_MS,
-      onEvent,
-      acts = ACTING.has(name),
-      late,
-    }: RequestOptions = {},
+    { signal, deadlineMs = DEFAULT_DEADLINE_MS, onEvent, acts = false, late }: RequestOptions = {},
   ): Promise<ResultOf<Name>> {
     if (this.ended.aborted || this.#http.destroyed) return Promise.reject(this.#lost(false))
+    if (signal?.aborted) return Promise.reject(cancelled())
     return new Promise((resolve, reject) => {
       const stream = this.#http.request({ ':method': 'POST', ':path': `/${name}` })
       const cancel = () => this.#cancel(stream)

@@ -21,9 +21,7 @@ export function start(setup: Setup): void {
   const exit = () => {
     for (const request of running.keys()) request.abort()
     const ended = Promise.all(running.values())
-    void pTimeout(ended, { milliseconds: EXIT_GRACE_MS, fallback: () => undefined }).then(() =>
-      process.exit(0),
-    )
+    void pTimeout(ended, { milliseconds: EXIT_GRACE_MS }).finally(() => process.exit(0))
   }
 
   // Writes to process.stdout block, so a frozen link would stop the timers that end commands.

@@ -3,7 +3,7 @@ import { helperOf } from '../computer/handle.js'
 import { GangwayError, messageOf } from '../protocol/errors.js'
 import type { Ending, Position } from '../protocol/jobs.js'
 import { MAX_RESULT_CHARS } from '../limits.js'
-import { Checker } from '../schema/checker.js'
+import type { Checker } from '../schema/checker.js'
 import type { ToolContext } from '../tools/tool.js'
 import type { JobKind } from './kind.js'
 import { joinOutput, lastLines, noticeOfSkip, PROGRESS_CHARS } from './progress.js'
@@ -20,12 +20,9 @@ const ANSWER_MS = 7000
 export const START: Position = { stdout: 0, stderr: 0 }
 
 /** A kind, with the check for its stored data compiled once. */
-export class KnownKind<Data extends TObject = TObject, Result extends object = object> {
-  readonly data: Checker<Data>
-
-  constructor(readonly declared: JobKind<Data, Result>) {
-    this.data = new Checker(declared.data)
-  }
+export interface KnownKind<Data extends TObject = TObject, Result extends object = object> {
+  declared: JobKind<Data, Result>
+  data: Checker<Data>
 }
 
 /** One job, as one call sees it. */
@@ -79,7 +76,7 @@ export class Job<Data extends TObject = TObject, Result extends object = object>
   }
 
   async cancel(): Promise<Ending> {
-    const ending = await this.#request('cancelJob', { id: this.id })
+    const ending = await this.#request('cancelJob', { id: this.id }, { acts: true })
     this.records.markEnded(this.id)
     return ending
   }

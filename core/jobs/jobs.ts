@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto'
+import { setTimeout as sleep } from 'node:timers/promises'
 import type { Static, TObject } from 'typebox'
 import { redact } from '../audit/summarise.js'
 import { printableName, type Principal } from '../auth/caller.js'
@@ -7,10 +8,11 @@ import { helperOf } from '../computer/handle.js'
 import { codeOf, GangwayError } from '../protocol/errors.js'
 import type { Ending } from '../protocol/jobs.js'
 import { MAX_WAIT_MS } from '../limits.js'
+import { Checker } from '../schema/checker.js'
 import type { Store } from '../store/store.js'
 import type { ToolRegistry } from '../tools/registry.js'
 import type { ToolContext } from '../tools/tool.js'
-import { Job, KnownKind, START } from './job.js'
+import { Job, START, type KnownKind } from './job.js'
 import type { JobKind, JobReply, JobRequest, JobStarter } from './kind.js'
 import { launch } from './launch.js'
 import { JobRecords, type JobRecord } from './records.js'
@@ -18,6 +20,7 @@ import { JobRecords, type JobRecord } from './records.js'
 const MAX_RUNNING = 50
 const KEPT_JOBS = 200
 const KEPT_DAYS = 7
+const SWEEP_INTERVAL_MS = 3_600_000
 
 /** These say that a computer could not be asked, and nothing of how a job fared. */
 const UNREACHED = new Set(['COMPUTER_OFFLINE', 'OUTCOME_UNKNOWN', 'WRONG_MACHINE', 'CANCELLED'])
@@ -27,7 +30,7 @@ export const isUnreached = (error: unknown) => UNREACHED.has(codeOf(error) ?? ''
 export class Jobs {
   readonly #records: JobRecords
   readonly #kinds = new Map<string, KnownKind>()
-  /** Asking after a job that has not begun makes sure that it never does, so these are left alone. */
+  /** Asking the helper about a job that has not begun prevents it from beginning, so these are skipped. */
   readonly #starting = new Map<string, Promise<unknown>>()
 
   constructor(
@@ -45,8 +48,8 @@ export class Jobs {
     if (typeof tool !== 'string' || typeof declared.result !== 'function')
       throw new Error('its job kind needs a tool’s name and a result function')
     if (this.#kinds.has(tool)) throw new Error(`there is already a job kind for "${tool}"`)
-    const kind = new KnownKind(declared)
-    this.#kinds.set(tool, new KnownKind<TObject>(declared))
+    const kind = { declared, data: new Checker(declared.data) }
+    this.#kinds.set(tool, { declared, data: new Checker<TObject>(declared.data) })
     const open = (id: string, context: ToolContext) => {
       const record = this.#record(id)
       return new Job(record, kind, this.#records, onComputerOf(record, context))
@@ -93,8 +96,13 @@ export class Jobs {
     for (const id of await helperOf(computer)('endedJobs', { ids })) this.#records.markEnded(id)
   }
 
+  /** Looks after a computer's jobs for as long as it is connected. */
+  async follow(computer: Computer, signal: AbortSignal): Promise<void> {
+    for (;;) await this.#sweep(computer).then(() => sleep(SWEEP_INTERVAL_MS, undefined, { signal }))
+  }
+
   /** Removes old jobs, from the computer first, so that none is left there unknown. */
-  async sweep(computer: Computer): Promise<void> {
+  async #sweep(computer: Computer): Promise<void> {
     await this.refresh(computer)
     const before = new Date(Date.now() - KEPT_DAYS * 86_400_000)
     const ids = this.#records.expired(computer.name, before, KEPT_JOBS).map(({ id }) => id)
@@ -106,7 +114,7 @@ export class Jobs {
   async #start(tool: string, request: JobRequest<unknown>, computer: Computer): Promise<string> {
     const { label, data } = request
     // Trouble with old jobs must not stop a new one. If the computer is away, launching says so.
-    await this.sweep(computer).catch(() => undefined)
+    await this.#sweep(computer).catch(() => undefined)
     if (this.#records.open(computer.name).length >= MAX_RUNNING) {
       const problem = `${MAX_RUNNING} jobs are already running on "${computer.name}", so this one did not start.`
       throw new GangwayError('RATE_LIMITED', problem, 'status lists them. Wait, or use cancel_job.')
@@ -157,7 +165,7 @@ function onComputerOf({ id, computer: name }: JobRecord, context: ToolContext): 
   throw new GangwayError('NOT_FOUND', `${id} is on "${name}".`, fix)
 }
 
-/** Whatever befalls the wait, the caller must learn the id of the job that it has started. */
+/** Even if the wait fails, the caller must learn the id of the job that it has started. */
 async function waitOrLeave<Data extends TObject, Result extends object>(
   job: Job<Data, Result>,
   waitMs: number,
@@ -170,7 +178,7 @@ async function waitOrLeave<Data extends TObject, Result extends object>(
     if (ending) return await job.result(ending)
     return running((await job.progress(START, { newest: true })).text)
   } catch (error) {
-    // Only a verdict on a job that has ended may fail the call. get_job meets any other fault again.
+    // Only the kind's verdict on an ended job fails the call. get_job will report any other fault.
     if (ending && !isUnreached(error)) throw error
     return running('The wait was cut short, which does not stop the job. Call get_job.')
   }

@@ -13,17 +13,13 @@ const NODE_PTY = 'node-pty@1.1.0'
 const START_MS = 20_000
 
 /** Starts a recorded job on its computer. Any error but `OUTCOME_UNKNOWN` means that nothing ran. */
-export async function launch(
-  computer: Computer,
-  id: string,
-  request: JobRequest<unknown>,
-): Promise<void> {
+export async function launch(computer: Computer, id: string, request: JobRequest<unknown>) {
   const [runner, work] = await Promise.all([computer.upload(RUNNER), workFor(computer, request)])
   const { cwd, env, stdin } = request
   const argv = 'script' in request ? [] : request.argv
   const timeoutMs = Math.min(request.timeoutMs, MAX_JOB_MS)
   const job = { id, runner, work, argv, cwd, env, stdin, timeoutMs }
-  const start = () => helperOf(computer)('startJob', job, { deadlineMs: START_MS })
+  const start = () => helperOf(computer)('startJob', job, { deadlineMs: START_MS, acts: true })
   try {
     await start()
   } catch (error) {

@@ -2,11 +2,6 @@ import { fitText, jsonSize } from '../../protocol/text.js'
 
 const NOTICE_ROOM = 60
 
-export interface CutText {
-  text: string
-  omittedBytes: number
-}
-
 /** Keeps the first and last `limit` bytes of a stream, however long it is. */
 export class Capture {
   total = 0
@@ -40,16 +35,13 @@ export class Capture {
   }
 
   /** The text, with as much of its middle left out as it takes to fit `budget` characters of JSON. */
-  cut(budget: number): CutText {
+  cut(budget: number): { text: string; omittedBytes: number } {
     if (this.size() <= budget) return { text: this.head().toString(), omittedBytes: 0 }
     const half = Math.max(0, Math.floor((budget - NOTICE_ROOM) / 2))
     const start = fitText(this.head(), half, 'start')
     const last = this.#last()
-    const end = fitText(
-      last.subarray(Math.max(0, start.length + last.length - this.total)),
-      half,
-      'end',
-    )
+    const overlap = Math.max(0, start.length + last.length - this.total)
+    const end = fitText(last.subarray(overlap), half, 'end')
     const omittedBytes = this.total - start.length - end.length
     const text = `${start.toString()}\n[… ${omittedBytes} bytes omitted …]\n${end.toString()}`
     return { text, omittedBytes }
@@ -65,7 +57,9 @@ export class Capture {
 }
 
 /** Cuts two streams to one budget. Each gets half, and what the other does not need. */
-export function cutBoth(first: Capture, second: Capture, budget: number): [CutText, CutText] {
+export function cutBoth(out: Capture, err: Capture, budget: number) {
   const share = (other: Capture) => Math.max(Math.floor(budget / 2), budget - other.size())
-  return [first.cut(share(second)), second.cut(share(first))]
+  const [stdout, stderr] = [out.cut(share(err)), err.cut(share(out))]
+  const omittedBytes = stdout.omittedBytes + stderr.omittedBytes
+  return { stdout: stdout.text, stderr: stderr.text, omittedBytes }
 }

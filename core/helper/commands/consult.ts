@@ -1,66 +1,47 @@
-import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process'
-import { GangwayError } from '../../protocol/errors.js'
+import { spawn } from 'node:child_process'
+import { Semaphore } from 'async-mutex'
+import pTimeout from 'p-timeout'
+import { cancelled, GangwayError } from '../../protocol/errors.js'
 import type { InputOf } from '../../protocol/operations.js'
 import { onLines } from '../../protocol/wire.js'
-import type { Machine, RequestContext } from '../machine.js'
+import type { RequestContext } from '../machine.js'
 import { signalProcess } from './process-tree.js'
-import { failedStart } from './supervise.js'
+import { failedStart, type Prepared } from './supervise.js'
 
 const IDLE_MS = 10 * 60_000
 const MAX_COPIES = 4
 const MAX_ANSWER_CHARS = 32 * 1024 * 1024
 const STDERR_KEPT = 500
 
-const pools = new Map<string, Pool>()
+/** The copies of each program. A slow question holds up no other, and one copy stays afterwards. */
+const pools = new Map<string, { copies: Semaphore; idle?: Worker }>()
 
 /** Gives a program one line and returns its answer. The program is kept for the next question. */
-export function consult(question: InputOf<'consult'>, context: RequestContext): Promise<string> {
+export function consult(question: InputOf<'consult'>, { machine, signal }: RequestContext) {
   const key = JSON.stringify(question.argv)
-  const pool = pools.get(key) ?? new Pool()
+  const pool = pools.get(key) ?? { copies: new Semaphore(MAX_COPIES) }
   pools.set(key, pool)
-  return pool.ask(question, context)
-}
-
-/** The copies of one program. A slow question holds up no other, and one copy stays when all are done. */
-class Pool {
-  #idle: Worker | undefined
-  #busy = 0
-  readonly #waiting: (() => void)[] = []
-
-  async ask({ argv, line, timeoutMs }: InputOf<'consult'>, { machine, signal }: RequestContext) {
-    if (this.#busy < MAX_COPIES) this.#busy++
-    else await new Promise<void>((resolve) => this.#waiting.push(resolve))
-    try {
-      const kept = this.#idle
-      this.#idle = undefined
-      const program = kept?.isAlive ? kept : await Worker.start(argv, machine)
-      const answer = await program.ask(line, timeoutMs, signal)
-      this.#keep(program)
-      return answer
-    } finally {
-      const next = this.#waiting.shift()
-      if (next) next()
-      else this.#busy--
-    }
-  }
-
-  #keep(program: Worker): void {
-    this.#idle?.end()
-    this.#idle = program
-  }
+  return pool.copies.runExclusive(async () => {
+    const worker = pool.idle?.isAlive ? pool.idle : new Worker(machine.prepare(question))
+    pool.idle = undefined
+    const answer = await worker.ask(question, signal)
+    pools.get(key)?.idle?.end()
+    pool.idle = worker
+    return answer
+  })
 }
 
 class Worker {
   isAlive = true
+  readonly #child
   #stderr = ''
   #answerChars = 0
-  #timer: NodeJS.Timeout | undefined
+  #idleTimer: NodeJS.Timeout | undefined
   #asked: { resolve: (answer: string) => void; reject: (error: Error) => void } | undefined
 
-  private constructor(
-    private readonly child: ChildProcessWithoutNullStreams,
-    private readonly pid: number,
-  ) {
+  constructor({ argv: [program = '', ...args], cwd, env }: Prepared) {
+    const child = (this.#child = spawn(program, args, { cwd, env, detached: true }))
+    if (child.pid === undefined) return
     child.stdin.on('error', () => undefined)
     child.stderr.setEncoding('utf8').on('data', (text: string) => {
       this.#stderr = (this.#stderr + text).slice(-STDERR_KEPT)
@@ -78,42 +59,25 @@ class Worker {
     child.on('close', () => this.end(this.#stderr.trim().split('\n').at(-1)))
   }
 
-  static async start(command: readonly string[], machine: Machine): Promise<Worker> {
-    const { argv, cwd, env } = machine.prepare({ argv: command })
-    const [program = '', ...args] = argv
-    const child = spawn(program, args, { cwd, env, detached: true })
-    return new Worker(child, child.pid ?? (await failedStart(child)))
-  }
-
-  async ask(line: string, timeoutMs: number, signal: AbortSignal): Promise<string> {
-    const cancel = () => this.end('it was cancelled', 'CANCELLED')
-    this.#endIn(timeoutMs)
+  async ask({ line, timeoutMs }: InputOf<'consult'>, signal: AbortSignal): Promise<string> {
+    if (this.#child.pid === undefined) return failedStart(this.#child)
+    clearTimeout(this.#idleTimer)
     this.#stderr = ''
     this.#answerChars = 0
-    signal.addEventListener('abort', cancel)
-    try {
-      const answer = await new Promise<string>((resolve, reject) => {
-        this.#asked = { resolve, reject }
-        if (signal.aborted) cancel()
-        else this.child.stdin.write(`${line}\n`)
-      })
-      this.#endIn(IDLE_MS)
-      return answer
-    } finally {
-      signal.removeEventListener('abort', cancel)
-    }
+    const answer = new Promise<string>((resolve, reject) => (this.#asked = { resolve, reject }))
+    if (!signal.aborted) this.#child.stdin.write(`${line}\n`)
+    await pTimeout(answer, { milliseconds: timeoutMs, signal }).then(
+      () => (this.#idleTimer = setTimeout(() => this.end(), IDLE_MS)),
+      () => this.end('it took too long'),
+    )
+    return signal.aborted ? Promise.reject(cancelled()) : answer
   }
 
-  end(why?: string, code = 'FAILED'): void {
-    clearTimeout(this.#timer)
-    if (this.isAlive) signalProcess(-this.pid, 'SIGKILL')
+  end(why?: string): void {
+    clearTimeout(this.#idleTimer)
+    if (this.isAlive && this.#child.pid) signalProcess(-this.#child.pid, 'SIGKILL')
     this.isAlive = false
-    const problem = `${this.child.spawnfile} gave no answer: ${why || 'it ended'}.`
-    this.#asked?.reject(new GangwayError(code, problem, 'Try again, or call status.'))
-  }
-
-  #endIn(ms: number): void {
-    clearTimeout(this.#timer)
-    this.#timer = setTimeout(() => this.end('it took too long'), ms)
+    const problem = `${this.#child.spawnfile} gave no answer: ${why || 'it ended'}.`
+    this.#asked?.reject(new GangwayError('FAILED', problem, 'Try again, or call status.'))
   }
 }

@@ -11,16 +11,13 @@ const SHELL_STATE = new Set(['_', 'PWD', 'OLDPWD', 'SHLVL', 'PS1', TREE_VARIABLE
  */
 export async function loginEnvironment(base: NodeJS.ProcessEnv): Promise<NodeJS.ProcessEnv> {
   // An interactive profile may never get to our command, if it starts tmux for instance.
-  const login = (await askShell('-ilc', base)) ?? (await askShell('-lc', base)) ?? {}
+  const login = (await askShell('-ilc', base)) ?? (await askShell('-lc', base)) ?? base
   // Debian's /etc/profile replaces PATH, so what we were started with is put back after it.
   const folders = [login.PATH, base.PATH].flatMap((path) => path?.split(':') ?? [])
   return { ...base, ...login, PATH: [...new Set(folders)].join(':') }
 }
 
-async function askShell(
-  flags: string,
-  env: NodeJS.ProcessEnv,
-): Promise<NodeJS.ProcessEnv | undefined> {
+async function askShell(flags: string, env: NodeJS.ProcessEnv) {
   const marker = randomUUID()
   const argv = [env.SHELL ?? 'bash', flags, `printf ${marker}; env -0; printf ${marker}`]
   const options = { argv, cwd: '/', env, timeoutMs: PROFILE_DEADLINE_MS }

@@ -1,7 +1,7 @@
 // Node gives a child sockets for its output, and a socket cannot be opened by name, so
 // `echo oops > /dev/stderr` would fail. Node has no pipe(2) either; unlinked FIFOs stand in. They are
 // made in batches, so that a command seldom waits for mkfifo.
-import { execFile, spawn } from 'node:child_process'
+import { execFile, spawn, type StdioOptions } from 'node:child_process'
 import { closeSync, constants, openSync } from 'node:fs'
 import { mkdtemp, rm } from 'node:fs/promises'
 import { Socket } from 'node:net'
@@ -20,14 +20,10 @@ export type Sink = (chunk: Buffer) => void
 export class Output {
   #stream: Readable | undefined
 
-  private constructor(
+  constructor(
     private readonly pipe: Pipe | undefined,
     private readonly sink: Sink,
   ) {}
-
-  static async open(sink: Sink): Promise<Output> {
-    return new Output(await takePipe(), sink)
-  }
 
   /** What to give `spawn`. */
   get stdio(): number | 'pipe' {
@@ -39,11 +35,8 @@ export class Output {
     if (this.pipe) {
       closeSync(this.pipe.writeEnd)
       const callback = (length: number) => (this.sink(readBuffer.subarray(0, length)), true)
-      const options = {
-        fd: this.pipe.readEnd,
-        writable: false,
-        onread: { buffer: readBuffer, callback },
-      }
+      const onread = { buffer: readBuffer, callback }
+      const options = { fd: this.pipe.readEnd, writable: false, onread }
       this.#stream = new Socket(options).resume()
     } else {
       this.#stream = socket?.on('data', this.sink)
@@ -57,11 +50,8 @@ export class Output {
    */
   release(): void {
     if (!this.#stream || this.#stream.destroyed) return
-    const drain = spawn('cat', {
-      stdio: [this.#stream, 'ignore', 'ignore'],
-      detached: true,
-      cwd: '/',
-    })
+    const stdio: StdioOptions = [this.#stream, 'ignore', 'ignore']
+    const drain = spawn('cat', { stdio, detached: true, cwd: '/' })
     drain.on('error', () => undefined).unref()
     this.#stream.destroy()
   }
@@ -81,7 +71,7 @@ let batch = BATCHES.first
 let refilling: Promise<void> | undefined
 
 /** A pipe, or undefined where none can be made, as with a read-only /tmp. */
-async function takePipe(): Promise<Pipe | undefined> {
+export async function takePipe(): Promise<Pipe | undefined> {
   try {
     while (spare.length === 0) await (refilling ??= refill().finally(() => (refilling = undefined)))
   } catch {

@@ -6,7 +6,7 @@ import pTimeout from 'p-timeout'
 import type { ExecOptions, ExecResult } from '../../protocol/commands.js'
 import { codeOf, GangwayError } from '../../protocol/errors.js'
 import { Capture, cutBoth } from './capture.js'
-import { Output, type Sink } from './output.js'
+import { Output, takePipe, type Sink } from './output.js'
 import { endTree, TREE_VARIABLE } from './process-tree.js'
 
 const DEFAULT_MAX_OUTPUT = 8 * 1024 * 1024
@@ -37,26 +37,25 @@ export async function runProcess(
 ): Promise<ExecResult> {
   const { maxOutput = DEFAULT_MAX_OUTPUT } = options
   const [out, err] = [new Capture(maxOutput), new Capture(maxOutput)]
-  const exit = await supervise({ ...options, mark: crypto.randomUUID() }, [
-    (chunk) => out.add(chunk),
-    (chunk) => err.add(chunk),
-  ])
+  const mark = crypto.randomUUID()
+  const exit = await supervise({ ...options, mark }, [out.add.bind(out), err.add.bind(err)])
   return { ...exit, ...render(out, err, maxOutput, options.encoding) }
 }
 
 /** Runs a program to its end, and hands its stdout and stderr to two sinks. */
 export async function supervise(options: Supervision, sinks: [Sink, Sink]): Promise<Exit> {
-  const outputs = [await Output.open(sinks[0]), await Output.open(sinks[1])] as const
+  const outputs = [
+    new Output(await takePipe(), sinks[0]),
+    new Output(await takePipe(), sinks[1]),
+  ] as const
   const { child, pid, drained } = await launch(options, outputs)
   options.onStart?.(pid)
   const exited = new Promise((resolve) => child.once('exit', resolve))
   const ending = await awaitExit(pid, exited, options)
 
   // On a busy machine the timer can fire while output waits in the pipe, so poll once more after it.
-  await pTimeout(Promise.all([drained, exited]), {
-    milliseconds: LINGER_MS,
-    fallback: () => nextPoll(),
-  })
+  const linger = { milliseconds: LINGER_MS, fallback: () => nextPoll() }
+  await pTimeout(Promise.all([drained, exited]), linger)
   for (const output of outputs) output.release()
   child.stdin?.destroy()
   const exitCode = child.exitCode ?? 128 + constants.signals[child.signalCode ?? 'SIGKILL']
@@ -70,15 +69,10 @@ export async function awaitExit(
   { mark, signal, timeoutMs }: Supervision,
 ): Promise<Omit<Exit, 'exitCode'>> {
   const started = performance.now()
-  const cancelled = new Promise<'cancelled'>((resolve) => {
-    if (signal?.aborted) resolve('cancelled')
-    signal?.addEventListener('abort', () => resolve('cancelled'))
-  })
-  const ended = Promise.race([exited.then(() => 'done' as const), cancelled])
-  const state = await pTimeout(ended, {
-    milliseconds: timeoutMs,
-    fallback: () => 'timed_out' as const,
-  })
+  const state = await pTimeout(exited, { milliseconds: timeoutMs, signal }).then(
+    () => 'done' as const,
+    () => (signal?.aborted ? 'cancelled' : 'timed_out'),
+  )
   if (state !== 'done') await endTree({ pid, mark })
   return { state, durationMs: Math.round(performance.now() - started) }
 }
@@ -119,7 +113,5 @@ function render(out: Capture, err: Capture, budget: number, encoding: ExecOption
     const omitted = omittedBytes + out.total - head.length
     return { stdout: head.toString('base64'), stderr: text, omittedBytes: omitted }
   }
-  const [stdout, stderr] = cutBoth(out, err, budget)
-  const omittedBytes = stdout.omittedBytes + stderr.omittedBytes
-  return { stdout: stdout.text, stderr: stderr.text, omittedBytes }
+  return cutBoth(out, err, budget)
 }

@@ -39,11 +39,7 @@ export function* linesBackwards(
     const length = Math.min(chunkBytes, position)
     position -= length
     chunk = read(position, length)
-    for (
-      let at = chunk.lastIndexOf(NEWLINE);
-      at >= 0;
-      at = chunk.subarray(0, at).lastIndexOf(NEWLINE)
-    ) {
+    for (let at = chunk.length; (at = chunk.subarray(0, at).lastIndexOf(NEWLINE)) >= 0;) {
       yield lineFrom(position + at + 1)
       lineEnd = position + at
     }

@@ -15,7 +15,7 @@ const FOLDERS_BETWEEN_YIELDS = 200
 export async function* expandGlob(
   pattern: string,
   machine: Machine,
-  onError: (path: string, error: unknown) => void,
+  onError?: (path: string, error: unknown) => void,
 ): AsyncGenerator<string> {
   const [, start = '', rest = ''] = /^(\/|~\/|~$|)(.*)$/s.exec(pattern) ?? []
   let paths = [machine.resolve(start)]
@@ -32,7 +32,7 @@ export async function* expandGlob(
       try {
         for (const name of readdirSync(folder)) if (isMatch(name)) matches.push(join(folder, name))
       } catch (error) {
-        if (codeOf(error) !== 'ENOENT' && codeOf(error) !== 'ENOTDIR') onError(folder, error)
+        if (codeOf(error) !== 'ENOENT' && codeOf(error) !== 'ENOTDIR') onError?.(folder, error)
       }
     }
     paths = matches

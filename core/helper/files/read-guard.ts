@@ -143,18 +143,15 @@ function compile(glob: string, machine: Machine): Rule {
   if (!parts.glob) return { base, matchesRest: () => true }
   const patterns = [parts.glob, `${parts.glob}/**`]
   // By default a wildcard stops at a newline, which a folder's name may hold.
-  const test = picomatch(patterns, { dot: true, flags: 's' })
-  return { base, matchesRest: (relativePath) => test(relativePath) }
+  return { base, matchesRest: picomatch(patterns, { dot: true, flags: 's' }) }
 }
 
 function splitAtWildcard(glob: string): { base: string; glob: string } {
   const segments = glob.split('/')
   const wild = segments.findIndex((segment) => literalName(segment) === undefined)
   const fixed = wild < 0 ? segments : segments.slice(0, wild)
-  return {
-    base: `${fixed.map(literalName).join('/')}/`,
-    glob: segments.slice(fixed.length).join('/'),
-  }
+  const base = `${fixed.map(literalName).join('/')}/`
+  return { base, glob: segments.slice(fixed.length).join('/') }
 }
 
 function matches(rule: Rule, base: string, path: string): boolean {
@@ -194,11 +191,8 @@ const MAX_LOOKS_IN_A_PLACE = 1000
  * Linux cannot list a file's other names, so this looks for them, nearest first.
  */
 async function hasNameAmong(file: Stats, globs: string[], machine: Machine) {
-  for (const glob of globs.filter((each) => !each.startsWith('/proc/'))) {
-    for await (const place of expandGlob(glob, machine, () => undefined)) {
-      if (await holds(place, file)) return true
-    }
-  }
+  for (const glob of globs.filter((each) => !each.startsWith('/proc/')))
+    for await (const place of expandGlob(glob, machine)) if (await holds(place, file)) return true
   return false
 }
 

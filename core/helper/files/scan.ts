@@ -47,22 +47,17 @@ async function describe(path: string, options: ScanOptions, guard?: ReadGuard): 
   const { headBytes, tail, followLink = true } = options
   guard?.checkName(path)
   const stats = followLink ? statSync(path) : lstatSync(path)
-  const entry = {
-    path,
-    type: typeOf(stats),
-    size: stats.size,
-    modifiedAt: stats.mtime.toISOString(),
-  }
+  const modifiedAt = stats.mtime.toISOString()
+  const entry = { path, type: typeOf(stats), size: stats.size, modifiedAt }
   if (entry.type !== 'file' || (headBytes === undefined && !tail)) return entry
   return OpenFile.with(path, { followLink, guard }, async (file) => ({
     ...entry,
-    head:
-      headBytes === undefined
-        ? undefined
-        : new TextDecoder().decode(dropPartialEnd(file.read(0, headBytes))),
+    head: headBytes === undefined ? undefined : decode(file.read(0, headBytes)),
     records: tail && (await readRecords(file, tail)).records,
   }))
 }
+
+const decode = (bytes: Buffer) => new TextDecoder().decode(dropPartialEnd(bytes))
 
 function unreadable(path: string, error: unknown): ScanEntry {
   const modifiedAt = new Date(0).toISOString()

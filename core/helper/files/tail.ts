@@ -72,11 +72,8 @@ function toRecord({ offset, length, bytes }: Line, options: TailOptions): LogRec
     return unreadable
   }
   if (needle !== undefined && !mentions(value, needle, 0)) return undefined
-  return {
-    offset,
-    bytes: length,
-    value: slim(value, options.maxTextChars ?? DEFAULT_TEXT_CHARS, 0),
-  }
+  const { maxTextChars = DEFAULT_TEXT_CHARS } = options
+  return { offset, bytes: length, value: slim(value, maxTextChars, 0) }
 }
 
 function mentions(value: unknown, needle: string, depth: number): boolean {

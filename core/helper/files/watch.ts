@@ -43,10 +43,8 @@ export async function watch(
     known?.watcher?.close()
     try {
       const watcher = watchFolder(folder, { signal }, (_, name) => report(join(folder, name ?? '')))
-      watched.set(folder, {
-        signature: identity,
-        watcher: watcher.on('error', () => watched.delete(folder)),
-      })
+      watcher.on('error', () => watched.delete(folder))
+      watched.set(folder, { signature: identity, watcher })
     } catch {
       // The system is out of watches, so this folder's time is polled instead.
       watched.set(folder, { signature: polled, watcher: undefined })
@@ -56,7 +54,7 @@ export async function watch(
   const rescan = async () => {
     const gone = new Set(watched.keys())
     for (const glob of globs) {
-      for await (const folder of expandGlob(glob, machine, () => undefined)) {
+      for await (const folder of expandGlob(glob, machine)) {
         gone.delete(folder)
         follow(folder)
       }

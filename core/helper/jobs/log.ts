@@ -1,6 +1,6 @@
 import { closeSync, openSync, readdirSync, rmSync, statSync, writeSync } from 'node:fs'
 import { join } from 'node:path'
-import { codeOf } from '../../protocol/errors.js'
+import { unlessMissing } from '../failures.js'
 import { OpenFile } from '../files/open-file.js'
 
 export const SEGMENT_BYTES = 2 * 1024 * 1024
@@ -55,7 +55,9 @@ export class JobLog {
       if (base + SEGMENT_BYTES <= offset) continue
       if (filled === 0) start = Math.max(start, base)
       if (filled === length || base > start + filled) break
-      const part = await this.#readSegment(index, start + filled - base, length - filled)
+      const read = (file: OpenFile) => file.read(start + filled - base, length - filled)
+      // The runner may have just dropped this segment.
+      const part = (await unlessMissing(OpenFile.with(this.#path(index), {}, read))) ?? Buffer.of()
       parts.push(part)
       filled += part.length
     }
@@ -76,15 +78,6 @@ export class JobLog {
       this.#fd = undefined
     }
     return count
-  }
-
-  async #readSegment(index: number, position: number, length: number): Promise<Buffer> {
-    try {
-      return await OpenFile.with(this.#path(index), {}, (file) => file.read(position, length))
-    } catch (error) {
-      if (codeOf(error) === 'ENOENT') return Buffer.alloc(0) // The runner has just dropped it.
-      throw error
-    }
   }
 
   #segments(): number[] {

@@ -93,9 +93,7 @@ export async function jobOutput(request: InputOf<'jobOutput'>, { machine }: Requ
   const [out, err] = [await capture(folder.stdout, budget), await capture(folder.stderr, budget)]
   // A runner that was killed had no time to move the screen into the log.
   out.add((await unlessMissing(readFile(folder.screen))) ?? Buffer.alloc(0))
-  const [stdout, stderr] = cutBoth(out, err, budget)
-  const omittedBytes = stdout.omittedBytes + stderr.omittedBytes
-  return { stdout: stdout.text, stderr: stderr.text, omittedBytes }
+  return cutBoth(out, err, budget)
 }
 
 async function capture(log: JobLog, limit: number): Promise<Capture> {

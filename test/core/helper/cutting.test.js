@@ -66,8 +66,8 @@ t.test('cut output fits, is a true start and end, and counts what it left out', 
 t.test('two streams of any bytes share one budget', async (t) => {
   const bytes = fc.uint8Array({ maxLength: 600, size: 'max' }).map((each) => Buffer.from(each))
   const property = fc.property(bytes, bytes, between(120, 2000), (out, err, budget) => {
-    const [first, second] = cutBoth(captured(out, budget, 7), captured(err, budget, 7), budget)
-    ok(jsonSize(first.text + second.text) <= budget)
+    const { stdout, stderr } = cutBoth(captured(out, budget, 7), captured(err, budget, 7), budget)
+    ok(jsonSize(stdout + stderr) <= budget)
   })
   t.doesNotThrow(() => fc.assert(property, settings))
 })

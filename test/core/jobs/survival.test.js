@@ -68,8 +68,8 @@ t.test('when the link dies under a start', async (t) => {
       if (staysDown)
         link.connect = () => Promise.reject(new GangwayError('COMPUTER_OFFLINE', '', ''))
       lostStart = rest[0]
-      // Whatever is written may still arrive, so a harmless action stands in for the one that does not.
-      const unanswered = arrives ? request(name, ...rest) : request('remove', { path: 'nothing' })
+      // Whatever is written may still arrive, so a ping stands in for the one that does not.
+      const unanswered = arrives ? request(name, ...rest) : request('ping', null, rest[1])
       session.close('a test cut it')
       return unanswered
     }

@@ -6,7 +6,7 @@ import { build } from 'esbuild'
 
 const files = ['core', 'plugins']
   .flatMap((root) => readdirSync(root, { recursive: true }).map((name) => join(root, name)))
-  .filter((path) => statSync(path).isFile())
+  .filter((path) => statSync(path).isFile() && !path.endsWith('.d.ts'))
 const programs = files.filter((path) => path.endsWith('.program.ts'))
 const modules = files.filter((path) => path.endsWith('.ts') && !programs.includes(path))
 const assets = files.filter((path) => !path.endsWith('.ts'))

@@ -12,7 +12,7 @@ const BUSY_SECONDS = 30
 
 const DisplayMap = Type.Object({ assignments: Type.Record(Type.String(), Type.Unknown()) })
 
-/** Which display each Bot has, by id. The file also holds tokens, so nothing else leaves here. */
+/** Which display each Bot has, by id. The file also holds tokens, so only the displays are returned. */
 export function parseDisplayMap(text: string): Map<string, string> | undefined {
   let value: unknown
   try {
@@ -41,7 +41,7 @@ export async function readDisplayMap(computer: Computer): Promise<Map<string, st
   throw new GangwayError('NO_DISPLAY', problem, 'Try again, or pass display instead of agent.')
 }
 
-/** Whether a Bot is driving a display. `find` judges by the computer's clock, which ours may not match. */
+/** Whether a Bot is driving a display. `find` uses the computer's clock, which may differ from ours. */
 export async function isBusy(computer: Computer, display: string): Promise<boolean> {
   const marker = `/tmp/sand-monitor-busy-${display.slice(1)}`
   const age = `-${BUSY_SECONDS / 60}`

@@ -9,7 +9,7 @@ const LOWER_QUALITIES = [60, 40, 25, 15, 8]
 /** A screen has settled once it has kept still this long. */
 const STILL_SECONDS = 0.35
 const MAX_SETTLE_SECONDS = 3
-/** A change of no more pixels than this counts as still, so that a blinking caret does. */
+/** A change of up to this many pixels, such as a blinking caret, still counts as no change. */
 const CARET_PIXELS = 60
 
 /** A JPEG of part of the screen, as it is now. */
@@ -54,7 +54,7 @@ async function grab(display: Display, area: Box, timing: string[], filters: stri
   return result.stdout === '' ? undefined : lighten(Buffer.from(result.stdout, 'base64'))
 }
 
-/** Gives up quality and never pixels, for clicks depend on the image's size. */
+/** Lowers the JPEG's quality to fit. It never resizes, because clicks depend on the image's size. */
 async function lighten(jpeg: Buffer): Promise<Buffer> {
   let lighter = jpeg
   for (const quality of LOWER_QUALITIES) {

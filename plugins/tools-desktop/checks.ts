@@ -1,11 +1,10 @@
 import { fixOnComputer, type Check, type Computer } from 'gangway-mcp/plugin'
-import { installCommand, PROGRAMS } from './programs.js'
-import { describeRunning, runningDisplays } from './running.js'
 import { displayName } from './choose.js'
+import { describeRunning, installCommand, PROGRAMS, runningDisplays } from './display.js'
 
 const PRINT_MISSING = 'for program; do command -v "$program" >/dev/null || echo "$program"; done'
 
-/** The desktop's lines in `status`. A computer with no desktop is not unwell, so they are optional. */
+/** The desktop's lines in `status`. They are optional, because a computer need not have a desktop. */
 export async function checkDesktop(computer: Computer, configured?: string): Promise<Check[]> {
   const checks = await Promise.all([checkPrograms(computer), checkDisplays(computer, configured)])
   return checks.map((check) => ({ ...check, optional: true }))

@@ -1,7 +1,6 @@
 import { GangwayError, Type, type Computer, type ToolContext } from 'gangway-mcp/plugin'
 import { readDisplayMap } from './bot-displays.js'
-import { Display } from './display.js'
-import { describeRunning, runningDisplays } from './running.js'
+import { describeRunning, Display, runningDisplays } from './display.js'
 
 /** The service that tools-agents decorates Fastify with. */
 export interface Agents {

@@ -7,8 +7,17 @@ import {
   type ExecResult,
 } from 'gangway-mcp/plugin'
 import type { Size } from './geometry.js'
-import { installCommand, PROGRAMS, type Program } from './programs.js'
-import { describeRunning, runningDisplays } from './running.js'
+
+export const PROGRAMS = ['ffmpeg', 'xdotool', 'xdpyinfo'] as const
+export type Program = (typeof PROGRAMS)[number]
+
+const PACKAGES: Record<Program, string> = {
+  ffmpeg: 'ffmpeg',
+  xdotool: 'xdotool',
+  xdpyinfo: 'x11-utils',
+}
+
+const SOCKET_PREFIX = '/tmp/.X11-unix/X'
 
 const QUERY_TIMEOUT_MS = 8000
 const MAX_TITLE_CHARS = 500
@@ -100,4 +109,30 @@ export function reasonOf({ state, exitCode, stderr }: ExecResult): string {
 function title({ exitCode, stdout }: ExecResult): string | undefined {
   const text = stdout.trim()
   return exitCode === 0 && text !== '' ? cutText(text, MAX_TITLE_CHARS) : undefined
+}
+
+export function installCommand(programs: readonly Program[]): string {
+  const packages = programs.map((program) => PACKAGES[program]).join(' ')
+  return `sudo apt-get update && sudo apt-get install -y ${packages}`
+}
+
+/**
+ * The displays that are running, in order, found without connecting to any. A server that was killed
+ * leaves its socket file behind, so the kernel's table of sockets must agree.
+ */
+export async function runningDisplays(computer: Computer): Promise<string[]> {
+  const [files, table] = await Promise.all([
+    computer.files.scan([`${SOCKET_PREFIX}*`]),
+    computer.exec(['grep', '-oE', `${SOCKET_PREFIX}[0-9]+$`, '/proc/net/unix']),
+  ])
+  const bound = new Set(table.stdout.split('\n'))
+  return files
+    .filter(({ path }) => bound.has(path))
+    .map(({ path }) => Number(path.slice(SOCKET_PREFIX.length)))
+    .sort((a, b) => a - b)
+    .map((number) => `:${number}`)
+}
+
+export function describeRunning(displays: readonly string[]): string {
+  return displays.length > 0 ? `Running: ${displays.join(', ')}.` : 'No display is running.'
 }

@@ -5,12 +5,12 @@ import type { Size } from './geometry.js'
 import { INPUT_TIMEOUT_MS, sendKeys, sendPointer } from './input.js'
 import { chordsOfKeys, chordsOfText } from './keyboard/chords.js'
 import { BUTTONS, pointerCommands } from './pointer.js'
-import { MAX_QUEUE_MS, Turns } from './turns.js'
+import { MAX_QUEUE_MS, DisplayLock } from './display-lock.js'
 import { act, AfterInput, Screenshot, screenshot } from './view.js'
 
 const MAX_TEXT_CHARS = 5000
 const TYPING_GAP_MS = 1
-/** A shortcut often moves the focus, and the next key must find it moved. */
+/** A shortcut often moves the focus, so the next key waits for that to happen. */
 const SHORTCUT_GAP_MS = 60
 
 const OWNER_ONLY = 'Leave captchas, passwords and two-factor codes to the owner.'
@@ -24,7 +24,7 @@ const point = { x: Type.Number(), y: Type.Number() }
 const [Offset, Length] = [Type.Integer({ minimum: 0 }), Type.Integer({ minimum: 1 })]
 
 export function desktopTools(choose: ChooseDisplay): Tool[] {
-  const turns = new Turns()
+  const lock = new DisplayLock()
   const acting = {
     effect: 'control',
     output: AfterInput,
@@ -39,7 +39,7 @@ export function desktopTools(choose: ChooseDisplay): Tool[] {
   ) {
     const display = await choose(input, context, { exact: true })
     const attachImage = input.screenshot ? context.attachImage : undefined
-    return turns.take(display, context.signal, () =>
+    return lock.run(display, context.signal, () =>
       act(display, (screen) => send(display, screen), attachImage),
     )
   }

@@ -55,7 +55,7 @@ export async function screenshot(
   return { ...describe(display, screen), ...image, busy, activeWindow, region: zoom }
 }
 
-/** Sends input and shows what came of it. Once the input has gone, nothing fails the call. */
+/** Sends input, then looks at the screen. Once the input is sent, a failed look does not fail the call. */
 export async function act(
   display: Display,
   send: (screen: Size) => Promise<void>,

@@ -2,11 +2,10 @@
 // A window that is busy just then reads the key too late, and gets another character or none. So we
 // lend the spare keys ourselves, and take them back only once the window has read them.
 import { spawnSync } from 'node:child_process'
+import type { Display } from 'x11'
 import { batches } from './batches.js'
 import type { Chord } from './chords.js'
-import { windowCatchesUp } from './ping.js'
-import type { XConnection } from './x-connection.js'
-import { bindKey, keyboardMap } from './x-requests.js'
+import { bindKey, keyboardMap, windowCatchesUp } from './x-server.js'
 
 const CAPS_LOCK = 0xffe5
 const MAX_CATCH_UP_MS = 8000
@@ -23,7 +22,7 @@ export interface KeyReport {
   reason?: string
 }
 
-export async function press(x: XConnection, request: KeyRequest): Promise<KeyReport> {
+export async function press(x: Display, request: KeyRequest): Promise<KeyReport> {
   const deadline = performance.now() + request.budgetMs
   const keys = [...(await keyboardMap(x))]
   const present = new Set(keys.flatMap(([, keysyms]) => keysyms))
@@ -59,7 +58,7 @@ export async function press(x: XConnection, request: KeyRequest): Promise<KeyRep
 
 function xdotoolKey(chords: Chord[], gapMs: number): Omit<KeyReport, 'sent'> | undefined {
   const words = chords.map((chord) => chord.map((keysym) => `0x${keysym.toString(16)}`).join('+'))
-  // Caps Lock would turn the letters over, so it is lifted meanwhile, unless it is the key to press.
+  // Caps Lock would invert the letters' case, so it is off while typing, unless it is being pressed.
   const clear = chords.flat().includes(CAPS_LOCK) ? '' : '--clearmodifiers '
   const input = `key ${clear}--delay ${gapMs} ${words.join(' ')}\n`
   const { error, status, stderr } = spawnSync('xdotool', ['-'], { input, encoding: 'utf8' })

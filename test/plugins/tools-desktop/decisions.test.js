@@ -4,8 +4,7 @@ import { parseDisplayMap } from '#plugins/tools-desktop/bot-displays.js'
 import { boxOnScreen, imageSize, pointOnScreen } from '#plugins/tools-desktop/geometry.js'
 import { batches } from '#plugins/tools-desktop/keyboard/batches.js'
 import { chordsOfKeys, chordsOfText } from '#plugins/tools-desktop/keyboard/chords.js'
-import { findCookie } from '#plugins/tools-desktop/keyboard/xauthority.js'
-import { Turns } from '#plugins/tools-desktop/turns.js'
+import { DisplayLock } from '#plugins/tools-desktop/display-lock.js'
 
 const holds = (name, ...property) =>
   t.test(name, async (t) =>
@@ -64,10 +63,6 @@ holds('only display numbers come out of a map', fc.jsonValue(), (value) => {
   return [...displays.values()].every((name) => /^:\d+$/.test(name))
 })
 
-holds('a damaged Xauthority file has no cookie', fc.uint8Array(), (bytes) => {
-  return findCookie(Buffer.from(bytes), 'host', '3') === undefined
-})
-
 t.test('keys are read as people write them', async (t) => {
   for (const keys of ['Ctrl+L', 'CONTROL+l', ' ctrl + l\n', 'Control_L+l']) {
     t.same(chordsOfKeys(keys), [[0xffe3, 0x6c]], keys)
@@ -78,17 +73,17 @@ t.test('keys are read as people write them', async (t) => {
 })
 
 t.test('an action that is cancelled in the queue never runs, and lets none jump it', async (t) => {
-  const [turns, order] = [new Turns(), []]
+  const [lock, order] = [new DisplayLock(), []]
   const display = { computer: { name: 'bots' }, name: ':3' }
   const [stay, leave] = [new AbortController(), new AbortController()]
   let finish
   const held = new Promise((resolve) => (finish = resolve))
-  const first = turns.take(display, stay.signal, () => held.then(() => order.push('first')))
-  const second = turns.take(display, leave.signal, async () => order.push('second'))
-  const third = turns.take(display, stay.signal, async () => order.push('third'))
+  const first = lock.run(display, stay.signal, () => held.then(() => order.push('first')))
+  const second = lock.run(display, leave.signal, async () => order.push('second'))
+  const third = lock.run(display, stay.signal, async () => order.push('third'))
   leave.abort()
   await t.rejects(second, { code: 'CANCELLED' })
-  await turns.take({ ...display, name: ':4' }, stay.signal, async () => order.push('elsewhere'))
+  await lock.run({ ...display, name: ':4' }, stay.signal, async () => order.push('elsewhere'))
   finish()
   await Promise.all([first, third])
   t.same(order, ['elsewhere', 'first', 'third'])

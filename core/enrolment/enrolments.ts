@@ -12,7 +12,7 @@ import type { Config } from '../config/config.js'
 import { GangwayError } from '../protocol/errors.js'
 import { Checker } from '../schema/checker.js'
 import type { Store } from '../store/store.js'
-import { enrolCommand, installerFor, judgeDownloadUrl } from './installer.js'
+import { enrolCommand, installerFor, checkDownloadUrl } from './installer.js'
 
 const MIGRATIONS = [
   `CREATE TABLE invitations (
@@ -92,7 +92,7 @@ export class Enrolments {
       'identity-file': link.identityFile ?? '',
     }
     const url = enrolment.downloadUrl?.(hash) ?? `${this.config.publicUrl}/enroll/${hash}`
-    const warnings = judgeDownloadUrl(url)
+    const warnings = checkDownloadUrl(url)
     this.#recordInvitation(name, reset)
     if (reset) this.#forget(link)
     const secret = newSecret()
@@ -126,7 +126,7 @@ export class Enrolments {
         if (keysOf(computer) && keeper !== undefined) {
           return new LinkError(hop, problem, fixOnComputer(shellJoin([keeper, 'ensure'])))
         }
-        const fix = `On the gateway, run \`gangway enroll ${computer}\`, then run the command that it prints on the computer, or paste it to a Bot in the Grok app after "Please run this in your shell:".`
+        const fix = `On the gateway, run \`gangway enroll ${computer}\`, then run the command that it prints on the computer, or paste it to an agent there after "Please run this in your shell:".`
         return new LinkError(
           'enrolment',
           `It has never been enrolled with the ${transport} transport.`,

@@ -19,7 +19,7 @@ node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null
   fail "Node 20.19 or newer is not on PATH. Install it, then run this again."
 
 if [ -z "${GANGWAY_HOME-}" ]; then
-  # On the Bots' computer, cli-config is the folder that an update keeps.
+  # Some hosted computers keep only ~/cli-config when they are updated.
   if [ -d ~/cli-config ]; then GANGWAY_HOME=~/cli-config/gangway; else GANGWAY_HOME=~/.gangway; fi
 fi
 GANGWAY_HOME=$(readlink -m "$GANGWAY_HOME")

@@ -42,7 +42,7 @@ export function enrolCommand({ url, hash, secret, settings }: CommandParts): str
 }
 
 /** Returns warnings, or throws if the address must not be used. */
-export function judgeDownloadUrl(url: string): string[] {
+export function checkDownloadUrl(url: string): string[] {
   const { origin, hostname, protocol } = new URL(url)
   if (isLoopback(hostname)) {
     return [

@@ -3,7 +3,7 @@ import { checkConversation, checkFolder } from './inputs.js'
 import { findGrok } from './installation.js'
 import { questionRequest } from './requests.js'
 import { addRunKind, promptOf, waitOf } from './runs.js'
-import { answerOf } from './verdict.js'
+import { answerOf } from './outcome.js'
 
 const TIME_LIMIT_MS = 2 * 3_600_000
 
@@ -11,7 +11,7 @@ export function askGrok(gangway: Gangway, configured?: string): Tool {
   const start = addRunKind(gangway, {
     tool: 'ask_grok',
     timeoutMs: TIME_LIMIT_MS,
-    judge: (outcome, run) => ({ answer: answerOf(outcome, run) }),
+    resultOf: (outcome, run) => ({ answer: answerOf(outcome, run) }),
   })
   return defineTool({
     name: 'ask_grok',

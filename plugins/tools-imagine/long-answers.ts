@@ -1,7 +1,7 @@
 // This runs on the computer.
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import type { Outcome } from './verdict.js'
+import type { Outcome } from './outcome.js'
 
 /** In characters of JSON. With the rest of a result, it is within what core allows a job. */
 const MAX_ANSWER_CHARS = 27_000

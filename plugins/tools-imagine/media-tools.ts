@@ -12,7 +12,7 @@ import { checkImage } from './inputs.js'
 import { findGrok } from './installation.js'
 import { imageRequest, videoRequest } from './requests.js'
 import { addRunKind, promptOf, waitOf } from './runs.js'
-import { fileOf } from './verdict.js'
+import { fileOf } from './outcome.js'
 
 /** The CLI waits 5 minutes for each image or video, and retries its model for about as long. */
 const TIME_LIMIT_MS = 30 * 60_000
@@ -33,7 +33,7 @@ export function grokImage(gangway: Gangway, configured?: string): Tool {
   const start = addRunKind(gangway, {
     tool: 'grok_image',
     timeoutMs: TIME_LIMIT_MS,
-    async judge(outcome, { program }, context) {
+    async resultOf(outcome, { program }, context) {
       const path = fileOf(outcome, 'image', program)
       await attachPreview(path, context)
       return { path }
@@ -69,7 +69,7 @@ export function grokVideo(gangway: Gangway, configured?: string): Tool {
   const start = addRunKind(gangway, {
     tool: 'grok_video',
     timeoutMs: TIME_LIMIT_MS,
-    judge: (outcome, { program }) => ({ path: fileOf(outcome, 'video', program) }),
+    resultOf: (outcome, { program }) => ({ path: fileOf(outcome, 'video', program) }),
   })
   return defineTool({
     name: 'grok_video',

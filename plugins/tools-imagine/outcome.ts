@@ -1,4 +1,4 @@
-// Success is judged from what the CLI's events said. Its exit code is wrong in both directions.
+// Reads success or failure from the CLI's events. It can exit with 0 after failing, and the reverse.
 import { cutText, GangwayError, Type, type Static } from 'gangway-mcp/plugin'
 import { signInAdvice } from './installation.js'
 
@@ -27,7 +27,7 @@ const MODERATED = {
   fix: () => 'Change the prompt or the input image; the same request will be blocked again.',
 }
 
-/** In order: a spent quota can come as a 429, and with an advertisement for SuperGrok. */
+/** The first match wins, because a spent quota can also look like a rate limit or a missing plan. */
 const CAUSES = [
   MODERATED,
   {

@@ -1,6 +1,6 @@
 /** One run of the CLI. */
 export interface Request {
-  /** Travels in a file, for arguments show in the process list. */
+  /** Passed in a file, because arguments show in the process list. */
   prompt: string
   flags: string[]
   /** All that the model may be offered. Absent, it may use anything. */

@@ -11,7 +11,7 @@ import type { JobScript } from 'gangway-mcp/plugin'
 import { fitAnswer } from './long-answers.js'
 import type { Request } from './requests.js'
 import { progressLine, Stream } from './stream.js'
-import type { Outcome } from './verdict.js'
+import type { Outcome } from './outcome.js'
 
 export interface Order extends Request {
   program: string
@@ -83,7 +83,7 @@ function argumentsFor({ sessionId, resume, flags }: Order): string[] {
   ]
 }
 
-/** Two runs would interleave in one history. The kernel frees this name however the process ends. */
+/** Locks a conversation against a second run. The kernel frees the lock however the process ends. */
 async function lockConversation(lock: Server, sessionId: string): Promise<boolean> {
   return once(lock.listen(`\0gangway-grok-${sessionId}`), 'listening').then(
     () => true,

@@ -13,7 +13,7 @@ import { Compile } from 'typebox/compile'
 import type { Installation } from './installation.js'
 import type { Request } from './requests.js'
 import type { Order } from './run-grok.program.js'
-import { Outcome } from './verdict.js'
+import { Outcome } from './outcome.js'
 
 const SCRIPT = new URL('./run-grok.program.cjs', import.meta.url)
 /** Enough that the end of the output holds the whole of the script's last line. */
@@ -29,7 +29,7 @@ interface RunKind<Result> {
   tool: string
   timeoutMs: number
   /** Makes the result of a run that reached its end, or throws the reason why there is none. */
-  judge(
+  resultOf(
     outcome: Outcome,
     run: Static<typeof RunData>,
     context: ToolContext,
@@ -56,12 +56,12 @@ export function addRunKind<Result extends object>(gangway: Gangway, kind: RunKin
       const { sessionId } = job.data
       if (job.state !== 'done') return { sessionId }
       const outcome = outcomeIn(await job.output(OUTPUT_CHARS))
-      return { sessionId, ...(await kind.judge(outcome, job.data, context)) }
+      return { sessionId, ...(await kind.resultOf(outcome, job.data, context)) }
     },
   })
 
   return async ({ grok, request, label, waitMs, cwd, resume }: Run, context: ToolContext) => {
-    // The CLI would give its own choice only at the very end.
+    // We choose the session id, because the CLI would report its own only when the run ends.
     const data = { program: grok.program, sessionId: resume ?? randomUUID() }
     const answersFolder = posix.join(grok.folder, 'gangway-answers')
     const order: Order = { ...request, ...data, resume: resume !== undefined, answersFolder }

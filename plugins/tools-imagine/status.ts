@@ -1,6 +1,6 @@
 import { posix } from 'node:path'
-import { setTimeout as sleep } from 'node:timers/promises'
 import { cutText, escapeGlob, GangwayError, type Check, type Computer } from 'gangway-mcp/plugin'
+import pTimeout from 'p-timeout'
 import { findGrok, signInAdvice, type Installation } from './installation.js'
 
 /** Core gives a check 4 s. */
@@ -20,7 +20,7 @@ export function grokCheck(configured?: string): (computer: Computer) => Promise<
       underWay.get(name) ?? examine(computer, configured).finally(() => underWay.delete(name))
     underWay.set(name, check)
     const slow = unusable('The Grok CLI is slow to say if it is signed in.', 'Call status again.')
-    return [await Promise.race([check, sleep(ANSWER_DEADLINE_MS, slow, { ref: false })])]
+    return [await pTimeout(check, { milliseconds: ANSWER_DEADLINE_MS, fallback: () => slow })]
   }
 }
 

@@ -4,7 +4,7 @@ const MAX_NOTE_CHARS = 120
 /** The argument that says most about a tool call. Commands and prompts are left out: they may be private. */
 const TELLING_ARGUMENTS = ['description', 'target_file', 'file_path', 'target_directory', 'query']
 
-/** What a run came to, by its own events. */
+/** What the events of a run have reported. */
 export interface Findings {
   /** The text of the model's last round. */
   answer: string

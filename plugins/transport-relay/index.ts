@@ -3,7 +3,7 @@ import fp from 'fastify-plugin'
 import { defineTransport, Type, type Static } from 'gangway-mcp/plugin'
 import { gatewayKey } from '../transport-ssh/public.js'
 import { serveOwnRelay } from './gateway/own-relay.js'
-import { Reception } from './gateway/reception.js'
+import { RelayedComputers } from './gateway/computers.js'
 import { parseRelayUrl } from './gateway/relay-url.js'
 import { useSeparateRelay } from './gateway/separate-relay.js'
 import { Identity } from './wire/identity.js'
@@ -33,15 +33,15 @@ export default fp<Static<typeof options>>(
 
     const key = gatewayKey(gangway.dataDir)
     const identity = new Identity(key.privateKey)
-    const reception = new Reception(gangway.dialIn('relay'), key, (computer, error) =>
+    const computers = new RelayedComputers(gangway.dialIn('relay'), key, (computer, error) =>
       app.log.warn({ computer, reason: String(error) }, 'a link through the relay was refused'),
     )
-    app.addHook('preClose', async () => reception.close())
-    if (url === undefined) await serveOwnRelay(app, identity.id, reception)
+    app.addHook('preClose', async () => computers.close())
+    if (url === undefined) await serveOwnRelay(app, identity.id, computers)
     const registration =
       url === undefined
         ? undefined
-        : useSeparateRelay(app, { url, key: relayKey?.trim(), publish }, identity, reception)
+        : useSeparateRelay(app, { url, key: relayKey?.trim(), publish }, identity, computers)
 
     const enrolment = {
       program: readFileSync(new URL('daemon/link.program.cjs', import.meta.url), 'utf8'),
@@ -56,7 +56,7 @@ export default fp<Static<typeof options>>(
       defineTransport({
         name: 'relay',
         route: ({ name }) => ({
-          start: reception.expect(name, () => registration?.trouble),
+          start: computers.expect(name, () => registration?.trouble),
           enrolment,
         }),
       }),

@@ -1,5 +1,6 @@
 import { LinkError, shellJoin, type RemoteProcess } from 'gangway-mcp/plugin'
-import ssh2, { type Client, type ConnectConfig } from 'ssh2'
+import pTimeout from 'p-timeout'
+import ssh2, { type Client, type ClientChannel, type ConnectConfig } from 'ssh2'
 import { ALGORITHMS, isUsable } from './guards.js'
 import { fingerprint } from './keys.js'
 
@@ -47,32 +48,21 @@ export function signIn(
 }
 
 /** Starts a command. If that fails or hangs, the connection is of no more use, and `onDead` is told. */
-export function startOver(
+export async function startCommand(
   client: Client,
   argv: readonly string[],
   onDead: () => void,
 ): Promise<RemoteProcess> {
-  return new Promise((resolve, reject) => {
-    const fail = (problem: string) => {
-      clearTimeout(timer)
-      reject(new LinkError('link', problem, 'It may be asleep. The link heals by itself.'))
-      onDead()
-    }
-    const timer = setTimeout(fail, EXEC_DEADLINE_MS, 'The SSH connection does not answer.')
-    try {
-      client.exec(`exec ${shellJoin(argv)}`, (error, channel) => {
-        if (error) return fail(`SSH could not start a command: ${error.message}.`)
-        if (!isUsable(channel)) return fail('Its SSH server takes no data.')
-        clearTimeout(timer)
-        resolve({
-          stdin: channel,
-          stdout: channel,
-          stderr: channel.stderr,
-          kill: () => channel.close(),
-        })
-      })
-    } catch {
-      fail('The SSH connection has closed.')
-    }
-  })
+  const fail = (problem: string): never => {
+    onDead()
+    throw new LinkError('link', problem, 'It may be asleep. The link heals by itself.')
+  }
+  const opening = new Promise<ClientChannel | Error>((resolve) => {
+    client.exec(`exec ${shellJoin(argv)}`, (error, channel) => resolve(error ?? channel))
+  }).catch(() => fail('The SSH connection has closed.'))
+  const fallback = () => fail('The SSH connection does not answer.')
+  const channel = await pTimeout(opening, { milliseconds: EXEC_DEADLINE_MS, fallback })
+  if (channel instanceof Error) return fail(`SSH could not start a command: ${channel.message}.`)
+  if (!isUsable(channel)) return fail('Its SSH server takes no data.')
+  return { stdin: channel, stdout: channel, stderr: channel.stderr, kill: () => channel.close() }
 }

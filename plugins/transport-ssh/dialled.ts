@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream'
 import { LinkError, type DialIn, type StartCommand } from 'gangway-mcp/plugin'
 import type { Client } from 'ssh2'
-import { signIn, startOver } from './client.js'
+import { signIn, startCommand } from './client.js'
 import { joinWrites } from './join-writes.js'
 import { fingerprint, parseKey, type KeyPair } from './keys.js'
 
@@ -40,7 +40,7 @@ export class DialledComputers {
   start(name: string): StartCommand {
     return (argv) => {
       const held = this.#held.get(name)
-      if (held) return startOver(held.client, argv, held.hangUp)
+      if (held) return startCommand(held.client, argv, held.hangUp)
       const refusal = this.#refusals.get(name)
       if (refusal && performance.now() - refusal.at < REFUSAL_FRESH_MS) throw refusal.error
       throw this.dialIn.absent(name, this.away.hop, this.away.problem)
@@ -63,7 +63,7 @@ export class DialledComputers {
     try {
       const signedIn = (client = await this.#signIn(name, carrier))
       signedIn.on('close', hangUp)
-      await this.dialIn.offer(name, (argv) => startOver(signedIn, argv, hangUp))
+      await this.dialIn.offer(name, (argv) => startCommand(signedIn, argv, hangUp))
       this.#held.get(name)?.hangUp()
       this.#held.set(name, { client: signedIn, hangUp })
       this.#refusals.delete(name)

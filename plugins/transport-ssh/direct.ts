@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises'
 import { userInfo } from 'node:os'
 import { LinkError, Type, type Gangway, type Route, type Static } from 'gangway-mcp/plugin'
 import ssh2 from 'ssh2'
-import { signIn, startOver, type SignIn } from './client.js'
+import { signIn, startCommand, type SignIn } from './client.js'
 
 const MIGRATIONS = [
   'CREATE TABLE ssh_host_keys (computer TEXT PRIMARY KEY, fingerprint TEXT NOT NULL) STRICT',
@@ -72,7 +72,7 @@ export class DirectRoutes {
         if (pinned === undefined)
           this.#db.prepare('INSERT OR IGNORE INTO ssh_host_keys VALUES (?, ?)').run(name, hostKey)
         const hangUp = () => client.destroy()
-        return { ...(await startOver(client, argv, hangUp)), kill: hangUp }
+        return { ...(await startCommand(client, argv, hangUp)), kill: hangUp }
       },
     }
   }

@@ -14,29 +14,29 @@ export function serveEnrolment(socket: Duplex, key: KeyPair, dialIn: DialIn): vo
   socket.on('close', () => clearTimeout(timer))
   serveSsh(socket, key, (connection) => {
     connection.on('authentication', (context) => {
-      if (isApplicant(context)) admitApplicant(connection, context, dialIn)
+      if (wantsToEnrol(context)) acceptEnrolment(connection, context, dialIn)
       else context.reject([])
     })
   })
 }
 
-/** It has no key that we know yet. Its credential is the secret that it goes on to send. */
-export function isApplicant({ username, method }: AuthContext): boolean {
+/** A computer that is enrolling has no known key. It proves itself later, with the one-time secret. */
+export function wantsToEnrol({ username, method }: AuthContext): boolean {
   return username === 'enrol' && method === 'none'
 }
 
 /** Allows one session, with one command, whose input is the application and then the computer's keys. */
-export function admitApplicant(connection: Connection, context: AuthContext, dialIn: DialIn): void {
+export function acceptEnrolment(connection: Connection, context: AuthContext, dialIn: DialIn): void {
   connection.once('session', (acceptSession) => {
     acceptSession().once('exec', (accept, reject, { command }) => {
-      if (command === 'enrol') hear(accept(), dialIn, () => connection.end())
+      if (command === 'enrol') readApplication(accept(), dialIn, () => connection.end())
       else reject()
     })
   })
   context.accept()
 }
 
-function hear(channel: ServerChannel, dialIn: DialIn, hangUp: () => void): void {
+function readApplication(channel: ServerChannel, dialIn: DialIn, hangUp: () => void): void {
   let input = ''
   channel.stderr.on('error', hangUp)
   channel.setEncoding('utf8').on('error', hangUp)
@@ -45,7 +45,7 @@ function hear(channel: ServerChannel, dialIn: DialIn, hangUp: () => void): void 
     else input += chunk
   })
   channel.on('end', () => {
-    // A dropped connection ends the input too. Nobody could hear the verdict, so no secret is spent.
+    // A dropped connection ends the input too. It could not get our answer, so its secret is not spent.
     if (!channel.writable || !isUsable(channel)) return hangUp()
     const refusal = enrol(input, dialIn)
     const finish = () => {

@@ -37,7 +37,7 @@ function createKey(file: string): void {
   do key = ssh2.utils.generateKeyPairSync('ed25519').private
   while (!parseKey(key))
 
-  // `enroll` and `serve` may both get here at once. A link lets only the first one win.
+  // `enroll` and `serve` may both get here at once. A hard link fails for the second of them.
   const staged = `${file}.${randomUUID()}`
   writeFileSync(staged, key, { mode: 0o600, flush: true })
   try {

@@ -5,13 +5,13 @@ import type { FastifyBaseLogger } from 'fastify'
 import type { DialIn } from 'gangway-mcp/plugin'
 import type { AuthContext, Connection, TcpipBindInfo } from 'ssh2'
 import type { DialledComputers } from './dialled.js'
-import { admitApplicant, isApplicant } from './enrolment.js'
+import { acceptEnrolment, wantsToEnrol } from './enrolment.js'
 import { isUsable } from './guards.js'
 import { parseKey, type KeyPair } from './keys.js'
 import { serveSsh } from './server.js'
 
 /** A connection has this long to become a computer's link. */
-const PROBATION_MS = 45_000
+const LINK_DEADLINE_MS = 45_000
 const MAX_ON_PROBATION = 200
 /** ssh2 queues its answers to a peer that never reads them, so what a stranger may send is bounded. */
 const MAX_PROBATION_BYTES = 1024 * 1024
@@ -53,7 +53,7 @@ export class TunnelServer {
     // The oldest makes way, so idle connections from strangers cannot keep a computer out.
     const [oldest] = this.#probation.add(socket)
     if (oldest && this.#probation.size > MAX_ON_PROBATION) this.#probation.delete(oldest.destroy())
-    const timer = setTimeout(() => socket.destroy(), PROBATION_MS)
+    const timer = setTimeout(() => socket.destroy(), LINK_DEADLINE_MS)
     const endProbation = () => {
       clearTimeout(timer)
       this.#probation.delete(socket)
@@ -64,8 +64,8 @@ export class TunnelServer {
       let tries = 0
       connection.on('authentication', (context) => {
         if (++tries > MAX_SIGN_IN_TRIES) return void socket.destroy()
-        if (isApplicant(context)) return admitApplicant(connection, context, this.parts.dialIn)
-        const proof = this.#judge(context)
+        if (wantsToEnrol(context)) return acceptEnrolment(connection, context, this.parts.dialIn)
+        const proof = this.#checkKey(context)
         if (proof === 'none') return context.reject(['publickey'])
         if (proof === 'signed')
           this.#awaitForward(context.username, connection, socket, endProbation)
@@ -78,14 +78,14 @@ export class TunnelServer {
   }
 
   /** A client first asks whether a key would do, and only then signs with it. */
-  #judge(context: AuthContext): 'none' | 'offered' | 'signed' {
+  #checkKey(context: AuthContext): 'none' | 'offered' | 'signed' {
     const enrolled = parseKey(this.parts.dialIn.keysOf(context.username)?.linkKey)
     if (context.method !== 'publickey' || !enrolled?.getPublicSSH().equals(context.key.data))
       return 'none'
     if (!context.signature || !context.blob) return 'offered'
     // Despite its type, `verify` returns an Error for a malformed signature.
-    const verdict: unknown = enrolled.verify(context.blob, context.signature, context.hashAlgo)
-    return verdict === true ? 'signed' : 'none'
+    const verified: unknown = enrolled.verify(context.blob, context.signature, context.hashAlgo)
+    return verified === true ? 'signed' : 'none'
   }
 
   #awaitForward(name: string, connection: Connection, socket: Socket, onLinked: () => void): void {

@@ -60,8 +60,8 @@ function isGateway(attempt: AuthContext, key: ParsedKey): boolean {
   // With no signature the client only asks whether the key would do, and is not let in by a yes.
   if (!signature) return true
   // ssh2 returns an Error, which is truthy, where it cannot verify.
-  const verdict: unknown = blob && key.verify(blob, signature)
-  return verdict === true
+  const verified: unknown = blob && key.verify(blob, signature)
+  return verified === true
 }
 
 /** Returns a function that lets go of the command. Like sshd, it closes the pipes and kills nothing. */

@@ -2,17 +2,17 @@ import type { Duplex } from 'node:stream'
 import type { DialIn, LinkError, StartCommand } from 'gangway-mcp/plugin'
 import { DialledComputers, serveEnrolment, type KeyPair } from '../../transport-ssh/public.js'
 import { computerTag } from '../wire/paths.js'
-import { WaitingRoom } from './waiting-room.js'
+import { UnverifiedStreams } from './unverified-streams.js'
 
 const MAX_ENROLLING = 32
-const MAX_NEWCOMERS_PER_COMPUTER = 8
+const MAX_UNVERIFIED_PER_COMPUTER = 8
 
-/** Takes in computers, whether their streams came through a relay or straight to the gateway. */
-export class Reception {
+/** The computers of this transport, whether their streams came through a relay or straight to the gateway. */
+export class RelayedComputers {
   readonly #dialled
-  readonly #newcomers = new Map<string, WaitingRoom>()
-  readonly #enrolling = new WaitingRoom(MAX_ENROLLING)
-  /** Made again after each enrolment. */
+  readonly #unverified = new Map<string, UnverifiedStreams>()
+  readonly #enrolling = new UnverifiedStreams(MAX_ENROLLING)
+  /** A cache, which is cleared whenever a computer's keys change. */
   #namesByTag: Map<string, string> | undefined
 
   constructor(
@@ -25,27 +25,27 @@ export class Reception {
     dialIn.onRevoked(() => (this.#namesByTag = undefined))
   }
 
-  get hasComputers(): boolean {
-    return this.#newcomers.size > 0
+  get hasAny(): boolean {
+    return this.#unverified.size > 0
   }
 
-  /** Adds a computer. `blame` gives a fault nearer to the gateway that would explain its absence. */
-  expect(name: string, blame: () => LinkError | undefined): StartCommand {
-    this.#newcomers.set(name, new WaitingRoom(MAX_NEWCOMERS_PER_COMPUTER))
+  /** Adds a computer. `relayFault` gives a fault nearer to the gateway that would explain its absence. */
+  expect(name: string, relayFault: () => LinkError | undefined): StartCommand {
+    this.#unverified.set(name, new UnverifiedStreams(MAX_UNVERIFIED_PER_COMPUTER))
     const start = this.#dialled.start(name)
     return async (argv, signal) => {
       try {
         return await start(argv, signal)
       } catch (error) {
-        throw blame() ?? error
+        throw relayFault() ?? error
       }
     }
   }
 
-  /** The enrolled computer with this tag. The tag proves nothing: its host key must, in `link`. */
+  /** The enrolled computer with this tag. A tag is no proof of identity: `link` checks the host key. */
   identify(tag: string): string | undefined {
     this.#namesByTag ??= new Map(
-      [...this.#newcomers.keys()].flatMap((name) => {
+      [...this.#unverified.keys()].flatMap((name) => {
         const hostKey = this.dialIn.keysOf(name)?.hostKey
         return hostKey === undefined ? [] : [[computerTag(hostKey), name]]
       }),
@@ -54,11 +54,11 @@ export class Reception {
   }
 
   link(name: string, stream: Duplex): void {
-    const newcomers = this.#newcomers.get(name)
-    newcomers?.admit(stream)
+    const unverified = this.#unverified.get(name)
+    unverified?.admit(stream)
     const connection = { open: () => Promise.resolve(stream), close: () => void stream.destroy() }
     this.#dialled.accept(name, connection).then(
-      () => newcomers?.release(stream),
+      () => unverified?.release(stream),
       (error: unknown) => {
         stream.destroy()
         this.onRefused(name, error)
@@ -72,6 +72,6 @@ export class Reception {
 
   close(): void {
     this.#dialled.close()
-    for (const room of [this.#enrolling, ...this.#newcomers.values()]) room.close()
+    for (const streams of [this.#enrolling, ...this.#unverified.values()]) streams.close()
   }
 }

@@ -5,10 +5,10 @@ import { COSTLY_REQUESTS_PER_ADDRESS as COSTLY, SOCKET_OPTIONS } from '../wire/l
 import { pathOf } from '../wire/paths.js'
 import { Refusal, type Reason } from '../wire/refusal.js'
 import { SocketStream } from '../wire/socket-stream.js'
-import type { Reception } from './reception.js'
+import type { RelayedComputers } from './computers.js'
 
-/** Serves a computer's two paths on the gateway's own port. There is nobody to pair it with. */
-export async function serveOwnRelay(app: FastifyInstance, id: string, reception: Reception) {
+/** Serves a computer's two paths on the gateway's own port. No separate relay is involved. */
+export async function serveOwnRelay(app: FastifyInstance, id: string, computers: RelayedComputers) {
   if (!app.hasPlugin('@fastify/websocket'))
     await app.register(websocket, { options: SOCKET_OPTIONS })
   const enrolments = new RateLimit(COSTLY.count, COSTLY.windowMs)
@@ -21,7 +21,7 @@ export async function serveOwnRelay(app: FastifyInstance, id: string, reception:
         if (!isLoopback(ip) && enrolments.take(ip) > 0) await refuse(reply, 'busy')
       },
     },
-    (socket) => reception.enrol(streamOf(socket)),
+    (socket) => computers.enrol(streamOf(socket)),
   )
 
   type Link = { Params: { tag: string } }
@@ -30,13 +30,13 @@ export async function serveOwnRelay(app: FastifyInstance, id: string, reception:
     {
       websocket: true,
       onRequest: async ({ params }: FastifyRequest<Link>, reply) => {
-        if (reception.identify(params.tag) === undefined) await refuse(reply, 'unknown')
+        if (computers.identify(params.tag) === undefined) await refuse(reply, 'unknown')
       },
     },
     (socket, { params }) => {
-      const name = reception.identify(params.tag)
+      const name = computers.identify(params.tag)
       if (name === undefined) socket.terminate()
-      else reception.link(name, streamOf(socket))
+      else computers.link(name, streamOf(socket))
     },
   )
 }

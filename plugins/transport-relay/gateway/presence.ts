@@ -16,7 +16,7 @@ export function watchPresence(url: string, onAbsent: () => void): () => void {
     const asking = request(url, options, (reply) => {
       if (reply.resume().statusCode === 410) onAbsent()
     })
-    // Whether the relay is alive is for the heartbeat to say.
+    // Errors are ignored, because the heartbeat detects a dead relay.
     asking.on('error', () => undefined).end()
   }, POLL_MS)
   return () => {

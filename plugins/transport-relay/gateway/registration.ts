@@ -9,9 +9,9 @@ import { CONTROL_PING_MS, HANDSHAKE_MS } from '../wire/limits.js'
 import { pathOf } from '../wire/paths.js'
 import { watchPresence } from './presence.js'
 
-/** `gangway token` is another process, so a change of mind is found only by asking again. */
+/** How often to check if the relay is needed. `gangway token` changes that from another process. */
 const WANTED_POLL_MS = 250
-/** Or a relay that calls and never reads could fill our memory with replies. */
+/** Without this limit, a relay that calls and never reads could fill our memory with replies. */
 const MAX_UNSENT_BYTES = 2 ** 20
 
 interface RegistrationParts {

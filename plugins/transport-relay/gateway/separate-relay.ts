@@ -7,9 +7,9 @@ import type { Call, Decline } from '../wire/frames.js'
 import type { Identity } from '../wire/identity.js'
 import { MAX_STREAMS_PER_GATEWAY } from '../wire/limits.js'
 import { pathOf } from '../wire/paths.js'
-import type { Reception } from './reception.js'
+import type { RelayedComputers } from './computers.js'
 import { Registration } from './registration.js'
-import { WaitingRoom } from './waiting-room.js'
+import { UnverifiedStreams } from './unverified-streams.js'
 
 /** Each holds a copy of the installer until it has been read. */
 const MAX_DOWNLOADS = 32
@@ -25,7 +25,7 @@ export function useSeparateRelay(
   app: FastifyInstance,
   { url, key, publish }: Settings,
   identity: Identity,
-  reception: Reception,
+  computers: RelayedComputers,
 ): Registration {
   const { gangway, log } = app
   const mcpUrl = url + pathOf('mcp', identity.id)
@@ -39,11 +39,11 @@ export function useSeparateRelay(
   const route = ({ purpose, computer }: Call): ((stream: Duplex) => void) | Decline['reason'] => {
     if (streams.size + dialling >= MAX_STREAMS_PER_GATEWAY) return 'busy'
     if (purpose === 'http') return published?.wanted ? (it) => published.accept(it) : 'offline'
-    if (!reception.hasComputers) return 'unknown'
-    if (purpose === 'enrol') return (it) => reception.enrol(it)
+    if (!computers.hasAny) return 'unknown'
+    if (purpose === 'enrol') return (it) => computers.enrol(it)
     if (purpose === 'download') return downloads
-    const name = reception.identify(computer ?? '')
-    return name === undefined ? 'unknown' : (it) => reception.link(name, it)
+    const name = computers.identify(computer ?? '')
+    return name === undefined ? 'unknown' : (it) => computers.link(name, it)
   }
 
   const answer = async (ticket: string, take: (stream: Duplex) => void) => {
@@ -54,7 +54,7 @@ export function useSeparateRelay(
     take(stream)
   }
 
-  const wanted = () => reception.hasComputers || published?.wanted === true
+  const wanted = () => computers.hasAny || published?.wanted === true
   const registration = new Registration({
     url,
     identity,
@@ -105,7 +105,7 @@ export function useSeparateRelay(
 
 /** A server of its own, so that a gateway which is not published shows the relay nothing else. */
 function installerServer(find: (hash: string) => string | undefined) {
-  const room = new WaitingRoom(MAX_DOWNLOADS)
+  const room = new UnverifiedStreams(MAX_DOWNLOADS)
   const server = createServer(({ url = '' }, response) => {
     const installer = find(url.slice(1))
     response.writeHead(installer ? 200 : 404, { 'content-type': 'text/plain', connection: 'close' })

@@ -1,12 +1,12 @@
 import type { Duplex } from 'node:stream'
 
-const STAY_MS = 120_000
+const VERIFY_DEADLINE_MS = 120_000
 
 /**
- * Streams from callers who have proved nothing. When it is full the oldest is cut, so that a stranger
+ * Streams whose callers have not yet proved who they are. When it is full the oldest is cut, so that a stranger
  * cannot keep others out by idling.
  */
-export class WaitingRoom {
+export class UnverifiedStreams {
   readonly #deadlines = new Map<Duplex, NodeJS.Timeout>()
 
   constructor(private readonly capacity: number) {}
@@ -14,7 +14,7 @@ export class WaitingRoom {
   admit(stream: Duplex): Duplex {
     const [oldest] = this.#deadlines.keys()
     if (oldest && this.#deadlines.size >= this.capacity) this.release(oldest.destroy())
-    const deadline = setTimeout(() => stream.destroy(), STAY_MS)
+    const deadline = setTimeout(() => stream.destroy(), VERIFY_DEADLINE_MS)
     this.#deadlines.set(stream, deadline)
     return stream.on('close', () => this.release(stream))
   }

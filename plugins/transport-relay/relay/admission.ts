@@ -26,7 +26,7 @@ export class Admission {
   /** Counts a request against its address until `lifetime` closes, or throws a `Refusal`. */
   admit(request: IncomingMessage, action: Target['action'] | undefined, lifetime: EventEmitter) {
     const address = this.#addressOf(request)
-    // This machine, or a proxy that names nobody. A limit on that would be one on everybody.
+    // This machine, or a proxy that sent no client address. Limiting it would limit all its clients.
     if (isLoopback(address)) return
     const open = this.#open.get(address) ?? 0
     const isOver =

@@ -8,7 +8,7 @@ import type { Metrics } from './metrics.js'
 import { Pool } from './pool.js'
 
 /** One registered gateway. Asked over its control connection, it dials back with a new stream. */
-export class Line {
+export class RegisteredGateway {
   readonly http = new Pool(() => this.call('http'), true)
   readonly downloads = new Pool(() => this.call('download'), false)
   readonly #ringing = new Map<string, (outcome: Duplex | Refusal) => void>()

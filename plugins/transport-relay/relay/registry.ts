@@ -3,15 +3,15 @@ import { EventEmitter, once } from 'node:events'
 import { WebSocket } from 'ws'
 import { CLOSE, FromGateway, parseFrame, sendFrame } from '../wire/frames.js'
 import { keepAlive } from '../wire/heartbeat.js'
-import { judgeClaim } from '../wire/identity.js'
+import { claimFault } from '../wire/identity.js'
 import { CONTROL_PING_MS, GRACE_MS, HANDSHAKE_MS } from '../wire/limits.js'
 import { Refusal } from '../wire/refusal.js'
-import { Line } from './line.js'
+import { RegisteredGateway } from './registered-gateway.js'
 import type { Metrics } from './metrics.js'
 
 /** The gateways that are registered now. This is all the state that a relay has. */
-export class Switchboard {
-  readonly #lines = new Map<string, Line>()
+export class Registry {
+  readonly #gateways = new Map<string, RegisteredGateway>()
   readonly #arrivals = new EventEmitter().setMaxListeners(0)
 
   constructor(
@@ -19,26 +19,26 @@ export class Switchboard {
     private readonly metrics: Metrics,
   ) {}
 
-  get(id: string): Line | undefined {
-    const line = this.#lines.get(id)
-    return line?.control.readyState === WebSocket.OPEN ? line : undefined
+  get(id: string): RegisteredGateway | undefined {
+    const gateway = this.#gateways.get(id)
+    return gateway?.control.readyState === WebSocket.OPEN ? gateway : undefined
   }
 
-  /** The gateway's line, after a short wait for it if need be. Throws a `Refusal`. */
-  async reach(id: string): Promise<Line> {
+  /** The registered gateway, after a short wait for it if need be. Throws a `Refusal`. */
+  async reach(id: string): Promise<RegisteredGateway> {
     if (!this.get(id)) {
       const signal = AbortSignal.timeout(GRACE_MS)
       await once(this.#arrivals, id, { signal }).catch(() => undefined)
     }
-    const line = this.get(id)
-    if (!line) throw new Refusal('offline')
-    return line
+    const gateway = this.get(id)
+    if (!gateway) throw new Refusal('offline')
+    return gateway
   }
 
-  /** Challenges a newcomer. Until it has passed, whoever holds the id is not disturbed. */
+  /** Asks a new connection to prove its id. A gateway that has that id stays registered until it does. */
   register(id: string, socket: WebSocket): void {
     const nonce = randomBytes(32).toString('hex')
-    let line: Line | undefined
+    let gateway: RegisteredGateway | undefined
     const refuse = (cause: 'garbage' | 'wrongKey' | 'wrongSignature') => {
       this.metrics.refused(cause)
       socket.close(CLOSE[cause])
@@ -52,38 +52,38 @@ export class Switchboard {
     socket.on('message', (data, isBinary) => {
       if (socket.readyState !== socket.OPEN) return
       const frame = parseFrame(FromGateway, data, isBinary)
-      if (line && frame?.type === 'decline') {
-        line.settle(frame.ticket, new Refusal(frame.reason))
+      if (gateway && frame?.type === 'decline') {
+        gateway.settle(frame.ticket, new Refusal(frame.reason))
         return
       }
-      if (line || frame?.type !== 'claim') {
+      if (gateway || frame?.type !== 'claim') {
         refuse('garbage')
         return
       }
-      const fault = judgeClaim(frame, { id, nonce, relayKeys: this.relayKeys })
+      const fault = claimFault(frame, { id, nonce, relayKeys: this.relayKeys })
       if (fault) {
         refuse(fault)
         return
       }
       clearTimeout(deadline)
-      line = this.#install(id, socket)
+      gateway = this.#install(id, socket)
     })
     sendFrame(socket, { type: 'challenge', nonce })
   }
 
-  #install(id: string, socket: WebSocket): Line {
-    const line = new Line(socket, this.metrics)
+  #install(id: string, socket: WebSocket): RegisteredGateway {
+    const gateway = new RegisteredGateway(socket, this.metrics)
     // After a change of network the old connection still looks alive, so the newer one wins.
-    this.#lines.get(id)?.control.close(CLOSE.replaced)
-    this.#lines.set(id, line)
-    this.metrics.gateways = this.#lines.size
+    this.#gateways.get(id)?.control.close(CLOSE.replaced)
+    this.#gateways.set(id, gateway)
+    this.metrics.gateways = this.#gateways.size
     socket.on('close', () => {
-      if (this.#lines.get(id) === line) this.#lines.delete(id)
-      this.metrics.gateways = this.#lines.size
+      if (this.#gateways.get(id) === gateway) this.#gateways.delete(id)
+      this.metrics.gateways = this.#gateways.size
     })
     keepAlive(socket, CONTROL_PING_MS)
     sendFrame(socket, { type: 'registered' })
     this.#arrivals.emit(id)
-    return line
+    return gateway
   }
 }

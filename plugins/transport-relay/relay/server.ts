@@ -9,7 +9,7 @@ import { SocketStream } from '../wire/socket-stream.js'
 import { Admission } from './admission.js'
 import { forward } from './forward.js'
 import { Metrics } from './metrics.js'
-import { Switchboard } from './switchboard.js'
+import { Registry } from './registry.js'
 
 const REQUEST_DEADLINE_MS = 120_000
 /** Twice the longest that a tool may wait. */
@@ -37,11 +37,11 @@ export class Relay {
   })
   readonly #sockets = new WebSocketServer({ ...SOCKET_OPTIONS, noServer: true })
   readonly #metrics = new Metrics()
-  readonly #switchboard
+  readonly #registry
   readonly #admission
 
   constructor(private readonly settings: RelaySettings) {
-    this.#switchboard = new Switchboard(settings.keys, this.#metrics)
+    this.#registry = new Registry(settings.keys, this.#metrics)
     this.#admission = new Admission(settings.trustedProxies)
     this.server.maxConnections = MAX_CONNECTIONS
     this.server.timeout = IDLE_DEADLINE_MS
@@ -78,14 +78,14 @@ export class Relay {
     this.#admission.admit(request, target?.action, response)
     const pass = async (id: string, pool: 'http' | 'downloads', path: string) => {
       this.#metrics.requests++
-      const line = await this.#switchboard.reach(id)
-      await forward(request, response, { agent: line[pool], path, ownsHost: !target })
+      const registered = await this.#registry.reach(id)
+      await forward(request, response, { agent: registered[pool], path, ownsHost: !target })
     }
 
     if (target?.action === 'mcp') return pass(target.id, 'http', '/mcp')
     if (target?.action === 'download') return pass(target.id, 'downloads', `/${target.detail}`)
     if (target?.action === 'presence') {
-      const status = this.#switchboard.get(target.id) ? 204 : 410
+      const status = this.#registry.get(target.id) ? 204 : 410
       return void response.writeHead(status, { 'cache-control': 'no-store' }).end()
     }
     const owner = this.settings.hosts.get(URL.parse(`http://${headers.host ?? ''}`)?.hostname ?? '')
@@ -108,7 +108,7 @@ export class Relay {
     const { action, id = '', detail = '' } = parsePath(request.url ?? '') ?? {}
 
     // An answer is exempt from the limits on its address: it is the relay that asked for it.
-    const answering = action === 'answer' ? this.#switchboard.get(id) : undefined
+    const answering = action === 'answer' ? this.#registry.get(id) : undefined
     if (answering?.isRinging(detail)) {
       const gateway = upgrade()
       if (gateway) answering.settle(detail, new SocketStream(gateway))
@@ -117,13 +117,13 @@ export class Relay {
     this.#admission.admit(request, action, socket)
     if (action === 'register') {
       const gateway = upgrade()
-      if (gateway) this.#switchboard.register(id, gateway)
+      if (gateway) this.#registry.register(id, gateway)
       return
     }
     if (action !== 'link' && action !== 'enrol') throw new Refusal('path')
 
-    const line = await this.#switchboard.reach(id)
-    const gateway = await line.call(action, detail || undefined)
+    const registered = await this.#registry.reach(id)
+    const gateway = await registered.call(action, detail || undefined)
     const computer = gateway.destroyed ? undefined : upgrade()
     if (computer) {
       this.#splice(gateway, new SocketStream(computer))

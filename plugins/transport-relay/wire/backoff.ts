@@ -1,7 +1,8 @@
+import { createTimeout } from 'retry'
 import { GRACE_MS } from './limits.js'
 
 const FIRST_MS = 200
-/** No more than callers wait for a gateway, so that one try is enough after a relay's restart. */
+/** A relay holds callers for GRACE_MS, so after its restart the gateway is back before they fail. */
 const EAGER_MS = GRACE_MS
 const PATIENT_MS = 15_000
 /** About three minutes' worth: long enough for the relay's machine to reboot. */
@@ -17,7 +18,8 @@ export class Backoff {
   next(connectedMs: number): number {
     if (connectedMs >= STABLE_MS) this.#failures = 0
     const cap = this.#failures < EAGER_ATTEMPTS ? EAGER_MS : PATIENT_MS
-    const longest = Math.min(FIRST_MS * 2 ** this.#failures++, cap)
+    const longest = createTimeout(this.#failures++, { minTimeout: FIRST_MS, maxTimeout: cap, factor: 2 })
+    // The library's own jitter comes before its cap, so at the cap there would be none.
     return (longest * (1 + Math.random())) / 2
   }
 }

@@ -8,7 +8,7 @@ import { MISSED_PINGS } from './limits.js'
 export function keepAlive(socket: WebSocket, intervalMs: number): void {
   // Ticks are counted rather than time, so that waking from sleep does not end a good connection.
   let missed = 0
-  // Our pong has told the peer all that a ping would, and its ping has told us.
+  // A ping from the peer, and our pong, show both ends to be alive, so we need not ping as well.
   let wasPinged = false
   const heard = () => (missed = 0)
   const timer = setInterval(() => {

@@ -43,7 +43,7 @@ export class Identity {
 }
 
 /** Why a claim must be refused, if it must. With no `relayKeys`, anybody may register their own id. */
-export function judgeClaim(
+export function claimFault(
   claim: Claim,
   { id, nonce, relayKeys }: { id: string; nonce: string; relayKeys?: readonly string[] },
 ): 'wrongKey' | 'wrongSignature' | undefined {

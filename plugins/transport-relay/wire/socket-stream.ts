@@ -9,7 +9,7 @@ const LINGER_MS = 30_000
 
 /**
  * A WebSocket as a stream of bytes. Unlike the one in `ws`, it keeps to the limit on messages, sends a
- * turn's writes together (ssh2 makes three for each packet), and tells a cut from an orderly end.
+ * tick's writes together (ssh2 makes three for each packet), and tells a cut from an orderly end.
  */
 export class SocketStream extends Duplex {
   #unsent: Buffer[] = []
@@ -65,7 +65,7 @@ export class SocketStream extends Duplex {
     const bytes = Buffer.concat(this.#unsent)
     this.#unsent = []
     this.#unsentBytes = 0
-    // A write that comes too late is dropped, for failing it would discard the peer's last words.
+    // A write that comes too late is dropped, because an error would discard data that is still unread.
     if (bytes.length === 0 || this.socket.readyState !== this.socket.OPEN) return done?.()
     for (let start = 0; start < bytes.length; start += MAX_MESSAGE_BYTES) {
       const end = start + MAX_MESSAGE_BYTES

@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import t from 'tap'
 import { scratchFolder } from '#fixtures/processes.js'
 import { fitAnswer } from '#plugins/tools-imagine/long-answers.js'
-import { answerOf } from '#plugins/tools-imagine/verdict.js'
+import { answerOf } from '#plugins/tools-imagine/outcome.js'
 
 const LONG = 'word '.repeat(6000)
 

@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import t from 'tap'
 import { imageRequest, questionRequest } from '#plugins/tools-imagine/requests.js'
 import { progressLine, Stream } from '#plugins/tools-imagine/stream.js'
-import { answerOf } from '#plugins/tools-imagine/verdict.js'
+import { answerOf } from '#plugins/tools-imagine/outcome.js'
 
 const check = (t, ...property) =>
   t.doesNotThrow(() => fc.assert(fc.property(...property), { seed: 6, numRuns: 300 }))

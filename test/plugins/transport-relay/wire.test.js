@@ -8,7 +8,7 @@ import { parseRelayUrl } from '#plugins/transport-relay/gateway/relay-url.js'
 import { Backoff } from '#plugins/transport-relay/wire/backoff.js'
 import { dial } from '#plugins/transport-relay/wire/dial.js'
 import { FromGateway, FromRelay, parseFrame } from '#plugins/transport-relay/wire/frames.js'
-import { Identity, judgeClaim } from '#plugins/transport-relay/wire/identity.js'
+import { Identity, claimFault } from '#plugins/transport-relay/wire/identity.js'
 import { SOCKET_OPTIONS } from '#plugins/transport-relay/wire/limits.js'
 import { parsePath, pathOf } from '#plugins/transport-relay/wire/paths.js'
 import { SocketStream } from '#plugins/transport-relay/wire/socket-stream.js'
@@ -82,15 +82,15 @@ holds(
     const claim = identity.claim(nonce, 'key')
     const terms = { id: identity.id, nonce, relayKeys: ['older key', 'key'] }
     const open = { ...terms, relayKeys: undefined }
-    assert.equal(judgeClaim(claim, terms), undefined)
-    assert.equal(judgeClaim(claim, { ...terms, relayKeys: ['other'] }), 'wrongKey')
-    assert.equal(judgeClaim(identity.claim(nonce), terms), 'wrongKey')
-    assert.equal(judgeClaim(claim, { ...open, nonce: `${nonce}0` }), 'wrongSignature')
-    assert.equal(judgeClaim(claim, { ...open, id: '0'.repeat(32) }), 'wrongSignature')
+    assert.equal(claimFault(claim, terms), undefined)
+    assert.equal(claimFault(claim, { ...terms, relayKeys: ['other'] }), 'wrongKey')
+    assert.equal(claimFault(identity.claim(nonce), terms), 'wrongKey')
+    assert.equal(claimFault(claim, { ...open, nonce: `${nonce}0` }), 'wrongSignature')
+    assert.equal(claimFault(claim, { ...open, id: '0'.repeat(32) }), 'wrongSignature')
 
     const bytes = Buffer.from(claim[field], 'hex')
     bytes[bit >> 3] ^= 1 << (bit & 7)
-    assert.ok(judgeClaim({ ...claim, [field]: bytes.toString('hex') }, terms))
+    assert.ok(claimFault({ ...claim, [field]: bytes.toString('hex') }, terms))
   },
 )
 

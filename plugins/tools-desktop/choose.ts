@@ -1,14 +1,7 @@
 import { GangwayError, Type, type Computer, type ToolContext } from 'gangway-mcp/plugin'
+import type { Agents } from '../tools-agents/public.js'
 import { readDisplayMap } from './bot-displays.js'
 import { describeRunning, Display, runningDisplays } from './display.js'
-
-/** The service that tools-agents decorates Fastify with. */
-export interface Agents {
-  find(
-    agent: string,
-    options: { computers: readonly Computer[]; exact: boolean },
-  ): Promise<{ id: string; name: string; computer: Computer }>
-}
 
 export interface Target {
   agent?: string

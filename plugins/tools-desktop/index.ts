@@ -1,8 +1,9 @@
 import fp from 'fastify-plugin'
 import { escapeGlob, Type, type Static } from 'gangway-mcp/plugin'
+import type { Agents } from '../tools-agents/public.js'
 import { BOT_DISPLAY_SECRETS } from './bot-displays.js'
 import { checkDesktop } from './checks.js'
-import { DisplayName, displayChooser, type Agents } from './choose.js'
+import { DisplayName, displayChooser } from './choose.js'
 import { desktopTools } from './tools.js'
 
 export const options = Type.Object({

@@ -26,7 +26,11 @@ export function wantsToEnrol({ username, method }: AuthContext): boolean {
 }
 
 /** Allows one session, with one command, whose input is the application and then the computer's keys. */
-export function acceptEnrolment(connection: Connection, context: AuthContext, dialIn: DialIn): void {
+export function acceptEnrolment(
+  connection: Connection,
+  context: AuthContext,
+  dialIn: DialIn,
+): void {
   connection.once('session', (acceptSession) => {
     acceptSession().once('exec', (accept, reject, { command }) => {
       if (command === 'enrol') readApplication(accept(), dialIn, () => connection.end())

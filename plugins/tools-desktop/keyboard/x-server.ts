@@ -27,7 +27,9 @@ function aboutWindow<Reply>(send: (done: Callback<Reply>) => void): Promise<Repl
 /** The keysyms on each keycode. */
 export async function keyboardMap(x: Display): Promise<Map<number, number[]>> {
   const count = x.max_keycode - x.min_keycode + 1
-  const rows = await request<number[][]>((done) => x.client.GetKeyboardMapping(x.min_keycode, count, done))
+  const rows = await request<number[][]>((done) =>
+    x.client.GetKeyboardMapping(x.min_keycode, count, done),
+  )
   return new Map(rows.map((keysyms, index) => [x.min_keycode + index, keysyms]))
 }
 
@@ -72,8 +74,10 @@ export async function windowCatchesUp(x: Display, withinMs: number): Promise<boo
 async function keyboardWindow({ client, screen: [{ root }] }: Display): Promise<number> {
   const { focus } = await request<{ focus: number }>((done) => client.GetInputFocus(done))
   if (focus !== POINTER_ROOT && focus !== root) return focus
-  for (let window = root; ; ) {
-    const pointer = await aboutWindow<{ child: number }>((done) => client.QueryPointer(window, done))
+  for (let window = root; ;) {
+    const pointer = await aboutWindow<{ child: number }>((done) =>
+      client.QueryPointer(window, done),
+    )
     if (!pointer?.child) return window
     window = pointer.child
   }
@@ -81,7 +85,9 @@ async function keyboardWindow({ client, screen: [{ root }] }: Display): Promise<
 
 /** The value of a property that is a list of atoms. */
 async function atomsOf(x: Display, window: number, property: number): Promise<number[]> {
-  const reply = await aboutWindow<{ data: Buffer }>((done) => x.client.GetProperty(0, window, property, 0, 0, 64, done))
+  const reply = await aboutWindow<{ data: Buffer }>((done) =>
+    x.client.GetProperty(0, window, property, 0, 0, 64, done),
+  )
   const data = reply?.data ?? Buffer.alloc(0)
   return Array.from({ length: data.length >> 2 }, (_, index) => data.readUInt32LE(index * 4))
 }

@@ -5,9 +5,22 @@ declare module 'x11' {
 
   export interface Client extends NodeJS.EventEmitter {
     GetKeyboardMapping(firstKeycode: number, count: number, done: Callback<number[][]>): void
-    ChangeKeyboardMapping(keycode: number, perKey: number, keysyms: number[], done: Callback<undefined>): void
+    ChangeKeyboardMapping(
+      keycode: number,
+      perKey: number,
+      keysyms: number[],
+      done: Callback<undefined>,
+    ): void
     InternAtom(onlyIfExists: boolean, name: string, done: Callback<number>): void
-    GetProperty(remove: 0, window: number, property: number, type: 0, offset: number, length: number, done: Callback<{ data: Buffer }>): void
+    GetProperty(
+      remove: 0,
+      window: number,
+      property: number,
+      type: 0,
+      offset: number,
+      length: number,
+      done: Callback<{ data: Buffer }>,
+    ): void
     QueryTree(window: number, done: Callback<{ parent: number }>): void
     QueryPointer(window: number, done: Callback<{ child: number }>): void
     GetInputFocus(done: Callback<{ focus: number }>): void
@@ -24,5 +37,8 @@ declare module 'x11' {
   }
 
   export const eventMask: { SubstructureNotify: number }
-  export function createClient(options: { shm: false; disableBigRequests: true }, done: (error: Error | undefined, display: Display) => void): Client
+  export function createClient(
+    options: { shm: false; disableBigRequests: true },
+    done: (error: Error | undefined, display: Display) => void,
+  ): Client
 }

@@ -18,7 +18,11 @@ export class Backoff {
   next(connectedMs: number): number {
     if (connectedMs >= STABLE_MS) this.#failures = 0
     const cap = this.#failures < EAGER_ATTEMPTS ? EAGER_MS : PATIENT_MS
-    const longest = createTimeout(this.#failures++, { minTimeout: FIRST_MS, maxTimeout: cap, factor: 2 })
+    const longest = createTimeout(this.#failures++, {
+      minTimeout: FIRST_MS,
+      maxTimeout: cap,
+      factor: 2,
+    })
     // The library's own jitter comes before its cap, so at the cap there would be none.
     return (longest * (1 + Math.random())) / 2
   }

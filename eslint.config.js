@@ -7,7 +7,15 @@ import typescript from 'typescript-eslint'
 function pluginBoundary(files, otherPlugins) {
   const patterns = [
     { regex: '(^|/)core/|^#', message: 'Import core through gangway-mcp/plugin.' },
-    { regex: otherPlugins, message: 'Plugins share services through Fastify decorators.' },
+    {
+      regex: `${otherPlugins}(?![\\w-]+/public\\.js$)`,
+      message: 'Plugins share services through Fastify decorators.',
+    },
+    {
+      regex: `${otherPlugins}[\\w-]+/public\\.js$`,
+      allowTypeImports: true,
+      message: 'Import only types from another plugin’s public.ts.',
+    },
   ]
   return { files, rules: { 'no-restricted-imports': ['error', { patterns }] } }
 }

@@ -131,7 +131,7 @@ t.test('a sleeping computer is reported with when it was seen and how to wake it
   process.kill(processes[0].pid, 'SIGKILL')
   await until(() => !processes.some(({ pid }) => isAlive(pid)), 'all under the keeper to end')
   await gateway.untilOnline(false)
-  const fix = new RegExp(`run \`${gateway.keeperPath} ensure\`.*paste this to a Bot`)
+  const fix = new RegExp(`run \`${gateway.keeperPath} ensure\`.*paste this to an agent`)
   t.match(await firstCheck(), { name: 'tunnel', ok: false, fix })
   t.match(
     await gateway.fail('run_command', { command: 'true' }),

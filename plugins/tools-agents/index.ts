@@ -6,7 +6,7 @@ import { listAgents } from './roster/list-agents.js'
 import { agentActivity, agentTranscript } from './roster/log-tools.js'
 import { addMail } from './mail/index.js'
 import { mailboxSource, MailOptions } from './mail/options.js'
-import type { Agents } from './public.js'
+import type { Agents, LiveAgents } from './public.js'
 import { nameOf, Roster } from './roster/roster.js'
 import { botSecretPaths } from './sources/grok-bot/index.js'
 import { createSources, SourcesOptions } from './sources/index.js'
@@ -43,7 +43,11 @@ export default fp<Static<typeof options>>(
     })
     app.addHook('onClose', async () => lastSeen.flush())
 
+    const live: LiveAgents[] = []
     const agents: Agents = {
+      nameOf: (computer, id) => roster.remembered(computer).find((each) => each.id === id)?.name,
+      addSource: (source) => void sources.push(source),
+      addLive: (each) => void live.push(each),
       async find(wanted, scope) {
         const { agent, source, computer } = await roster.find(wanted, scope)
         return { id: agent.id, name: nameOf(agent), source: source.name, computer }

@@ -1,10 +1,48 @@
-import type { Computer } from 'gangway-mcp/plugin'
+// `gangway-mcp/agents`: what another plugin needs to add agents to the list, or to find one. It has
+// types only. The service itself is the decorator `app.agents`.
 
-/** What other plugins find at `app.agents`. */
+import type { Computer } from 'gangway-mcp/plugin'
+import type { AgentSource } from './sources/source.js'
+
+export type { ActivityEvent, Agent, AgentSource, Entry, Page, Recent } from './sources/source.js'
+
 export interface Agents {
   /** By id or name; unless `exact`, also by a unique start of either. It looks only at `computers`. */
   find(
     agent: string,
     options: { computers: readonly Computer[]; exact: boolean },
   ): Promise<{ id: string; name: string; source: string; computer: Computer }>
+  /** The name under which a session is listed, if it has been seen. It costs no request. */
+  nameOf(computer: string, sessionId: string): string | undefined
+  /** Adds a kind of agent. Call it while your plugin loads, or in `onReady`. */
+  addSource(source: AgentSource): void
+  /** Says which agents are running in terminals. */
+  addLive(live: LiveAgents): void
+}
+
+export interface LiveAgents {
+  /** Only callers who may call this tool see what `on` returns. */
+  tool: string
+  /** It is asked for every list, so it must answer from memory. Undefined if nothing is known. */
+  on(computer: string): LiveAgent[] | undefined
+}
+
+export interface LiveAgent {
+  paneId: string
+  /** Such as `claude`, `codex`, `gemini` or `grok`. */
+  program: string
+  state: 'working' | 'blocked' | 'idle' | 'unknown'
+  /** When it entered that state. */
+  since: string
+  folder?: string
+  title?: string
+  /** The id of its session's log. Give it only when certain: it makes the two one entry. */
+  sessionId?: string
+}
+
+declare module 'fastify' {
+  interface FastifyInstance {
+    /** Check `app.hasDecorator('agents')`, unless your plugin depends on `tools-agents`. */
+    agents: Agents
+  }
 }

@@ -20,6 +20,14 @@ export interface AgentSource<Own extends Agent = Agent> {
 
   activity(computer: Computer, agent: Own, query: ActivityQuery): Promise<Page<ActivityEvent>>
   transcript(computer: Computer, agent: Own, query: TranscriptQuery): Promise<Page<Entry>>
+
+  /** Globs of the files whose change means news. Without them the list is read every 30 s. */
+  watch?(computer: Computer): Promise<string[]>
+  /** How an agent is doing, asked whenever it has changed. Without this, only its transcript is read. */
+  recent?(computer: Computer, agent: Own): Promise<Recent>
+  /** By id, whether each agent's program is alive. Leave out any for which that is not certain. */
+  running?(computer: Computer, agents: readonly Own[]): Promise<Map<string, boolean>>
+
   /** Lines for `status`. Mark them `optional` where a computer may simply have no such agents. */
   check?(computer: Computer): Promise<Check[]>
 }
@@ -38,10 +46,22 @@ export interface Agent {
   folder?: string
   /** The names of a group chat's members. */
   members?: string[]
-  /** It lasts, as a Bot does and a session does not, so `agent_mail_setup` covers it unasked. */
+  /** It lasts, as a Bot does and a session does not, so `agent_mail_setup` covers it unasked, and a last message that ends in a question counts as a need. */
   standing?: boolean
   /** Why its details may be out of date. The list shows each warning once. */
   warning?: string
+}
+
+/** What the end of an agent's logs shows. Leave out whatever they give no evidence of. */
+export interface Recent extends Pick<Agent, 'lastActiveAt' | 'lastAction'> {
+  /** Its last few `user` and `assistant` entries, oldest first. */
+  messages: Entry[]
+  /** Whether it is in the middle of a turn. */
+  turn?: 'open' | 'closed'
+  /** Its last turn stopped on an API error or a usage limit, and nothing has happened since. */
+  error?: { text: string; time?: string }
+  /** Its last finished shell commands, oldest first. */
+  commands?: { command: string; failed: boolean; time?: string }[]
 }
 
 export interface ActivityQuery {
@@ -55,6 +75,7 @@ export interface ActivityQuery {
 export interface TranscriptQuery {
   limit: number
   cursor?: string
+  since?: string
   /** Keep only entries that hold this text, in any letter case. */
   query?: string
   /** False leaves out the roles `tool` and `scratch`. */

@@ -1,15 +1,17 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import Fastify, { LogController, type FastifyInstance } from 'fastify'
+import Fastify, { LogController, type FastifyInstance, type onRequestHookHandler } from 'fastify'
 import type { Config } from './config/config.js'
 import { serveControl } from './control/server.js'
+import { reportPresence } from './events/presence.js'
 import { loadPlugins } from './plugins/loader.js'
+import { configuredPlugins } from './plugins/modules.js'
 import { codeOf, GangwayError, messageOf } from './protocol/errors.js'
 import { registerServices, type Services } from './services.js'
 import { Store } from './store/store.js'
 
-const REQUEST_DEADLINE_MS = 120_000
+const BODY_DEADLINE_MS = 120_000
 const PLUGIN_DEADLINE_MS = 30_000
-const PRUNE_INTERVAL_MS = 3_600_000
+const PRUNE_INTERVAL_MS = 60_000
 
 export interface Gateway {
   core: Services
@@ -31,12 +33,12 @@ export async function buildGateway(config: Config, store = new Store(config.data
     logController: new LogController({ disableRequestLogging: true }),
     childLoggerFactory: (logger) => logger,
     trustProxy: 'loopback',
-    requestTimeout: REQUEST_DEADLINE_MS,
     pluginTimeout: PLUGIN_DEADLINE_MS,
     forceCloseConnections: true,
     routerOptions: { ignoreTrailingSlash: true },
   })
   try {
+    app.addHook('onRequest', limitBodyTime)
     app.get('/healthz', () => ({ ok: true }))
     const { core } = await registerServices(app, config, store)
     const startPlugins = await loadPlugins(app, core)
@@ -52,14 +54,18 @@ export async function buildGateway(config: Config, store = new Store(config.data
 export async function startGateway(config: Config): Promise<Gateway> {
   const store = new Store(config.dataDir, { lock: true })
   const { app, core, startPlugins } = await buildGateway(config, store)
-  const { audit, fleet, pipeline, connectWork } = core
+  const { audit, fleet, pipeline, connectWork, events, needs, outboxes } = core
+  const stopReporting = fleet.links.map((link) => reportPresence(link, events, app.log))
   let control: { close(): Promise<void> } | undefined
   let closing: Promise<void> | undefined
   const close = async () => {
     clearInterval(pruning)
+    for (const stop of stopReporting) stop()
     await pipeline.drain()
     await nextTurn() // The last replies are written.
     for (const link of fleet.links) link.stop()
+    events.stop()
+    await outboxes.close()
     await app.close().catch((error: unknown) => {
       app.log.error({ err: error }, 'a plugin failed to close')
     })
@@ -69,14 +75,17 @@ export async function startGateway(config: Config): Promise<Gateway> {
   const prune = () => {
     try {
       audit.prune(config.settings.audit.retentionDays)
+      for (const each of [needs, events, outboxes]) each.prune()
     } catch (error) {
-      app.log.error({ err: error }, 'old audit entries could not be removed')
+      app.log.error({ err: error }, 'old records could not be removed')
     }
   }
   const pruning = setInterval(prune, PRUNE_INTERVAL_MS)
 
   try {
     audit.closeInterrupted()
+    const computers = fleet.links.map(({ name }) => name)
+    needs.keepOnly(['core', ...configuredPlugins(config)], computers)
     control = await serveControl(core)
     for (const link of fleet.links) connectWork.follow(link)
     await startPlugins()
@@ -86,8 +95,20 @@ export async function startGateway(config: Config): Promise<Gateway> {
     throw error
   }
   prune()
+  events.start()
+  outboxes.start()
   for (const link of fleet.links) link.maintain()
   return { core, close: () => (closing ??= close()) }
+}
+
+/** Node's own `requestTimeout` would also cut a long upload, which a route allows with `slowBody`. */
+const limitBodyTime: onRequestHookHandler = ({ raw, routeOptions }, reply, proceed) => {
+  if (!('slowBody' in routeOptions.config)) {
+    const timer = setTimeout(() => raw.complete || raw.destroy(), BODY_DEADLINE_MS).unref()
+    // A refusal is sent before the body is read, and the deadline must outlive it.
+    reply.raw.once('close', () => raw.complete && clearTimeout(timer))
+  }
+  proceed()
 }
 
 async function listen(app: FastifyInstance, { listen: address }: Config): Promise<void> {

@@ -3,7 +3,7 @@
 // TypeBox schema for its part of the config, and `commands`. docs/guides/plugins.md walks through it.
 
 export { default as Type, type Static } from 'typebox'
-export type { Gangway, PluginCommand } from './plugins/gangway.js'
+export type { CommandContext, Gangway, PluginCommand } from './plugins/gangway.js'
 export { GangwayError } from './protocol/errors.js'
 
 // Tools
@@ -17,6 +17,12 @@ export { previewImage } from './tools/preview.js'
 export { parseTime } from './times.js'
 export { nearest } from './schema/nearest.js'
 export { RateLimit } from './auth/rate-limit.js'
+
+// Events, needs and notices
+export type { GangwayEvent, NewEvent } from './events/events.js'
+export type { Need, NewNeed } from './events/needs.js'
+export type { Outbox } from './events/outbox.js'
+export type { Posted, Webhook } from './events/webhook.js'
 
 // Computers
 export type { Computer } from './computer/computer.js'

@@ -8,6 +8,9 @@ import { ConnectWork } from './computer/connect-work.js'
 import { Fleet } from './computer/fleet.js'
 import type { Config } from './config/config.js'
 import { Enrolments } from './enrolment/enrolments.js'
+import { Events } from './events/events.js'
+import { Needs } from './events/needs.js'
+import { Outboxes } from './events/outbox.js'
 import { Jobs } from './jobs/jobs.js'
 import { jobTools } from './jobs/tools.js'
 import { Calls } from './mcp/calls.js'
@@ -15,6 +18,8 @@ import { Gate } from './mcp/gate.js'
 import { mcpRoute } from './mcp/route.js'
 import { McpServers } from './mcp/server.js'
 import { offerSignIn } from './oauth/sign-in.js'
+import { sessionRoutes } from './sessions/routes.js'
+import { Sessions } from './sessions/sessions.js'
 import { Status } from './status/status.js'
 import type { Store } from './store/store.js'
 import { Pipeline } from './tools/pipeline.js'
@@ -31,8 +36,12 @@ export interface Services {
   enrolments: Enrolments
   tools: ToolRegistry
   pipeline: Pipeline
+  events: Events
+  needs: Needs
+  outboxes: Outboxes
   jobs: Jobs
   status: Status
+  sessions: Sessions
   signIn: boolean
   mcp: McpServers
 }
@@ -57,6 +66,13 @@ const SERVICES = [
   service('pipeline', ['tools', 'fleet', 'audit'], ({ tools, fleet, audit, log }) => {
     return new Pipeline(tools, fleet, audit, log)
   }),
+  service('events', ['store', 'tools'], ({ store, tools, log }) => new Events(store, tools, log)),
+  service('needs', ['store', 'events', 'tools'], ({ store, events, tools, log }) => {
+    const needs = new Needs(store, events, tools, log)
+    tools.add(needs.dismissTool, { name: 'core', log })
+    return needs
+  }),
+  service('outboxes', ['store'], ({ store }) => new Outboxes(store)),
   service('jobs', ['config', 'store', 'tools', 'connectWork'], (app) => {
     const { config, store, tools, connectWork } = app
     const jobs = new Jobs(store, tools, [...config.secrets.values()])
@@ -70,7 +86,16 @@ const SERVICES = [
       tools.add(tool, { name: 'core', log }, (plugins) => tools.returnsJobs(plugins))
     return status
   }),
-  service('signIn', ['config', 'store', 'grants', 'audit', 'publication', 'status'], offerSignIn),
+  service('sessions', ['config', 'store', 'grants', 'audit', 'publication'], async (app) => {
+    const sessions = new Sessions(app)
+    await app.register(sessionRoutes, { sessions })
+    return sessions
+  }),
+  service(
+    'signIn',
+    ['config', 'store', 'grants', 'audit', 'publication', 'status', 'sessions'],
+    offerSignIn,
+  ),
   service(
     'mcp',
     ['config', 'grants', 'audit', 'publication', 'signIn', 'tools', 'pipeline'],

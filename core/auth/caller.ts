@@ -12,19 +12,29 @@ export interface Caller {
   /** What the client calls itself, on one line. Nothing verifies it. */
   readonly client: string | undefined
   readonly scope: Scope
+  /** It is the command line or a signed-in board, and so a person. No token ever is. */
+  readonly owner: boolean
 }
 
 /** A caller, with the limits that core enforces before any handler runs. */
 export interface Principal extends Caller {
   /** The grant was made by signing in, so `client` is the name that the owner approved. */
   readonly signedIn?: boolean
+  /** It came through a relay. */
+  readonly remote?: boolean
   /** Undefined means all of them. */
   readonly plugins?: readonly string[]
   readonly computers?: readonly string[]
 }
 
 /** Whoever can open the socket in the data folder could also read its keys. */
-export const OWNER: Principal = { id: 'owner', account: 'owner', client: 'cli', scope: 'control' }
+export const OWNER: Principal = {
+  id: 'owner',
+  account: 'owner',
+  client: 'cli',
+  scope: 'control',
+  owner: true,
+}
 
 export function covers(scope: Scope, effect: Scope): boolean {
   return SCOPES.indexOf(scope) >= SCOPES.indexOf(effect)

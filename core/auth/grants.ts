@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import type { Store } from '../store/store.js'
-import type { Principal, Scope } from './caller.js'
+import { OWNER, type Principal, type Scope } from './caller.js'
 import { newSecret, sha256 } from './secrets.js'
 
 const MIGRATIONS = [
@@ -33,6 +33,9 @@ const LAST_USED_STEP_MS = 60_000
 
 /** Of each grant. An expired one is kept, so that its sender is told to refresh, not to slow down. */
 const ACCESS_TOKENS_KEPT = 1000
+
+/** The client and the resource of a board session, which is a grant too. */
+export const BOARD = 'board'
 
 /** How a request arrived. */
 export interface Route {
@@ -71,13 +74,15 @@ interface GrantRow {
 
 interface JudgedRow extends Omit<GrantRow, 'createdAt' | 'expiresAt' | 'clientId' | 'resource'> {
   signedIn: number
+  isBoard: number | null
   misdirected: number | null
   expired: number | null
 }
 
 /** Every request reads these. SQLite compares, since handing over its strings would cost more. */
 const judged = (expiresAt: string) => `id, name, scope, plugins, computers, remote, client,
-  lastUsedAt, revokedAt, clientId IS NOT NULL AS signedIn, resource != ifnull(?, '') AS misdirected,
+  lastUsedAt, revokedAt, clientId IS NOT NULL AS signedIn, resource = '${BOARD}' AS isBoard,
+  resource != ifnull(?, '') AS misdirected,
   julianday(${expiresAt}) <= julianday('now') AS expired`
 
 export type Verdict =
@@ -159,6 +164,15 @@ export class Grants {
     return row && { id, scope: row.scope, clientId: row.clientId, refusal: refusal(row, route) }
   }
 
+  /** Undefined once the grant is revoked or has expired. */
+  holderOf(id: string): Principal | undefined {
+    if (id === OWNER.id) return OWNER
+    const row = this.#db
+      .prepare<[null, string], JudgedRow>(`SELECT ${judged('expiresAt')} FROM grants WHERE id = ?`)
+      .get(null, id)
+    return row?.revokedAt === null && !row.expired ? toPrincipal(row) : undefined
+  }
+
   /** The grant that a token was issued for, whether or not it still works. */
   idOf(token: string): string | undefined {
     return this.#byHash.get(undefined, sha256(token))?.id
@@ -191,13 +205,14 @@ export class Grants {
       .all()
       .map((row) => ({
         id: row.id,
-        kind: row.clientId === null ? 'bearer' : 'oauth',
+        kind: row.resource === BOARD ? 'board' : row.clientId === null ? 'bearer' : 'oauth',
         name: row.name,
         scope: row.scope,
         createdAt: row.createdAt,
         lastUsedAt: row.lastUsedAt,
         expiresAt: row.expiresAt,
         client: row.client,
+        clientId: row.clientId,
         plugins: row.plugins?.split(',') ?? null,
         computers: row.computers?.split(',') ?? null,
         remote: row.remote === 1,
@@ -227,7 +242,8 @@ export class Grants {
 function refusal(row: JudgedRow, route: Route): string | undefined {
   if (row.revokedAt !== null) return 'The token was revoked.'
   if (row.expired) return 'The token has expired.'
-  if (row.misdirected) return 'The token was issued for another URL.'
+  if (row.misdirected || (route.resource === BOARD && !row.isBoard))
+    return 'The token was issued for another URL.'
   if (route.remote === (row.remote === 1)) return undefined
   if (row.signedIn) return 'The token works only on the route that it was issued on.'
   return route.remote
@@ -242,6 +258,8 @@ function toPrincipal(row: JudgedRow): Principal {
     client: row.client ?? undefined,
     signedIn: row.signedIn === 1,
     scope: row.scope,
+    owner: row.isBoard === 1,
+    remote: row.remote === 1,
     plugins: row.plugins?.split(','),
     computers: row.computers?.split(','),
   }

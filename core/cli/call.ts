@@ -1,15 +1,10 @@
 import { loadConfig } from '../config/config.js'
-import { ask } from './control-client.js'
+import { callTool } from './control-client.js'
 import { GangwayError, messageOf } from '../protocol/errors.js'
-import { toError } from '../tools/outcome.js'
-import { inert, printJson, type CommonOptions } from './output.js'
+import { printJson, type CommonOptions } from './output.js'
 
 export async function call(name: string, json: string, options: CommonOptions): Promise<void> {
-  const outcome = await ask(loadConfig(options.config), 'call', {
-    name,
-    arguments: parseArguments(json),
-  })
-  if (!outcome.ok) throw toError({ ...outcome, text: inert(outcome.text) })
+  const outcome = await callTool(loadConfig(options.config), name, parseArguments(json))
   printJson(outcome.result, options.json ? undefined : 2)
   if (outcome.images.length > 0)
     console.error('The result also has an image, which only an MCP client shows.')

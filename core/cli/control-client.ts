@@ -4,9 +4,11 @@ import type { Config } from '../config/config.js'
 import type { ControlActions } from '../control/server.js'
 import { withSocketPath } from '../control/socket.js'
 import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
+import { toError } from '../tools/outcome.js'
+import { inert } from './output.js'
 
-/** Longer than any call may take. */
-const DEADLINE_MS = 330_000
+/** The gateway ends every call at its own deadline. This is for a gateway that has hung. */
+const DEADLINE_MS = 2 * 3_600_000
 
 type Name = keyof ControlActions
 type Input<N extends Name> = Parameters<ControlActions[N]>[0]
@@ -32,6 +34,13 @@ export async function ask<N extends Name>(
   }
   if ('result' in answer) return answer.result
   throw new GangwayError(answer.error.code, answer.error.problem, answer.error.fix)
+}
+
+/** Calls a tool on the running gateway, as the owner. */
+export async function callTool(config: Config, name: string, input: unknown = {}) {
+  const outcome = await ask(config, 'call', { name, arguments: input })
+  if (!outcome.ok) throw toError({ ...outcome, text: inert(outcome.text) })
+  return outcome
 }
 
 /** Asks the running gateway or, if there is none, one that is built for the purpose and not started. */

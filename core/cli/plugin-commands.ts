@@ -1,8 +1,10 @@
 import { Option, type Command } from 'commander'
+import { localUrl } from '../config/address.js'
 import { loadConfig } from '../config/config.js'
 import type { PluginCommand } from '../plugins/gangway.js'
 import * as modules from '../plugins/modules.js'
-import type { CommonOptions } from './output.js'
+import { callTool } from './control-client.js'
+import { printJson, printTable, type CommonOptions } from './output.js'
 
 /** Adds the plugins' commands. Other people's plugins are loaded only until `wanted` is found. */
 export async function addPluginCommands(
@@ -28,12 +30,28 @@ export async function addPluginCommands(
 }
 
 function add(program: Command, declared: PluginCommand): void {
-  const command = program.command(declared.name).description(declared.description)
+  const [first = '', second] = declared.name.split(' ')
+  const top = program.commands.find((each) => each.name() === first) ?? program.command(first)
+  const command = second === undefined ? top : top.command(second)
+  if (!top.description()) top.description(second ? `${second}: ${declared.description}` : '')
+  command.description(declared.description)
+  for (const { name, description } of declared.arguments ?? []) command.argument(name, description)
   for (const { flags, description, required = false, repeats } of declared.options ?? []) {
     const option = new Option(flags, description).makeOptionMandatory(required)
     if (repeats)
       option.argParser((value, earlier: string[] | undefined) => [...(earlier ?? []), value])
     command.addOption(option)
   }
-  command.action(() => declared.run(command.optsWithGlobals()))
+  const config = () => loadConfig(program.opts<CommonOptions>().config)
+  command.action(() =>
+    declared.run(command.optsWithGlobals(), {
+      args: command.args,
+      call: async (tool, input) => (await callTool(config(), tool, input)).result,
+      get localUrl() {
+        return localUrl(config().listen)
+      },
+      printTable,
+      printJson: (value) => printJson(value),
+    }),
+  )
 }

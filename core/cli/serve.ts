@@ -3,6 +3,7 @@ import pTimeout from 'p-timeout'
 import { loadConfig } from '../config/config.js'
 import { startGateway } from '../gateway.js'
 import { failCurrentCall } from '../tools/handler.js'
+import { printBoardLink } from './board.js'
 import { printJson, printNewToken, type CommonOptions } from './output.js'
 
 const SHUTDOWN_DEADLINE_MS = 15_000
@@ -13,7 +14,7 @@ export async function serve(options: CommonOptions): Promise<void> {
   const gateway = await startGateway(config)
   // On a roomy machine V8 lets garbage reach several times the live heap, which doubles our size.
   setFlagsFromString('--heap-growing-percent=50')
-  const { grants, audit } = gateway.core
+  const { grants, audit, sessions } = gateway.core
   const url = `${config.publicUrl}/mcp`
 
   const stop = () => {
@@ -51,6 +52,7 @@ export async function serve(options: CommonOptions): Promise<void> {
   if (first) {
     console.log('\nHere is your first token. It has the control scope, so it can run commands:')
     printNewToken(first.token, url)
+    if (sessions.signInPath !== undefined) printBoardLink(sessions.invite().url)
   } else if (grants.isEmpty()) {
     console.log('It has no tokens yet. Make one: gangway token create --name me --scope control')
   }

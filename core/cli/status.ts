@@ -1,14 +1,12 @@
 import type { Static } from 'typebox'
 import { loadConfig } from '../config/config.js'
-import { ask } from './control-client.js'
+import { callTool } from './control-client.js'
 import type { Check } from '../status/check.js'
 import type { Report } from '../status/status.js'
-import { toError } from '../tools/outcome.js'
 import { inert, printJson, shortTime, type CommonOptions } from './output.js'
 
 export async function status(options: CommonOptions): Promise<void> {
-  const outcome = await ask(loadConfig(options.config), 'call', { name: 'status', arguments: {} })
-  if (!outcome.ok) throw toError(outcome)
+  const outcome = await callTool(loadConfig(options.config), 'status')
   const report = outcome.result as Static<typeof Report>
   if (!report.ok) process.exitCode = 1
   if (options.json) {

@@ -26,6 +26,17 @@ export function isLoopback(host: string): boolean {
   return ['localhost', '::1', '[::1]'].includes(host.toLowerCase())
 }
 
+/** Any other name is refused, because that is how a web page reaches loopback by DNS rebinding. */
+export function answersTo(
+  config: { publicUrl: string; listen: Address; settings: { allowedHosts: string[] } },
+  host: string | undefined,
+): boolean {
+  const name = URL.parse(`http://${host ?? ''}`)?.hostname ?? ''
+  const { publicUrl, listen, settings } = config
+  const ours = [new URL(publicUrl).hostname, listen.host, ...settings.allowedHosts]
+  return isLoopback(name) || ours.some((each) => each.toLowerCase() === name)
+}
+
 /** The URL at which this machine reaches a server that listens on `address`. */
 export function localUrl({ host, port }: Address): string {
   const reachable = host === '0.0.0.0' || host === '::' ? '127.0.0.1' : host

@@ -4,17 +4,17 @@ import { OWNER } from '../auth/caller.js'
 import { MAX_REQUEST_BYTES } from '../limits.js'
 import { GangwayError, messageOf } from '../protocol/errors.js'
 import type { Services } from '../services.js'
+import { callAsPerson } from '../tools/person.js'
 import { withSocketPath } from './socket.js'
 
 /** What the command line asks of a gateway. Each is a POST to the control socket. */
-export function controlActions(core: Pick<Services, 'pipeline' | 'enrolments' | 'publication'>) {
+export function controlActions(
+  core: Pick<Services, 'pipeline' | 'enrolments' | 'publication' | 'sessions'>,
+) {
   return {
-    call(input: { name: string; arguments: unknown }, control = new AbortController()) {
-      // A person who presses Ctrl-C and runs the command again means it, so nothing is replayed.
-      const delivery = Promise.resolve(true)
-      const progress = () => undefined
-      return core.pipeline.call({ ...input, principal: OWNER, control, delivery, progress })
-    },
+    call: (input: { name: string; arguments: unknown }, signal?: AbortSignal) =>
+      callAsPerson(core.pipeline, { ...input, principal: OWNER }, signal),
+    boardLink: async () => core.sessions.invite(),
     enroll: async ({ computer, reset }: { computer: string; reset: boolean }) =>
       core.enrolments.invite(computer, reset),
     publishedUrl: async () => core.publication.url ?? null,
@@ -35,7 +35,7 @@ export async function serveControl(core: Services): Promise<{ close(): Promise<v
     app.post(`/${name}`, async ({ body }, reply) => {
       const control = new AbortController()
       reply.raw.on('close', () => control.abort())
-      return { result: await action(body as never, control) }
+      return { result: await action(body as never, control.signal) }
     })
   }
   await withSocketPath(core.config.dataDir, async (path) => {

@@ -16,6 +16,12 @@ export const Authorization = Type.Object({
   state: Type.Optional(Type.String()),
   challenge: Type.String(),
   scope: Type.Enum(SCOPES),
+  /** What the client asked for, once `scope` is what the owner chose. */
+  asked: Type.Optional(Type.Enum(SCOPES)),
+  /** The provider must let the person choose an account. */
+  chooseAccount: Type.Optional(Type.Boolean()),
+  /** Who signed in, once the provider has said. */
+  account: Type.Optional(Type.String()),
 })
 export type Authorization = Static<typeof Authorization>
 
@@ -66,7 +72,16 @@ export function readAuthorization(
   // Clients add scopes of their own, such as offline_access. They mean nothing here.
   const asked = query.optional('scope')?.split(/[ ,]/) ?? []
   const scope = SCOPES.findLast((each) => asked.includes(each)) ?? 'control'
-  return { clientId: client.id, clientName: client.name, redirectUri, state, challenge, scope }
+  const chooseAccount = query.optional('prompt') === 'login' || undefined
+  return {
+    clientId: client.id,
+    clientName: client.name,
+    redirectUri,
+    state,
+    challenge,
+    scope,
+    chooseAccount,
+  }
 }
 
 /** The `state` to send back with a refusal, which may be about that very parameter. */

@@ -43,8 +43,8 @@ export function checkCredentials(policy: Policy, rejected: boolean): Check {
 async function checkProvider({ issuer }: Policy, provider: Provider): Promise<Check> {
   const name = 'sign-in provider'
   try {
-    await provider.discover()
-    return { name, ok: true, detail: `The endpoints of ${issuer} are known.` }
+    await provider.probe()
+    return { name, ok: true, detail: `${issuer} answers.` }
   } catch (error) {
     const cause = error instanceof Error ? error.cause : error
     return {

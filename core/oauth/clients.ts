@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto'
 import { newSecret, sha256 } from '../auth/secrets.js'
 import type { Store } from '../store/store.js'
 import { OAuthError } from './error.js'
-import { CLAUDE_REDIRECTS } from './redirects.js'
+import { BUILT_IN_CLIENTS, type KnownClient } from './known-clients.js'
 import type { Registration } from './registration.js'
 import { fromNow } from '../times.js'
 
@@ -28,22 +28,9 @@ export interface Client {
   name: string
   redirectUris: string[]
   secretHash: string | null
-  /** Its name is ours. Any other client chose its own. */
+  /** Its name is ours or the owner's. Any other client chose its own. */
   builtIn: boolean
 }
-
-const BUILT_IN: Client[] = [
-  {
-    id: 'https://claude.ai/oauth/mcp-oauth-client-metadata',
-    name: 'Claude',
-    redirectUris: CLAUDE_REDIRECTS,
-  },
-  {
-    id: 'https://claude.ai/oauth/claude-code-client-metadata',
-    name: 'Claude Code',
-    redirectUris: ['http://localhost/callback', 'http://127.0.0.1/callback'],
-  },
-].map((client) => ({ ...client, secretHash: null, builtIn: true }))
 
 type ClientRow = Pick<Client, 'id' | 'name' | 'secretHash'> & { redirectUris: string }
 
@@ -51,7 +38,10 @@ type ClientRow = Pick<Client, 'id' | 'name' | 'secretHash'> & { redirectUris: st
 export class Clients {
   readonly #db
 
-  constructor(store: Store) {
+  constructor(
+    store: Store,
+    private readonly configured: KnownClient[] = [],
+  ) {
     this.#db = store.migrate('core/oauth/clients', MIGRATIONS)
   }
 
@@ -62,7 +52,8 @@ export class Clients {
       )
       .get(id)
     if (row) return { ...row, redirectUris: row.redirectUris.split(' '), builtIn: false }
-    return BUILT_IN.find((client) => client.id === id)
+    const known = [...this.configured, ...BUILT_IN_CLIENTS].find((client) => client.id === id)
+    return known && { ...known, secretHash: null, builtIn: true }
   }
 
   authenticate({ id, secret = '' }: { id?: string; secret?: string }): Client {

@@ -110,9 +110,38 @@ export function refusedAccountPage(
   return { title: 'Account not allowed', body }
 }
 
-export function problemPage({ code, message }: OAuthError): Page {
+export function widerGrantPage(
+  { clientName, scope }: Authorization,
+  wider: Scope,
+  ticket: string,
+): Page {
+  const body = markup`<h1><bdi>${clientName}</bdi> already has more access</h1>
+<p>You chose <b>${CHOICES[scope].title}</b>, but an earlier sign-in with this account gave it <b>${CHOICES[wider].title}</b>, and that still works.</p>
+<form method="post" action="/authorize/finish">
+<input type="hidden" name="ticket" value="${ticket}">
+<div class="actions">
+<button type="submit" name="earlier" value="end">End the earlier access</button>
+<button type="submit" name="earlier" value="keep">Keep both</button>
+</div>
+</form>
+<footer>Keep both if you use the app on another device with the earlier access.</footer>`
+  return { title: 'Earlier access', body }
+}
+
+/** `links` are given where the request is still known. */
+export function problemPage(
+  { code, message }: OAuthError,
+  links?: { retry: string; back: string },
+): Page {
+  const actions = links
+    ? markup`<div class="actions">
+<a href="${links.retry}">Try again</a>
+<a href="${links.back}">Back to the app</a>
+</div>`
+    : ''
   const body = markup`<h1>Sign-in did not finish</h1>
 <p>${message}</p>
+${actions}
 <footer>If this is your gateway, <code>gangway status</code> checks its set-up. Error: <code>${code}</code></footer>`
   return { title: 'Sign-in did not finish', body }
 }

@@ -3,6 +3,7 @@ import type { AuditEvent, AuditLog } from '../audit/log.js'
 import type { Grants } from '../auth/grants.js'
 import type { Publication } from '../auth/publication.js'
 import type { Config } from '../config/config.js'
+import type { Sessions } from '../sessions/sessions.js'
 import type { Status } from '../status/status.js'
 import type { Store } from '../store/store.js'
 import type { Accounts } from './accounts.js'
@@ -21,6 +22,7 @@ export interface SignInServices {
   audit: AuditLog
   publication: Publication
   status: Status
+  sessions: Sessions
 }
 
 export type Parts = ReturnType<typeof createParts>
@@ -52,12 +54,13 @@ export function createParts(core: SignInServices, policy: Policy, accounts: Acco
   }
 
   return {
+    core,
     config,
     publication,
     policy,
     accounts,
     codes,
-    clients: new Clients(store),
+    clients: new Clients(store, policy.clients),
     tickets: new Tickets(store),
     tokens: new Tokens(core, codes),
     provider: new Provider(policy, config),

@@ -1,5 +1,6 @@
 import { isLoopback } from '../config/address.js'
 import type { Config } from '../config/config.js'
+import type { KnownClient } from './known-clients.js'
 import { isWellFormed } from './redirects.js'
 import { AuthSettings, GOOGLE_ISSUER } from './settings.js'
 
@@ -15,11 +16,12 @@ export interface Policy {
   /** As `foldAddress` gives them. */
   allow: string[]
   redirectUris: string[]
+  clients: KnownClient[]
 }
 
 /** Undefined if the config does not turn sign-in on. */
 export function readPolicy({ document, publicUrl }: Config): Policy | undefined {
-  const { google, redirectUris } = document.read(['auth'], AuthSettings)
+  const { google, redirectUris, clients } = document.read(['auth'], AuthSettings)
   if (!google) return undefined
 
   if (!isPrivateChannel(publicUrl)) {
@@ -38,10 +40,11 @@ export function readPolicy({ document, publicUrl }: Config): Policy | undefined 
     const text = `has "${odd}", which is not one address. List each in full, as you@example.com.`
     throw document.mistake(['auth', 'google', 'allow'], text)
   }
-  const malformed = redirectUris.findIndex((uri) => !isWellFormed(uri))
-  if (malformed >= 0) {
+  const requireWellFormed = (uris: string[], ...path: (string | number)[]) => {
+    const malformed = uris.findIndex((uri) => !isWellFormed(uri))
     const text = 'must be a whole URI with no #fragment, such as https://app.example.com/callback.'
-    throw document.mistake(['auth', 'redirectUris', malformed], text)
+    if (malformed >= 0) throw document.mistake(['auth', ...path, 'redirectUris', malformed], text)
+    return uris
   }
   return {
     issuer,
@@ -49,7 +52,13 @@ export function readPolicy({ document, publicUrl }: Config): Policy | undefined 
     clientId: google.clientId.trim(),
     clientSecret: google.clientSecret.trim(),
     allow: [...new Set(allow)],
-    redirectUris,
+    redirectUris: [
+      ...requireWellFormed(redirectUris),
+      ...clients.flatMap((client, index) =>
+        requireWellFormed(client.redirectUris, 'clients', index),
+      ),
+    ],
+    clients,
   }
 }
 

@@ -33,6 +33,7 @@ export class Provider {
   /** Whether it turned down the gateway's client id or secret when it last saw them. */
   rejectsCredentials = false
   #library: Promise<OAuth2Namespace> | undefined
+  #probing: Promise<unknown> | undefined
 
   constructor(
     private readonly policy: Policy,
@@ -51,10 +52,18 @@ export class Provider {
     }))
   }
 
+  /** Asks the provider now, since endpoints that were once found do not show that it is up. */
+  async probe(): Promise<void> {
+    await (this.#probing ??= this.#load().finally(() => (this.#probing = undefined))).catch(
+      (error: unknown) => Promise.reject(this.#unavailable(error)),
+    )
+  }
+
   /** Sets the cookies for the trip. Returns where to send the browser, and the `state` it will bring back. */
-  async depart(request: FastifyRequest, reply: FastifyReply) {
-    const url = await (await this.discover()).generateAuthorizationUri(request, reply)
-    return { url, state: new URL(url).searchParams.get('state') ?? '' }
+  async depart(request: FastifyRequest, reply: FastifyReply, chooseAccount = false) {
+    const url = new URL(await (await this.discover()).generateAuthorizationUri(request, reply))
+    if (chooseAccount && !url.searchParams.has('prompt')) url.searchParams.set('prompt', 'login')
+    return { url: url.href, state: url.searchParams.get('state') ?? '' }
   }
 
   async identify(request: FastifyRequest, reply: FastifyReply): Promise<Identity> {
@@ -70,7 +79,7 @@ export class Provider {
     }).catch((error: unknown) => Promise.reject(this.#explain(error)))
     // The library hands over the body of an HTTP error as if it were the answer.
     if (!userinfo.Check(answer)) {
-      const problem = `${this.policy.provider} did not say who you are. Start again from the app.`
+      const problem = `${this.policy.provider} did not say who you are.`
       throw new OAuthError('access_denied', problem)
     }
     return { subject: answer.sub, address: answer.email, verified: answer.email_verified === true }
@@ -109,7 +118,7 @@ export class Provider {
       return new OAuthError('temporarily_unavailable', problem)
     }
     if (code === 'invalid_grant' || code === 'invalid_request') {
-      const problem = `${provider} did not accept this sign-in. Start again from the app.`
+      const problem = `${provider} did not accept this sign-in.`
       return new OAuthError('invalid_request', problem)
     }
     return this.#unavailable(error)

@@ -1,15 +1,7 @@
+import { BUILT_IN_CLIENTS } from './known-clients.js'
+
 const MAX_URI_CHARS = 400
 const LOOPBACK = /^(http:\/\/(?:localhost|127\.0\.0\.1|\[::1\]))(?::\d+)?(?=[/?]|$)/
-
-export const CLAUDE_REDIRECTS = [
-  'https://claude.ai/api/mcp/auth_callback',
-  'https://claude.com/api/mcp/auth_callback',
-]
-
-const GROK_BOT_REDIRECTS = [
-  'cursor://anysphere.cursor-mcp/oauth/callback',
-  'https://www.cursor.com/agents/mcp/oauth/callback',
-]
 
 /** Printable ASCII with no fragment or backslash, so that every parser reads it alike. */
 export function isWellFormed(uri: string): boolean {
@@ -22,7 +14,7 @@ export function isLoopbackRedirect(uri: string): boolean {
 
 /** Whether a code may ever be sent there. `additions` are the owner's. */
 export function isAllowed(uri: string, additions: readonly string[]): boolean {
-  const listed = [...CLAUDE_REDIRECTS, ...GROK_BOT_REDIRECTS, ...additions]
+  const listed = [...BUILT_IN_CLIENTS.flatMap((client) => client.redirectUris), ...additions]
   return isWellFormed(uri) && (isLoopbackRedirect(uri) || listed.includes(uri))
 }
 

@@ -6,6 +6,9 @@ import { AUTH_METHODS } from './metadata.js'
 import { isAllowed } from './redirects.js'
 
 const MAX_REDIRECTS = 10
+const MAX_NAME_CHARS = 80
+/** All that draws nothing, including the blank Braille pattern. */
+const BLANKS = /[\s\p{C}\p{Default_Ignorable_Code_Point}\u2800]+/gu
 
 const Text = Type.Optional(Type.Union([Type.String(), Type.Null()]))
 
@@ -34,14 +37,20 @@ export function readRegistration(body: unknown, additions: readonly string[]): R
     const problem = `token_endpoint_auth_method must be one of: ${AUTH_METHODS.join(', ')}.`
     throw new OAuthError('invalid_client_metadata', problem)
   }
-  const redirectUris = body.redirect_uris
-  if (!uris.Check(redirectUris))
+  if (!uris.Check(body.redirect_uris))
     throw new OAuthError('invalid_redirect_uri', `List 1 to ${MAX_REDIRECTS} redirect_uris.`)
-  const refused = redirectUris.findIndex((uri) => !isAllowed(uri, additions))
-  if (refused >= 0) {
-    const problem = `redirect_uris[${refused}] is not allowed. The owner can add it to auth.redirectUris.`
+  // A client lists the addresses of all its editions, and needs only the one that it will use.
+  const redirectUris = body.redirect_uris.filter((uri) => isAllowed(uri, additions))
+  if (redirectUris.length === 0) {
+    const problem = 'None of redirect_uris is allowed. The owner can add one to auth.redirectUris.'
     throw new OAuthError('invalid_redirect_uri', problem)
   }
-  const name = printableName(body.client_name ?? '') || 'Unnamed client'
-  return { name, redirectUris, authMethod }
+  return { name: displayName(body.client_name ?? ''), redirectUris, authMethod }
+}
+
+function displayName(given: string): string {
+  const name = given.replace(BLANKS, ' ').trim()
+  if (name.length <= MAX_NAME_CHARS) return name || 'an unnamed app'
+  const start = name.slice(0, MAX_NAME_CHARS).replace(/ \S*$/, '')
+  return `${printableName(start.slice(0, MAX_NAME_CHARS - 1))}…`
 }

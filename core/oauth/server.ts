@@ -20,6 +20,7 @@ export async function authorizationServer(
     run: () => signInChecks(policy, parts.provider, core.config.publicUrl),
   })
   core.publication.carriesSignIn = true
+  core.sessions.offersGoogle = true
 
   app.addHook('onRoute', (route) => void (route.bodyLimit = MAX_BODY_BYTES))
   await app.register(formbody, { bodyLimit: MAX_BODY_BYTES })

@@ -23,7 +23,17 @@ export const AuthSettings = Type.Object({
   ),
   redirectUris: Type.Array(Type.String(), {
     default: [],
-    description:
-      'Exact URIs that clients may return to, besides Claude’s, Grok Bot’s and loopback.',
+    description: 'Exact URIs that clients may return to, besides the known clients’ and loopback.',
   }),
+  clients: Type.Array(
+    Type.Object({
+      id: Type.String({ minLength: 1, description: 'The client id that it sends, usually a URL.' }),
+      name: Type.String({ minLength: 1, maxLength: 80, description: 'For the consent page.' }),
+      redirectUris: Type.Array(Type.String(), {
+        minItems: 1,
+        description: 'Where it may return to.',
+      }),
+    }),
+    { default: [], description: 'Clients that do not register, besides the built-in ones.' },
+  ),
 })

@@ -1,4 +1,5 @@
 import type { FastifyInstance } from 'fastify'
+import { OWNER } from '../auth/caller.js'
 import { Accounts } from './accounts.js'
 import type { SignInServices } from './parts.js'
 import { readPolicy, type Policy } from './policy.js'
@@ -21,7 +22,8 @@ export async function offerSignIn(app: FastifyInstance & SignInServices): Promis
   app.addHook('onReady', async () => {
     const remaining = accounts.prune()
     for (const { id, kind, name } of app.grants.list()) {
-      if (kind === 'oauth' && !remaining.has(name))
+      // A board session is named for an address, unless a one-time link opened it.
+      if (kind !== 'bearer' && name !== OWNER.account && !remaining.has(name))
         endGrant(app, id, 'The config no longer allows this account.')
     }
   })

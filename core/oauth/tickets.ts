@@ -10,8 +10,11 @@ import { MINUTE_MS } from '../times.js'
 const MIGRATIONS = ['CREATE TABLE oauth_key (one INTEGER PRIMARY KEY, secret TEXT NOT NULL) STRICT']
 const TICKET_LIFE_MS = 15 * MINUTE_MS
 
-/** `asked` is in the consent form. `approved` is in a cookie while the browser is at Google. */
-type Stage = 'asked' | 'approved'
+/**
+ * `asked` is in the consent form. `approved` is in a cookie while the browser is at Google. `identified`
+ * is in the form that asks about an earlier, wider grant.
+ */
+type Stage = 'asked' | 'approved' | 'identified'
 
 const ticket = Compile(Type.Tuple([Type.String(), Type.Number(), Authorization]))
 
@@ -34,12 +37,13 @@ export class Tickets {
     return this.#signer.sign(Buffer.from(content).toString('base64url'))
   }
 
-  read(stage: Stage, tie = '', text = ''): Authorization {
+  /** An expired ticket grants nothing, but still says where the client is waiting. */
+  read(stage: Stage, tie = '', text = ''): { authorization: Authorization; expired: boolean } {
     const { value } = this.#signer.unsign(text)
     const content: unknown = value && JSON.parse(Buffer.from(value, 'base64url').toString())
     if (ticket.Check(content)) {
       const [marked, expiresAt, authorization] = content
-      if (marked === mark(stage, tie) && expiresAt > Date.now()) return authorization
+      if (marked === mark(stage, tie)) return { authorization, expired: expiresAt <= Date.now() }
     }
     throw new OAuthError(
       'invalid_request',

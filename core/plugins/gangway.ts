@@ -1,8 +1,14 @@
 import type { Database } from 'better-sqlite3'
+import type { FastifyRequest } from 'fastify'
 import type { Static, TObject } from 'typebox'
+import type { Caller } from '../auth/caller.js'
 import type { Computer } from '../computer/computer.js'
 import type { Transport } from '../computer/transport.js'
 import type { DialIn } from '../enrolment/enrolments.js'
+import type { EventPage, GangwayEvent, NewEvent } from '../events/events.js'
+import type { Need, NewNeed } from '../events/needs.js'
+import type { Deliver, Outbox, OutboxOptions } from '../events/outbox.js'
+import type { Webhook } from '../events/webhook.js'
 import type { JobKind, JobStarter } from '../jobs/kind.js'
 import type { Published } from '../auth/publication.js'
 import type { Checks } from '../status/check.js'
@@ -48,13 +54,91 @@ export interface Gangway {
    */
   migrate(name: string, steps: readonly string[]): Database
 
+  readonly needs: PluginNeeds
+  readonly events: PluginEvents
+  /** `name` tells this plugin's outboxes apart, and must stay the same from one start to the next. */
+  outbox<Payload>(
+    name: string,
+    deliver: Deliver<Payload>,
+    options?: OutboxOptions<Payload>,
+  ): Outbox<Payload>
+  /** `label` is the URL's place in the config, for errors. `key` is sent as a bearer token. */
+  webhook(label: string, url: string, key?: string): Webhook
+  /** The jobs on a computer that are running, as far as is known, and that the caller may see. */
+  runningJobs(
+    computer: string,
+    caller: Caller,
+  ): { job: string; tool: string; label: string; startedAt: string }[]
+
+  /** Undefined once its token is revoked or has expired. */
+  caller(id: string): Caller | undefined
+  /** Records something that happened outside a tool call. With no caller, anybody could have caused it. */
+  audit(entry: {
+    caller?: Caller
+    action: string
+    computer?: string
+    details?: object
+    outcome: string
+  }): void
+  /** The origin at which a caller's browser reaches the plugins' routes. If there is none, it throws. */
+  linkOrigin(caller: Caller): string
+  readonly sessions: PluginSessions
+
   /** For a transport whose computers dial in. */
   dialIn(transport: string): DialIn
   /** For a transport that serves the gateway's `/mcp` at another URL. */
   publish(url: string): Published
 }
 
+/** What waits for the owner now. Keys are the plugin's own. */
+export interface PluginNeeds {
+  /** Raising one that is open, dismissed or expired makes no event, so it is safe to repeat. */
+  raise(need: NewNeed): void
+  /** With no computer, it clears this key on all of them. */
+  clear(key: string, computer?: string): void
+  /** Raises these, and clears the plugin's others on that computer whose keys have this prefix. */
+  sync(computer: string, keyPrefix: string, needs: readonly NewNeed[]): void
+  /** The open needs of every plugin that a caller may see, oldest first. */
+  list(caller: Caller): Need[]
+  /** Gives every need its `url`. */
+  setUrl(urlOf: (need: Need) => string): void
+}
+
+/** What has happened. Events are kept for a week, and 20,000 at most. */
+export interface PluginEvents {
+  emit(event: NewEvent): void
+  /** The events since `after` that a caller may see. With no `after` there are none yet. */
+  after(caller: Caller, after?: string, limit?: number): EventPage
+  /** Resolves at the next event, whoever may see it, or when `signal` aborts. */
+  next(signal: AbortSignal): Promise<void>
+  /**
+   * Hands over each event once, even across restarts: what `handle` stores or adds to an outbox commits
+   * with the cursor, so it must be synchronous. A new name first gets the needs that are already open.
+   */
+  subscribe(name: string, handle: (event: GangwayEvent) => void): void
+}
+
+/** The owner's signed-in browsers. A page sends the header `x-gangway-board`: its key, or `1`. */
+export interface PluginSessions {
+  /** Turns on `/session` and `gangway board`, whose links lead to `signInPath#SECRET`. */
+  enable(options: { signInPath: string }): void
+  /** Throws an error with the status 401 or 403 unless the request is from the owner's own page. */
+  require(request: FastifyRequest): Caller
+  /** Calls a tool as that owner. A read that is only `watching` is audited once in ten minutes. */
+  call(
+    request: FastifyRequest,
+    tool: string,
+    input: unknown,
+    options?: { signal?: AbortSignal; watching?: boolean },
+  ): Promise<{ result: Record<string, unknown>; images: { data: string; mimeType: string }[] }>
+}
+
 declare module 'fastify' {
+  interface FastifyContextConfig {
+    /** Lifts the limit of two minutes on receiving a request's body. The route must keep its own. */
+    slowBody?: true
+  }
+
   interface FastifyInstance {
     gangway: Gangway
   }
@@ -62,10 +146,27 @@ declare module 'fastify' {
 
 /** A plugin's module may export `commands`, a list of these, to add to the `gangway` command. */
 export interface PluginCommand {
+  /** One word, or two for a subcommand. */
   name: string
   description: string
+  /** `name` is as in the help: `<FILE>`, or `[FILE]` if it may be left out. */
+  arguments?: { name: string; description: string }[]
   /** `flags` is as in the help: `--listen <HOST:PORT>`. One that repeats gives a list. */
   options?: { flags: string; description: string; required?: boolean; repeats?: boolean }[]
   /** Option names arrive in camel case, with `config` and `json`. Throw a `GangwayError` to fail. */
-  run(options: Record<string, string | string[] | boolean | undefined>): Promise<void>
+  run(
+    options: Record<string, string | string[] | boolean | undefined>,
+    context: CommandContext,
+  ): Promise<void>
+}
+
+export interface CommandContext {
+  args: string[]
+  /** Calls a tool on the running gateway, as the owner. */
+  call: (tool: string, input?: object) => Promise<Record<string, unknown>>
+  /** The origin at which this machine reaches the gateway. */
+  readonly localUrl: string
+  /** These two show control characters, instead of letting the terminal obey them. */
+  printTable: (header: string[], rows: (string | number | null)[][]) => void
+  printJson: (value: unknown) => void
 }

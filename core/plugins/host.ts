@@ -1,6 +1,14 @@
+import type { Principal } from '../auth/caller.js'
+import { RateLimit } from '../auth/rate-limit.js'
+import { isLoopback } from '../config/address.js'
+import { Webhook } from '../events/webhook.js'
+import { GangwayError } from '../protocol/errors.js'
 import type { Services } from '../services.js'
+import { MINUTE_MS } from '../times.js'
+import { toError } from '../tools/outcome.js'
+import { callAsPerson } from '../tools/person.js'
 import type { PluginIdentity } from '../tools/registry.js'
-import type { Gangway } from './gangway.js'
+import type { Gangway, PluginEvents, PluginNeeds, PluginSessions } from './gangway.js'
 
 /** Implements `app.gangway` for one plugin, so whatever is added through it is known to be that plugin's. */
 export function createHost(core: Services, plugin: PluginIdentity): Gangway {
@@ -38,10 +46,78 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
       return store.migrate(`plugin/${name}`, steps)
     },
 
+    needs: needsFor(core, plugin),
+    events: eventsFor(core, plugin),
+    outbox: (name, deliver, options) =>
+      core.outboxes.open(`${plugin.name}/${name}`, { ...options, deliver, log: plugin.log }),
+    webhook: (label, url, key) => new Webhook(label, url, key),
+    runningJobs: (computer, caller) => core.jobs.running(computer, caller),
+
+    caller: (id) => core.grants.holderOf(id),
+    audit({ caller, action: tool, computer, details, outcome }) {
+      const entry = { tool, computer, arguments: details, outcome }
+      if (!caller) return core.audit.recordStranger(entry)
+      core.audit.record({
+        ...entry,
+        grantId: caller.id,
+        account: caller.account,
+        client: caller.client,
+      })
+    },
+    linkOrigin({ remote }: Principal) {
+      if (!remote || !isLoopback(new URL(config.publicUrl).hostname)) return config.publicUrl
+      const problem =
+        'This gateway is reached through a relay that carries only its /mcp, so a link would lead nowhere.'
+      const fix =
+        'Give the gateway a name of its own with the relay’s --host, and set publicUrl to it.'
+      throw new GangwayError('INVALID_CONFIG', problem, fix)
+    },
+    sessions: sessionsFor(core),
+
     dialIn: (transport) => enrolments.forTransport(transport),
     publish(url) {
       publication.url = url
       return publication
+    },
+  }
+}
+
+function needsFor({ needs }: Services, { name }: PluginIdentity): PluginNeeds {
+  return {
+    raise: (need) => needs.raise(name, need),
+    clear: (key, computer) => needs.clear(name, key, computer),
+    sync: (computer, prefix, all) => needs.sync(name, computer, prefix, all),
+    list: (caller) => needs.list(caller),
+    setUrl: (urlOf) => void (needs.urlOf = urlOf),
+  }
+}
+
+function eventsFor({ events, needs }: Services, plugin: PluginIdentity): PluginEvents {
+  return {
+    emit: (event) =>
+      void events.emit({ ...event, key: event.key && `${plugin.name}/${event.key}` }),
+    after: (caller, after, limit) => events.after(caller, after, limit),
+    next: (signal) => events.next(signal),
+    subscribe: (name, handle) =>
+      events.subscribe(`${plugin.name}/${name}`, { handle, backlog: () => needs.openingEvents() }),
+  }
+}
+
+function sessionsFor({ sessions, pipeline }: Services): PluginSessions {
+  const watchAudits = new RateLimit(1, 10 * MINUTE_MS)
+  return {
+    enable: ({ signInPath }) => sessions.enable(signInPath),
+    require: (request) => sessions.require(request),
+    async call(request, name, input, { signal, watching } = {}) {
+      const principal = sessions.require(request)
+      const unaudited = watching && watchAudits.take(`${principal.id} ${name}`) > 0
+      const outcome = await callAsPerson(
+        pipeline,
+        { principal, name, arguments: input, unaudited },
+        signal,
+      )
+      if (!outcome.ok) throw toError(outcome)
+      return { result: outcome.result, images: outcome.images }
     },
   }
 }

@@ -75,7 +75,7 @@ export class ToolRegistry {
   /** Finds a tool, or throws if it does not exist or the caller may not call it. */
   authorise(name: string, principal: Principal): RegisteredTool {
     const entry = this.#tools.get(name)
-    if (!entry) {
+    if (!entry || (entry.tool.ownerOnly && !principal.owner)) {
       const names = this.permitted(principal).map(({ tool }) => tool.name)
       throw new GangwayError(
         'UNKNOWN_TOOL',
@@ -91,8 +91,9 @@ export class ToolRegistry {
 
 function refusal(
   { tool, keptBy }: RegisteredTool,
-  { scope, plugins }: Principal,
+  { scope, plugins, owner }: Principal,
 ): string | undefined {
+  if (tool.ownerOnly && !owner) return 'Only the owner may call it.'
   if (!covers(scope, tool.effect)) {
     return `${tool.name} needs the ${tool.effect} scope, and this token has ${scope}.`
   }

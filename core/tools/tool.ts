@@ -10,6 +10,8 @@ export interface Tool<Input extends TObject = TObject, Output extends TObject = 
   description: string
   /** `read` only looks, `message` speaks to an agent, `control` does anything else. */
   effect: Scope
+  /** Only the command line and the board can call it. */
+  ownerOnly?: true
   /** Core adds `computer`, fills in defaults, and refuses unknown keys. */
   input: Input
   /**

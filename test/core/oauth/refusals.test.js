@@ -134,10 +134,10 @@ t.test('one approval yields one code, even if the provider would answer twice', 
 t.test('a ticket expires, and serves only its own step', (t) => {
   const tickets = gateway.withStore((store) => new Tickets(store))
   const asked = { clientId: 'a', clientName: 'b', redirectUri: 'c', challenge: 'd', scope: 'read' }
-  t.same(tickets.read('asked', 'tie', tickets.write('asked', 'tie', asked)), asked)
+  t.same(tickets.read('asked', 'tie', tickets.write('asked', 'tie', asked)).authorization, asked)
   t.throws(() => tickets.read('approved', 'tie', tickets.write('asked', 'tie', asked)), /expired/)
   const old = tickets.write('asked', 'tie', asked, Date.now() - 16 * 60_000)
-  t.throws(() => tickets.read('asked', 'tie', old), /expired/)
+  t.equal(tickets.read('asked', 'tie', old).expired, true)
   t.end()
 })
 

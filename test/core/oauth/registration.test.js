@@ -78,7 +78,7 @@ t.test('a redirect that is not on the list cannot be registered', async (t) => {
     'javascript:alert(1)',
     7,
   ]) {
-    const answer = await newClient().register({ redirect_uris: [CLAUDE.redirect_uri, uri] })
+    const answer = await newClient().register({ redirect_uris: [uri] })
     t.has(answer, { status: 400, body: { error: 'invalid_redirect_uri' } }, String(uri))
   }
   t.equal((await newClient().register({ redirect_uris: [] })).body.error, 'invalid_redirect_uri')

@@ -1,0 +1,215 @@
+import { EventEmitter, once } from 'node:events'
+import type { FastifyBaseLogger } from 'fastify'
+import type { Principal } from '../auth/caller.js'
+import type { Store } from '../store/store.js'
+import { DAY_MS, fromNow } from '../times.js'
+import { bound } from '../tools/outcome.js'
+import type { ToolRegistry } from '../tools/registry.js'
+import { visibleTo, type Audience, type AudienceColumns } from './audience.js'
+
+const MIGRATIONS = [
+  `CREATE TABLE events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    type TEXT NOT NULL,
+    time TEXT NOT NULL,
+    computer TEXT,
+    tool TEXT,
+    callerId TEXT,
+    key TEXT UNIQUE,
+    body TEXT NOT NULL
+  ) STRICT;
+  CREATE INDEX events_by_type ON events (type, computer);
+  CREATE TABLE event_cursors (subscriber TEXT PRIMARY KEY, position INTEGER NOT NULL) STRICT`,
+]
+
+const KEPT_MS = 7 * DAY_MS
+const MOST_KEPT = 20_000
+const BATCH = 500
+const RETRY_MS = 5000
+
+export interface NewEvent {
+  /** Such as `job.ended`. */
+  type: string
+  /** One line for a person. */
+  summary: string
+  computer?: string
+  audience: Audience
+  /** A second event with this key is dropped, for as long as the first is kept. */
+  key?: string
+  /** It is worth recording, but not worth a notice. */
+  quiet?: boolean
+  /** Its cause also opens a need, so one who hears of needs has no use for a second notice. */
+  raisesNeed?: boolean
+  [field: string]: unknown
+}
+
+export interface GangwayEvent {
+  id: number
+  type: string
+  time: string
+  summary: string
+  computer?: string
+  quiet?: boolean
+  raisesNeed?: boolean
+  [field: string]: unknown
+}
+
+export interface EventPage {
+  events: GangwayEvent[]
+  /** Pass it back to read on. */
+  after: string
+  /** Why the given `after` could not be used. The page then starts from now. */
+  lost?: string
+}
+
+interface EventRow extends AudienceColumns {
+  id: number
+  type: string
+  time: string
+  body: string
+}
+
+export interface Subscriber {
+  handle(event: GangwayEvent): void
+  /** What to handle first, at the very first subscription under this name. */
+  backlog(): GangwayEvent[]
+}
+
+/** What has happened: stored, numbered, and pruned with age. */
+export class Events {
+  readonly #db
+  readonly #subscribers = new Map<string, Subscriber>()
+  readonly #waiting = new EventEmitter().setMaxListeners(0)
+  #running = false
+  #timer: NodeJS.Timeout | undefined
+
+  constructor(
+    store: Store,
+    private readonly tools: ToolRegistry,
+    private readonly log: FastifyBaseLogger,
+  ) {
+    this.#db = store.migrate('core/events', MIGRATIONS)
+  }
+
+  /** Returns the event as stored, or nothing if its key has been used. */
+  emit({ type, computer, audience, key, ...body }: NewEvent): GangwayEvent | undefined {
+    const used = this.#db.prepare('SELECT 1 FROM events WHERE key = ?')
+    if (key !== undefined && used.get(key)) return undefined
+    const row = this.#db
+      .prepare<unknown[], EventRow>('INSERT INTO events VALUES (NULL,?,?,?,?,?,?,?) RETURNING *')
+      .get(
+        type,
+        fromNow(),
+        computer,
+        audience.tool,
+        audience.callerId,
+        key,
+        JSON.stringify(bound(body)),
+      )
+    // Not at once, because the caller may be in a transaction that has yet to commit.
+    this.#dispatchIn(0)
+    return row && toEvent(row)
+  }
+
+  /** The events since `after` that a caller may see. Reading consumes nothing. */
+  after(caller: Principal, after?: string, limit = 100): EventPage {
+    const newest = this.#newest()
+    const fromPresent = (lost?: string) => ({ events: [], after: String(newest), lost })
+    if (after === undefined) return fromPresent()
+    const position = /^\d{1,15}$/.test(after.trim()) ? Number(after) : Infinity
+    if (position > newest) return fromPresent('This is not an `after` that the gateway gave out.')
+    const oldest = this.#db.prepare<[], number | null>('SELECT min(id) FROM events').pluck().get()
+    if (position < (oldest ?? newest + 1) - 1)
+      return fromPresent('The events since this `after` are no longer kept.')
+
+    const isVisible = visibleTo(caller, this.tools)
+    const events: GangwayEvent[] = []
+    for (const row of this.#since(position)) {
+      if (isVisible(row)) events.push(toEvent(row))
+      if (events.length === limit) return { events, after: String(row.id) }
+    }
+    return { events, after: String(newest) }
+  }
+
+  /** Resolves at the next event, whoever may see it, or when `signal` aborts. */
+  async next(signal: AbortSignal): Promise<void> {
+    await once(this.#waiting, 'event', { signal }).catch(() => undefined)
+  }
+
+  /** Which of these types a computer last had an event of. */
+  lastOf(types: string[], computer: string): string | undefined {
+    const query = `SELECT type FROM events WHERE type IN (SELECT value FROM json_each(?))
+      AND computer = ? ORDER BY id DESC LIMIT 1`
+    return this.#db.prepare<unknown[], string>(query).pluck().get(JSON.stringify(types), computer)
+  }
+
+  subscribe(name: string, subscriber: Subscriber): void {
+    if (this.#subscribers.has(name)) throw new Error(`"${name}" is already subscribed to events.`)
+    this.#subscribers.set(name, subscriber)
+    this.#dispatchIn(0)
+  }
+
+  start(): void {
+    this.#running = true
+    this.#dispatch()
+  }
+
+  stop(): void {
+    this.#running = false
+    clearTimeout(this.#timer)
+  }
+
+  prune(): void {
+    this.#db
+      .prepare(
+        'DELETE FROM events WHERE id <= max(?, ifnull((SELECT max(id) FROM events WHERE time < ?), 0))',
+      )
+      .run(this.#newest() - MOST_KEPT, fromNow(-KEPT_MS))
+  }
+
+  #dispatchIn(ms: number): void {
+    clearTimeout(this.#timer)
+    if (this.#running) this.#timer = setTimeout(() => this.#dispatch(), ms)
+  }
+
+  #dispatch(): void {
+    this.#waiting.emit('event')
+    for (const [name, subscriber] of this.#subscribers) {
+      try {
+        if (this.#db.transaction(() => this.#advance(name, subscriber))()) this.#dispatchIn(0)
+      } catch (error) {
+        this.log.error({ err: error, subscriber: name }, 'events could not be handled')
+        this.#dispatchIn(RETRY_MS)
+      }
+    }
+  }
+
+  /** What a subscriber stores commits with its cursor, so a crash neither loses nor repeats an event. */
+  #advance(name: string, subscriber: Subscriber): boolean {
+    const cursor = 'SELECT position FROM event_cursors WHERE subscriber = ?'
+    const position = this.#db.prepare<[string], number>(cursor).pluck().get(name)
+    const newest = this.#newest()
+    if (position === newest) return false
+    const isNew = position === undefined
+    const events = isNew ? subscriber.backlog() : [...this.#since(position, BATCH)].map(toEvent)
+    for (const event of events) subscriber.handle(event)
+    const reached = (isNew ? undefined : events.at(-1)?.id) ?? newest
+    this.#db.prepare('INSERT OR REPLACE INTO event_cursors VALUES (?, ?)').run(name, reached)
+    return reached < newest
+  }
+
+  #since(position: number, limit = -1) {
+    const query = 'SELECT * FROM events WHERE id > ? ORDER BY id LIMIT ?'
+    return this.#db.prepare<[number, number], EventRow>(query).iterate(position, limit)
+  }
+
+  #newest(): number {
+    const query = "SELECT seq FROM sqlite_sequence WHERE name = 'events'"
+    return this.#db.prepare<[], number>(query).pluck().get() ?? 0
+  }
+}
+
+function toEvent({ id, type, time, computer, body }: EventRow): GangwayEvent {
+  const fields = JSON.parse(body) as { summary: string }
+  return { ...fields, id, type, time, computer: computer ?? undefined }
+}

@@ -1,0 +1,90 @@
+import { createHash, randomUUID } from 'node:crypto'
+import fp from 'fastify-plugin'
+import { defineTool, Type, type Gangway, type GangwayEvent, type Static } from 'gangway-mcp/plugin'
+import { fold, FORMATS, toRequest, type Notice } from './formats.js'
+
+const DEFAULT_EVENTS = ['need.opened', 'task.replied', 'agent.finished', 'job.ended']
+
+const Destination = Type.Object({
+  url: Type.String({
+    pattern: '^https?://',
+    description: 'An ntfy topic or a webhook: http(s)://…',
+  }),
+  format: Type.Enum(FORMATS, { default: 'json' }),
+  key: Type.Optional(Type.String({ description: 'Sent as a bearer token.' })),
+  events: Type.Array(
+    Type.String({ pattern: '^[\\w-]+(\\.[\\w-]+)+$', description: 'Such as need.opened.' }),
+    { default: DEFAULT_EVENTS, description: 'The types of event to send.' },
+  ),
+})
+
+export const options = Type.Object({
+  to: Type.Array(Destination, { default: [], maxItems: 20, description: 'Where notices go.' }),
+})
+
+export default fp<Static<typeof options>>(
+  async ({ gangway }, { to }) => {
+    const destinations = to.map((settings, index) => open(gangway, settings, `to.${index}`))
+    gangway.addGatewayCheck(() => destinations.flatMap(({ check }) => check()))
+    gangway.addTools([
+      defineTool({
+        name: 'test_notices',
+        title: 'Send a test notice',
+        description: 'Sends one notice to each destination now, and says how each answered.',
+        effect: 'control',
+        ownerOnly: true,
+        input: Type.Object({}),
+        output: Type.Object({
+          destinations: Type.Array(
+            Type.Object({ name: Type.String(), ok: Type.Boolean(), detail: Type.String() }),
+          ),
+        }),
+        run: async (_, { signal }) => ({
+          destinations: await Promise.all(destinations.map(({ test }) => test(signal))),
+        }),
+      }),
+    ])
+  },
+  { name: 'notices' },
+)
+
+function open(gangway: Gangway, settings: Static<typeof Destination>, place: string) {
+  const { url, format, key, events } = settings
+  const webhook = gangway.webhook(`${place}.url`, url, key)
+  // The rest of the URL is a secret.
+  const name = `${place} (${format}, ${new URL(url).host})`
+  const send = (notice: Notice, { id, signal }: { id: string; signal: AbortSignal }) => {
+    const { body, headers } = toRequest(format, notice, id)
+    return webhook.deliver(body, headers, signal)
+  }
+  // Named for where it leads, so that reordering the list neither loses nor repeats a notice.
+  const channel = createHash('sha256').update(`${format} ${url}`).digest('hex').slice(0, 16)
+  const outbox = gangway.outbox(channel, send, format === 'json' ? {} : { fold })
+  gangway.events.subscribe(channel, (event) => {
+    if (deservesNotice(event, events)) outbox.add(event)
+  })
+
+  return {
+    check: () => {
+      const failing = outbox.failing()
+      if (!failing) return []
+      const detail = `Notices that ${name} has not accepted: ${failing.count} (${failing.problem}).`
+      const fix =
+        'Check its url under notices, then run `gangway notices test`. They are retried for a week.'
+      return [{ name: 'notices', ok: false, detail, fix }]
+    },
+    test: (signal: AbortSignal) => {
+      const summary = 'This is a test. Notices from Gangway will arrive here.'
+      const notice = { id: 0, type: 'notices.test', time: new Date().toISOString(), summary }
+      return send(notice, { id: randomUUID(), signal }).then(
+        () => ({ name, ok: true, detail: 'It was accepted.' }),
+        (error: unknown) => ({ name, ok: false, detail: String(error) }),
+      )
+    },
+  }
+}
+
+/** One cause makes one notice: where it also opened a need, the need's notice is the one. */
+function deservesNotice({ type, quiet, raisesNeed }: GangwayEvent, types: string[]): boolean {
+  return types.includes(type) && !quiet && !(raisesNeed && types.includes('need.opened'))
+}

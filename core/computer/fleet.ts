@@ -85,7 +85,11 @@ export class Fleet {
   }
 
   #readPolicy({ parts: { settings } }: Link): ReadPolicy {
-    return { deny: [...this.secretPaths, ...settings.denyRead], allow: settings.allowRead }
+    return {
+      deny: [...this.secretPaths, ...settings.denyRead],
+      allow: settings.allowRead,
+      sniffKeys: true,
+    }
   }
 
   #makeLink(name: string, fallback?: object): Link {

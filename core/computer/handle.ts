@@ -2,11 +2,11 @@ import { createHash } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { basename } from 'node:path'
 import { GangwayError } from '../protocol/errors.js'
-import type { Files, ReadPolicy, ScanEntry } from '../protocol/files.js'
-import type { InputOf, OperationName, ResultOf } from '../protocol/operations.js'
+import type { ReadPolicy } from '../protocol/files.js'
 import type { Computer, RunOptions } from './computer.js'
+import { filesHandle } from './files.js'
 import type { Connection, Link } from './link.js'
-import type { RequestOptions } from './session.js'
+import type { Request } from './session.js'
 
 const DEFAULT_TIMEOUT_MS = 45_000
 /** Time for the helper to end a process tree and answer, after a command's own limit. */
@@ -21,12 +21,6 @@ export interface HandleParts {
   /** Stops commands and long reads, unless they are given a signal of their own. */
   signal?: AbortSignal
 }
-
-type Request = <Name extends OperationName>(
-  name: Name,
-  input: InputOf<Name>,
-  options?: RequestOptions,
-) => Promise<ResultOf<Name>>
 
 const requests = new WeakMap<Computer, Request>()
 const uploads = new Map<string, { name: string; content: Buffer }>()
@@ -51,7 +45,7 @@ export function computerHandle(parts: HandleParts): Computer {
     get lastSeenAt() {
       return link.lastSeenAt
     },
-    files: filesHandle(request, parts),
+    files: filesHandle(request, parts.readPolicy, parts.signal),
     facts: async () => (await connect()).facts,
     exec(argv, { signal = parts.signal, timeoutMs = DEFAULT_TIMEOUT_MS, ...options } = {}) {
       const deadlineMs = timeoutMs + EXEC_GRACE_MS
@@ -95,7 +89,7 @@ async function run(parts: HandleParts, file: URL, input: unknown, options: RunOp
 async function upload(request: Request, file: URL): Promise<string> {
   const { name, content } = readProgram(file)
   const found = await request('findProgram', { name })
-  return found ?? request('placeProgram', { name, base64: content.toString('base64') })
+  return found ?? request('placeProgram', { name }, { body: content })
 }
 
 function readProgram(file: URL) {
@@ -106,41 +100,4 @@ function readProgram(file: URL) {
   const read = { name: `${hash}-${basename(file.pathname)}`, content }
   uploads.set(file.href, read)
   return read
-}
-
-function filesHandle(request: Request, { readPolicy, signal }: HandleParts): Files {
-  const policy = (guarded: boolean | undefined) => (guarded ? readPolicy() : undefined)
-  return {
-    async read(path, { guarded, ...options } = {}) {
-      const input = { ...options, path, policy: policy(guarded) }
-      const { base64, ...file } = await request('read', input)
-      return { ...file, data: Buffer.from(base64, 'base64') }
-    },
-    write: (path, content, options) =>
-      request(
-        'write',
-        { ...options, path, base64: Buffer.from(content).toString('base64') },
-        { acts },
-      ),
-    list: (path, { guarded, ...options } = {}) =>
-      request('list', { ...options, path, policy: policy(guarded) }, { signal }),
-    async scan(globs, { guarded, ...options } = {}) {
-      const entries: ScanEntry[] = []
-      const onEvent = (batch: unknown) => entries.push(...(batch as ScanEntry[]))
-      await request('scan', { ...options, globs, policy: policy(guarded) }, { signal, onEvent })
-      return entries
-    },
-    tail: (path, { guarded, ...options }) =>
-      request('tail', { ...options, path, policy: policy(guarded) }, { signal }),
-    async watch(globs, onChange, until) {
-      const onEvent = (paths: unknown) => onChange(paths as string[])
-      const options = { signal: until, deadlineMs: Infinity, onEvent }
-      await request('watch', { globs }, options).catch((error: unknown) => {
-        if (!until.aborted) throw error
-      })
-    },
-    rename: async (from, to) => void (await request('rename', { from, to }, { acts })),
-    remove: async (path) => void (await request('remove', { path }, { acts })),
-    makeFolder: async (path) => void (await request('makeFolder', { path })),
-  }
 }

@@ -10,6 +10,7 @@ export const SECRET_PATHS = [
   // Cloud, package and repository logins.
   '**/.{aws,azure,kube,oci}',
   '**/.config/{gcloud,gh,glab-cli,doctl,hcloud,rclone,op}',
+  '**/.config/git/credentials',
   '**/.docker/config.json',
   '**/.terraform.d/credentials*',
   '**/.cargo/credentials*',
@@ -22,13 +23,21 @@ export const SECRET_PATHS = [
     (folder) => `${folder}/{.credentials,auth,mcp_credentials}.json*`,
   ),
   '**/.gemini/{oauth_creds,google_accounts,mcp-oauth-tokens}.json',
-  // Browsers' cookies and the desktop's passwords.
-  '**/.config/{chromium,google-chrome}',
+  // Browsers' cookies and the desktop's passwords: the usual folders, then a profile's files anywhere.
+  '**/.config/{chromium,google-chrome,BraveSoftware,microsoft-edge,vivaldi,opera}',
+  '**/snap/{chromium,firefox,brave}/common',
   '**/.mozilla',
-  '**/.local/share/keyrings',
-  // The environment of a project or a process.
+  '**/.local/share/{keyrings,kwalletd}',
+  '**/@(Default|Profile *|Network)/@(Cookies|Login Data|Login Data For Account|Web Data)?(-journal)',
+  '**/@(cookies.sqlite*|key4.db)',
+  // The same on macOS.
+  '**/Library/{Keychains,Cookies,Safari,Containers/com.apple.Safari}',
+  '**/Library/Application Support/{Google/Chrome,Chromium,BraveSoftware,Microsoft Edge,Arc,Vivaldi,com.operasoftware.Opera,Firefox}',
+  // The environment of a project or a process, with editors' backups of it.
   '**/.env',
-  '**/.env.!(example|sample|template)',
+  '**/.env[-._]!(example|sample|template)',
+  '**/?(#).env[~#]',
+  '**/!(example|sample|template).env?(~)',
   '**/.envrc',
   '/proc/**/{environ,cmdline,mem}',
   '/proc/kcore',

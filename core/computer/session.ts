@@ -1,8 +1,10 @@
 import { setMaxListeners } from 'node:events'
 import { connect, type ClientHttp2Session, type ClientHttp2Stream } from 'node:http2'
+import type { Readable, Writable } from 'node:stream'
 import { cancelled, GangwayError } from '../protocol/errors.js'
 import type { InputOf, OperationName, ResultOf } from '../protocol/operations.js'
-import { onLines, SESSION_OPTIONS, Wire, type ResponseLine } from '../protocol/wire.js'
+import { MessageWriter, Pacer } from '../protocol/pacing.js'
+import { readMessage, SESSION_OPTIONS, Wire, type ResponseLine } from '../protocol/wire.js'
 import type { RemoteProcess } from './transport.js'
 
 const SILENCE_MS = 12_000
@@ -11,18 +13,27 @@ const MAX_RESPONSE_BYTES = 256 * 1024 * 1024
 
 export interface RequestOptions {
   signal?: AbortSignal
-  /** Infinity for a request that is meant to stay open. */
+  /** It starts again whenever bytes move. Infinity for a request that is meant to stay open. */
   deadlineMs?: number
   onEvent?: (event: unknown) => void
   /** It changes something, so a lost link leaves its outcome unknown. */
   acts?: boolean
-  /** The error for a missed deadline, if that does not mean that contact was lost. */
+  /** Makes the deadline a limit on the whole request, and gives the error for missing it. */
   late?: () => GangwayError
+  /** Raw bytes to send after the input. */
+  body?: Buffer | Readable
+  /** Takes the raw bytes of the response. */
+  sink?: Writable
+  /** The most that the response may come to. Default 256 MiB. */
+  maxBytes?: number
 }
+
+export type Request = Session['request']
 
 /** The conversation with one helper process. */
 export class Session {
   readonly #http: ClientHttp2Session
+  readonly #pacer: Pacer
   readonly #ending = new AbortController()
   /** Aborts when the session ends. Its reason says why. */
   readonly ended: AbortSignal = this.#ending.signal
@@ -39,6 +50,7 @@ export class Session {
     const wire = new Wire(helper.stdout, helper.stdin)
     const lost = () => this.close('the link closed')
     this.#http = connect('http://helper', { ...SESSION_OPTIONS, createConnection: () => wire })
+    this.#pacer = new Pacer(this.#http)
     this.#http
       .on('error', lost)
       .on('close', lost)
@@ -53,47 +65,67 @@ export class Session {
   request<Name extends OperationName>(
     name: Name,
     input: InputOf<Name>,
-    { signal, deadlineMs = DEFAULT_DEADLINE_MS, onEvent, acts = false, late }: RequestOptions = {},
+    options: RequestOptions = {},
   ): Promise<ResultOf<Name>> {
+    const { signal, deadlineMs = DEFAULT_DEADLINE_MS, acts = false, late, body } = options
     if (this.ended.aborted || this.#http.destroyed) return Promise.reject(this.#lost(false))
     if (signal?.aborted) return Promise.reject(cancelled())
     return new Promise((resolve, reject) => {
       const stream = this.#http.request({ ':method': 'POST', ':path': `/${name}` })
-      const cancel = () => this.#cancel(stream)
-      const giveUp = (why: string, error = this.#lost(acts, why)) => {
-        reject(error)
-        cancel()
-      }
-      const bounded = Number.isFinite(deadlineMs)
-      const timer = bounded
-        ? setTimeout(() => giveUp('it did not answer in time', late?.()), deadlineMs)
-        : undefined
-      signal?.addEventListener('abort', cancel)
-      stream.on('error', () => undefined)
-      stream.on('close', () => {
+      let isSettled = false
+      let bodyError: Error | undefined
+      const settle = () => {
+        isSettled = true
         clearTimeout(timer)
         signal?.removeEventListener('abort', cancel)
-        if (!answered) reject(this.#lost(acts))
-      })
+        writer.drop()
+      }
+      const fail = (error: Error) => {
+        settle()
+        reject(error)
+      }
+      const cancel = () => this.#cancel(stream)
+      const giveUp = (why: string, error = this.#lost(acts, why)) => {
+        fail(error)
+        cancel()
+      }
+      const onDeadline = () => giveUp('it did not answer in time', late?.())
+      const timer = Number.isFinite(deadlineMs) ? setTimeout(onDeadline, deadlineMs) : undefined
+      const onProgress = () => late ?? (isSettled || timer?.refresh())
+      const writer = new MessageWriter(stream, this.#pacer, onProgress)
+      signal?.addEventListener('abort', cancel)
 
-      let answered = false
       let received = 0
-      stream.on('data', (chunk: string) => {
-        received += chunk.length
-        if (bounded && received > MAX_RESPONSE_BYTES) this.close('it sent too much')
-      })
-      onLines(stream, (text) => {
+      const onLine = (text: string) => {
+        if (isSettled) return
         try {
           const line = JSON.parse(text) as ResponseLine<ResultOf<Name>>
-          if ('event' in line) return onEvent?.(line.event)
-          if ('result' in line) resolve(line.result)
-          else reject(new GangwayError(line.error.code, line.error.problem, line.error.fix))
-          answered = true
+          if ('event' in line) return options.onEvent?.(line.event)
+          if ('error' in line)
+            return fail(
+              bodyError ?? new GangwayError(line.error.code, line.error.problem, line.error.fix),
+            )
+          settle()
+          resolve(line.result)
         } catch {
           giveUp('its answer could not be read')
         }
+      }
+      readMessage(stream, onLine, () => options.sink)
+      stream.on('error', () => undefined).on('close', () => isSettled || fail(this.#lost(acts)))
+      stream.on('data', (chunk: Buffer) => {
+        onProgress()
+        if (timer && (received += chunk.length) > (options.maxBytes ?? MAX_RESPONSE_BYTES))
+          this.close('it sent too much')
       })
-      stream.end(`${JSON.stringify(input)}\n`)
+
+      void writer.line(input)
+      if (!body) return writer.end()
+      sendBody(writer, body, () => isSettled).catch((error: unknown) => {
+        // The helper's answer is awaited, so that it has cleaned up by the time this call fails.
+        bodyError = error instanceof Error ? error : new Error(String(error))
+        cancel()
+      })
     })
   }
 
@@ -127,4 +159,15 @@ export class Session {
       'Check its effects before you repeat it.',
     )
   }
+}
+
+async function sendBody(writer: MessageWriter, body: Buffer | Readable, isSettled: () => boolean) {
+  const chunks: AsyncIterable<Buffer | string> | Buffer[] = Buffer.isBuffer(body)
+    ? [body]
+    : body.iterator({ destroyOnReturn: false })
+  for await (const chunk of chunks) {
+    if (isSettled()) return
+    await writer.bytes(Buffer.isBuffer(chunk) ? chunk : Buffer.from(chunk))
+  }
+  if (!isSettled()) await writer.line(0)
 }

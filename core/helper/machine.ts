@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto'
 import * as fs from 'node:fs'
 import { arch, homedir, platform } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
+import type { Readable } from 'node:stream'
 import type { Command, ComputerFacts } from '../protocol/commands.js'
 import { GangwayError } from '../protocol/errors.js'
 import type { Setup } from '../protocol/wire.js'
@@ -12,7 +13,11 @@ export interface RequestContext {
   machine: Machine
   /** Aborted when the gateway cancels the request, or the link ends. */
   signal: AbortSignal
-  emit: (event: unknown) => void
+  /** These two resolve once the link has taken what they were given. */
+  emit: (event: unknown) => Promise<void>
+  sendBytes: (data: Buffer) => Promise<void>
+  /** The raw bytes that follow the request. It errors unless all of them arrive. */
+  body: () => Readable
 }
 
 /** The computer as the helper knows it, and the two checks that precede every request. */

@@ -2,8 +2,16 @@
 // standard input and output, listens on no port, and exits when the gateway goes away.
 import { performServerHandshake, type ServerHttp2Stream } from 'node:http2'
 import { Socket } from 'node:net'
+import { PassThrough } from 'node:stream'
 import pTimeout from 'p-timeout'
-import { onLines, SESSION_OPTIONS, Wire, type ResponseLine, type Setup } from '../protocol/wire.js'
+import { MessageWriter, Pacer } from '../protocol/pacing.js'
+import {
+  readMessage,
+  SESSION_OPTIONS,
+  Wire,
+  type ResponseLine,
+  type Setup,
+} from '../protocol/wire.js'
 import { explain } from './failures.js'
 import { Machine, type RequestContext } from './machine.js'
 import { operations } from './operations.js'
@@ -11,6 +19,7 @@ import { operations } from './operations.js'
 /** Longer than the gateway's own patience, so that it is the gateway that gives up on a link. */
 const SILENCE_MS = 30_000
 const EXIT_GRACE_MS = 5000
+const BODY_BUFFER_BYTES = 256 * 1024
 
 export function start(setup: Setup): void {
   process.title = 'gangway-helper'
@@ -29,6 +38,7 @@ export function start(setup: Setup): void {
   output.write(setup.marker)
   const wire = new Wire(process.stdin, output).on('close', exit)
   const session = performServerHandshake(wire, SESSION_OPTIONS).on('error', exit)
+  const pacer = new Pacer(session)
   wire.carry(session, SILENCE_MS, exit)
   process.on('SIGTERM', exit).on('SIGHUP', exit).on('SIGINT', exit)
 
@@ -41,43 +51,59 @@ export function start(setup: Setup): void {
       return
     }
     const request = new AbortController()
+    const { signal } = request
     const id = String(stream.id)
+    let body: PassThrough | undefined
+    const openBody = () =>
+      (body ??= new PassThrough({ highWaterMark: BODY_BUFFER_BYTES, signal }).on(
+        'error',
+        () => undefined,
+      ))
     byStreamId.set(id, request)
     stream.on('close', () => {
       byStreamId.delete(id)
       if (running.has(request)) request.abort()
     })
-    onLines(stream, (line) => {
-      const answered = answer(stream, name, line, machine, request.signal)
+    // A request that was given up half-way through its first line gets no answer.
+    stream.on('end', () => running.has(request) || stream.headersSent || stream.close())
+    const begin = (input: string) => {
+      const answered = answer(stream, pacer, name, input, { machine, signal, body: openBody })
       running.set(request, answered)
-      void answered.then(() => running.delete(request))
-    })
+      void answered.then(() => {
+        running.delete(request)
+        body?.destroy()
+      })
+    }
+    readMessage(stream, begin, () => (running.has(request) ? openBody() : undefined))
   })
 }
 
 async function answer(
   stream: ServerHttp2Stream,
+  pacer: Pacer,
   name: string,
-  line: string,
-  machine: Machine,
-  signal: AbortSignal,
+  input: string,
+  context: Omit<RequestContext, 'emit' | 'sendBytes'>,
 ): Promise<void> {
-  const send = (response: ResponseLine<unknown>) => {
-    if (stream.destroyed || stream.closed) return
-    if (!stream.headersSent) stream.respond()
-    const text = `${JSON.stringify(response)}\n`
-    if ('event' in response) stream.write(text)
-    else stream.end(text)
+  const writer = new MessageWriter(stream, pacer)
+  const respond = () => {
+    if (!stream.headersSent && !stream.closed && !stream.destroyed) stream.respond()
+    return writer
   }
+  const send = (line: ResponseLine<unknown>) => respond().line(line)
   try {
-    if (name !== 'identify' && name !== 'claim') machine.verify()
+    if (name !== 'identify' && name !== 'claim') context.machine.verify()
     const table: Record<string, (input: never, context: RequestContext) => unknown> = operations
-    const emit = (event: unknown) => send({ event })
     // The gateway that sent this request also sent this code, so the two agree on its shape.
-    const result = await table[name]?.(JSON.parse(line) as never, { machine, signal, emit })
-    send({ result: result ?? null })
+    const result = await table[name]?.(JSON.parse(input) as never, {
+      ...context,
+      emit: (event) => send({ event: event ?? null }),
+      sendBytes: (data) => respond().bytes(data),
+    })
+    void send({ result: result ?? null })
   } catch (error) {
     const { code, problem, fix } = explain(error)
-    send({ error: { code, problem, fix } })
+    void send({ error: { code, problem, fix } })
   }
+  writer.end()
 }

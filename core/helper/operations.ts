@@ -4,7 +4,7 @@ import { consult } from './commands/consult.js'
 import { detach, exec, findDetached } from './commands/exec.js'
 import { processes } from './commands/process-tree.js'
 import { list } from './files/list.js'
-import { read } from './files/read.js'
+import { read, readStream } from './files/read.js'
 import { scan } from './files/scan.js'
 import { tail } from './files/tail.js'
 import { watch } from './files/watch.js'
@@ -25,7 +25,8 @@ export const operations: { [Name in OperationName]: Handler<Name> } = {
   claim: ({ id }, { machine }) => machine.claim(id),
   ping: () => null,
   ...{ exec, consult, detach, findDetached, processes, findProgram, placeProgram, load, run },
-  ...{ read, list, scan, tail, watch, write },
+  ...{ read, readStream, list, scan, tail, watch },
+  write: (request, context) => write(request, context.body(), context),
   rename: ({ from, to }, { machine }) => fs.rename(machine.resolve(from), machine.resolve(to)),
   remove: ({ path }, { machine }) => fs.rm(machine.resolve(path), { force: true }),
   makeFolder: ({ path }, { machine }) => fs.mkdir(machine.resolve(path), { recursive: true }),

@@ -6,10 +6,12 @@ import { compileFunction } from 'node:vm'
 import type { Program } from '../protocol/commands.js'
 import type { InputOf } from '../protocol/operations.js'
 import { openFiles, processes } from './commands/process-tree.js'
+import { expandGlob } from './files/glob.js'
 import { ReadGuard } from './files/read-guard.js'
 import { write } from './files/write.js'
 import type { RequestContext } from './machine.js'
 
+const GUARD_FRESH_MS = 1000
 const UNUSED_MS = 30 * 86_400_000
 
 const loaded = new Map<string, Program>()
@@ -23,13 +25,31 @@ export function load({ name, source }: InputOf<'load'>): void {
 }
 
 export function run({ name, input, policy }: InputOf<'run'>, context: RequestContext) {
-  const { machine, signal, emit } = context
-  const { home, env } = machine
-  const resolve = (path: string) => machine.resolve(path)
+  const { machine, signal } = context
   let guard: ReadGuard | undefined
-  const mayRead = (path: string) => (guard ??= new ReadGuard(policy, machine)).allows(resolve(path))
-  const offered = { signal, emit, home, env, resolve, processes, openFiles, mayRead }
-  return loaded.get(name)?.(input, offered)
+  const checkRead = async (path: string) => {
+    // A guard remembers where links led, and a watcher runs for days.
+    if (!guard || performance.now() - guard.madeAt > GUARD_FRESH_MS)
+      guard = new ReadGuard(policy, machine)
+    await guard.check(machine.resolve(path))
+  }
+  return loaded.get(name)?.(input, {
+    signal,
+    emit: (event) => void context.emit(event),
+    home: machine.home,
+    env: machine.env,
+    resolve: (path) => machine.resolve(path),
+    processes,
+    openFiles,
+    checkRead,
+    mayRead: (path) =>
+      checkRead(path).then(
+        () => true,
+        () => false,
+      ),
+    glob: (pattern) => expandGlob(pattern, machine),
+    write: (path, content, options) => write({ ...options, path }, content, context),
+  })
 }
 
 /** The path of an uploaded program, or null if it is not there. Its time records this use. */
@@ -41,10 +61,7 @@ export function findProgram({ name }: { name: string }, { machine }: RequestCont
 }
 
 /** Stores a program and gives its path. Those that have long gone unused are removed. */
-export async function placeProgram(
-  { name, base64 }: InputOf<'placeProgram'>,
-  context: RequestContext,
-) {
+export async function placeProgram({ name }: InputOf<'placeProgram'>, context: RequestContext) {
   const folder = join(context.machine.gangwayHome, 'programs')
   const path = join(folder, name)
   fs.mkdirSync(folder, { recursive: true, mode: 0o700 })
@@ -52,6 +69,6 @@ export async function placeProgram(
     const usedAt = fs.statSync(other, { throwIfNoEntry: false })?.mtimeMs ?? Infinity
     if (Date.now() - usedAt > UNUSED_MS) fs.rmSync(other, { force: true })
   }
-  await write({ path, base64, ifExists: 'overwrite', mode: 0o600 }, context)
+  await write({ path, ifExists: 'overwrite', mode: 0o600 }, context.body(), context)
   return path
 }

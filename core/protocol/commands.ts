@@ -1,4 +1,6 @@
 // Commands and programs on a computer, as both plugins and the helper see them.
+import type { Readable } from 'node:stream'
+import type { WriteStreamOptions, Written } from './files.js'
 
 export interface ComputerFacts {
   home: string
@@ -74,4 +76,14 @@ export interface ProgramContext extends Pick<ComputerFacts, 'home' | 'env'> {
   openFiles: (pid: number) => Promise<string[]>
   /** Whether the deny list and `allowRead` let a caller read this file, or enter this folder. */
   mayRead: (path: string) => Promise<boolean>
+  /** Like `mayRead`, but throws the error that `read_file` would give. */
+  checkRead: (path: string) => Promise<void>
+  /** The paths that match a glob, as in `Files.scan`. */
+  glob: (pattern: string) => AsyncIterable<string>
+  /** As `Files.writeStream`. */
+  write: (
+    path: string,
+    content: Buffer | Readable,
+    options?: Omit<WriteStreamOptions, 'signal'>,
+  ) => Promise<Written>
 }

@@ -1,4 +1,5 @@
 // The files of a computer. Any path may start with `~`; a relative one starts from home.
+import type { Readable } from 'node:stream'
 
 export type FileType = 'file' | 'folder' | 'link' | 'other'
 
@@ -7,6 +8,13 @@ export interface Files {
   read(path: string, options?: ReadOptions): Promise<FileContent>
   /** Writes atomically, making missing folders. It follows a link and keeps a file's mode. By default an existing file is `FILE_EXISTS`. */
   write(path: string, content: string | Buffer, options?: WriteOptions): Promise<{ path: string }>
+  /** Reads a file of any size, as fast as the stream is consumed. Destroy the stream to stop early. */
+  readStream(path: string, options?: ReadStreamOptions): Promise<FileStream>
+  /**
+   * Like `write`, from a stream. If that fails or is cut, the file is left as it was. The source is
+   * never destroyed, so that an HTTP request can still be answered.
+   */
+  writeStream(path: string, source: Readable, options?: WriteStreamOptions): Promise<Written>
   /** One page of a folder's entries, by name. */
   list(path: string, options?: ListOptions): Promise<Listing>
   /**
@@ -40,8 +48,11 @@ export interface ReadOptions {
   maxBytes?: number
   /** False refuses a path that is itself a link. */
   followLink?: boolean
-  /** Applies the deny list and `allowRead`. Set it for any path that a caller chose. */
-  guarded?: boolean
+  /**
+   * Applies the deny list and `allowRead`. Set it for any path that a caller chose. `secrets` applies only
+   * the deny list's paths, for a file that the plugin chose but that could be a link to anything.
+   */
+  guarded?: boolean | 'secrets'
 }
 
 export interface FileContent {
@@ -53,10 +64,40 @@ export interface FileContent {
   data: Buffer
 }
 
+export interface ReadStreamOptions extends Pick<ReadOptions, 'guarded'> {
+  offset?: number
+  /** Default: to the end. */
+  length?: number
+  signal?: AbortSignal
+}
+
+export interface FileStream extends Pick<FileContent, 'path' | 'size' | 'modifiedAt'> {
+  /** Opaque. It changes when the file is written or replaced. */
+  version: string
+  /** It errors, and never just ends, if it is cut, left unread for five minutes, or the file changes. */
+  stream: Readable
+}
+
 export interface WriteOptions {
   ifExists?: 'fail' | 'overwrite' | 'append'
   /** For a new file. */
   mode?: number
+  /** Unless the file now has this hash, the error is `FILE_CHANGED`. `ifExists` then defaults to overwrite. */
+  ifSha256?: string
+}
+
+export interface WriteStreamOptions extends WriteOptions {
+  /** What the content must come to, or nothing is written. */
+  size?: number
+  sha256?: string
+  signal?: AbortSignal
+}
+
+export interface Written {
+  path: string
+  /** The count and the hash of the bytes that this call wrote. */
+  bytes: number
+  sha256: string
 }
 
 export interface ListOptions {
@@ -64,6 +105,8 @@ export interface ListOptions {
   limit?: number
   /** The `next` of the page before. */
   after?: string
+  /** Names of folders that are listed but not entered. */
+  skip?: string[]
   /** Applies `allowRead`. */
   guarded?: boolean
 }
@@ -89,7 +132,7 @@ export interface Listing {
 
 export interface ScanOptions {
   /** As for `read`. A file that is refused has an `error`, and one outside `allowRead` is left out. */
-  guarded?: boolean
+  guarded?: ReadOptions['guarded']
   /** Also return this much of each file's start, as text. */
   headBytes?: number
   /** Also return each file's last records. */
@@ -120,7 +163,7 @@ export interface TailOptions {
   /** Stops after about this much, even with fewer records than `limit`. Default 64 MiB. */
   maxScanBytes?: number
   /** As for `read`. */
-  guarded?: boolean
+  guarded?: ReadOptions['guarded']
 }
 
 export interface LogRecord {
@@ -149,4 +192,6 @@ export interface ReadPolicy {
   deny: string[]
   /** If set, the only folders that may be entered. */
   allow?: string[]
+  /** Also refuses a file that holds a private key, wherever it lies. */
+  sniffKeys?: boolean
 }

@@ -3,11 +3,11 @@ import type * as files from './files.js'
 import type * as jobs from './jobs.js'
 
 /** A plugin says `guarded`. The gateway turns that into the policy, which the helper applies. */
-type Guarded<Options> = Omit<Options, 'guarded'> & { policy?: files.ReadPolicy }
+type Guarded<Options> = Omit<Options, 'guarded' | 'signal'> & { policy?: files.ReadPolicy }
 type Path = { path: string }
 type Timed = { timeoutMs: number }
 
-/** All that the helper does, as `[input, result]`. */
+/** All that the helper does, as `[input, result]`. A file's content travels beside them, as raw bytes. */
 export interface Operations {
   identify: [null, string]
   claim: [{ id: string }, ComputerFacts]
@@ -19,16 +19,17 @@ export interface Operations {
   findDetached: [{ name: string }, number | null]
   processes: [null, ProcessInfo[]]
   findProgram: [{ name: string }, string | null]
-  placeProgram: [{ name: string; base64: string }, string]
+  placeProgram: [{ name: string }, string]
   load: [{ name: string; source: string }, unknown]
   run: [{ name: string; input: unknown; policy: files.ReadPolicy }, unknown]
 
-  read: [Guarded<files.ReadOptions> & Path, Omit<files.FileContent, 'data'> & { base64: string }]
+  read: [Guarded<files.ReadOptions> & Path, Omit<files.FileContent, 'data'>]
+  readStream: [Guarded<files.ReadStreamOptions> & Path, unknown]
   list: [Guarded<files.ListOptions> & Path, files.Listing]
   scan: [Guarded<files.ScanOptions> & { globs: readonly string[] }, unknown]
   tail: [Guarded<files.TailOptions> & Path, files.Tail]
   watch: [{ globs: readonly string[] }, unknown]
-  write: [files.WriteOptions & Path & { base64: string }, Path]
+  write: [Omit<files.WriteStreamOptions, 'signal'> & Path, files.Written]
   rename: [{ from: string; to: string }, unknown]
   remove: [Path, unknown]
   makeFolder: [Path, unknown]

@@ -15,19 +15,23 @@ export interface Setup {
   withheld: string[]
 }
 
-/** A response is lines of JSON: any number of events, then a result or an error. */
+/** A response's lines: any number of events, then a result or an error. */
 export type ResponseLine<Result> =
   | { event: unknown }
   | { error: { code: string; problem: string; fix: string } }
   | { result: Result }
 
-const WINDOW_BYTES = 16 * 1024 * 1024
+const SESSION_WINDOW_BYTES = 16 * 1024 * 1024
+/** What one stream may send ahead of its reader, and so what a stalled reader costs in memory. */
+const STREAM_WINDOW_BYTES = 2 * 1024 * 1024
+const NEWLINE = 0x0a
 const PING_INTERVAL_MS = 3000
 
 export const SESSION_OPTIONS = {
   maxSessionMemory: 512,
+  maxOutstandingPings: 200,
   peerMaxConcurrentStreams: 10_000,
-  settings: { initialWindowSize: WINDOW_BYTES },
+  settings: { initialWindowSize: STREAM_WINDOW_BYTES },
 }
 
 /** One end of the link: a pair of streams as the socket that HTTP/2 wants, which notices silence. */
@@ -54,7 +58,7 @@ export class Wire extends Duplex {
    */
   carry(session: Http2Session, silenceMs: number, onSilence: () => void): void {
     session.once('localSettings', () => {
-      if (!session.destroyed) session.setLocalWindowSize(WINDOW_BYTES)
+      if (!session.destroyed) session.setLocalWindowSize(SESSION_WINDOW_BYTES)
     })
     const timer = setInterval(() => {
       if (++this.#silentPings * PING_INTERVAL_MS > silenceMs) onSilence()
@@ -75,6 +79,51 @@ export class Wire extends Duplex {
   override _writev(chunks: { chunk: Buffer }[], done: () => void): void {
     this._write(Buffer.concat(chunks.map(({ chunk }) => chunk)), 'buffer', done)
   }
+}
+
+/**
+ * Reads a request or a response. Both are lines of JSON, and a line that is a number announces that many
+ * raw bytes. Those go to `sink`, which sets the pace, and which a zero ends.
+ */
+export function readMessage(
+  stream: Readable,
+  onLine: (line: string) => void,
+  sink: () => Writable | undefined,
+): void {
+  let partial: Buffer[] = []
+  let rawBytes = 0
+  const takeRaw = (bytes: Buffer) => {
+    const target = sink()
+    rawBytes -= bytes.length
+    if (!target?.writable || target.write(bytes) || stream.isPaused()) return
+    const resume = () => {
+      target.off('drain', resume).off('close', resume)
+      stream.resume()
+    }
+    target.on('drain', resume).on('close', resume)
+    stream.pause()
+  }
+  const takeLine = (line: string) => {
+    if (!/^\d{1,9}$/.test(line)) onLine(line)
+    else if ((rawBytes = Number(line)) === 0) sink()?.end()
+  }
+  stream.on('data', (chunk: Buffer) => {
+    for (let at = 0; at < chunk.length;) {
+      if (rawBytes > 0) {
+        const bytes = chunk.subarray(at, at + rawBytes)
+        at += bytes.length
+        takeRaw(bytes)
+        continue
+      }
+      const end = chunk.indexOf(NEWLINE, at)
+      partial.push(chunk.subarray(at, end < 0 ? undefined : end))
+      if (end < 0) return
+      const line = Buffer.concat(partial).toString()
+      partial = []
+      at = end + 1
+      takeLine(line)
+    }
+  })
 }
 
 /** Calls `onLine` with each complete line of a stream. */

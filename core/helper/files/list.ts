@@ -18,7 +18,7 @@ interface Found {
 }
 
 export async function list(request: InputOf<'list'>, { machine, signal }: RequestContext) {
-  const { depth = 1, limit = DEFAULT_LIMIT, after = '' } = request
+  const { depth = 1, limit = DEFAULT_LIMIT, after = '', skip = [] } = request
   const path = machine.resolve(request.path)
   const guard = ReadGuard.of(request, machine)
   const root = guard?.checkFolder(path) ?? path
@@ -29,14 +29,15 @@ export async function list(request: InputOf<'list'>, { machine, signal }: Reques
     const folders: Found[] = []
     const options = { bufferSize: 1024, encoding: 'latin1' } as const
     for await (const entry of await opendir(Buffer.from(folder.bytes, 'latin1'), options)) {
-      const name = join(folder.name, Buffer.from(entry.name, 'latin1').toString())
+      const ownName = Buffer.from(entry.name, 'latin1').toString()
+      const name = join(folder.name, ownName)
       const child: Found = { name, bytes: join(folder.bytes, entry.name) }
       if (found.push(child) > MAX_ENTRIES) {
         const problem = `${path} has more than ${MAX_ENTRIES} entries at this depth.`
         throw new GangwayError('TOO_LARGE', problem, 'Lower depth, or list a folder inside it.')
       }
       // A link is never entered, so a listing can neither loop nor leave allowRead.
-      if (levels === 1 || !entry.isDirectory()) continue
+      if (levels === 1 || !entry.isDirectory() || skip.includes(ownName)) continue
       if (guard?.holdsJobs(join(root, name))) child.unreadable = true
       else folders.push(child)
     }

@@ -23,16 +23,20 @@ const compiled = new Map<string, Rule[]>()
 
 /** Refuses secrets by the name asked for and by the file really opened. */
 export class ReadGuard {
+  readonly madeAt = performance.now()
   readonly #deny: string[]
+  readonly #rules: Rule[]
+  #movedRules: Rule[] | undefined
   readonly #allowed: string[] | undefined
   #jobsFolder: string | undefined
 
   constructor(
-    policy: ReadPolicy,
+    private readonly policy: ReadPolicy,
     private readonly machine: Machine,
   ) {
     const deny = policy.deny.flatMap((glob) => fillVariable(glob, machine.env))
     this.#deny = [...deny, escapeGlob(machine.gangwayHome)]
+    this.#rules = this.#deny.flatMap((glob) => rulesOf(glob, machine))
     this.#allowed = policy.allow?.map((folder) => machine.resolve(folder))
   }
 
@@ -40,23 +44,17 @@ export class ReadGuard {
     return policy && new ReadGuard(policy, machine)
   }
 
-  /** Whether a file may be read, or a folder entered. One that cannot be opened may not. */
-  async allows(path: string): Promise<boolean> {
-    try {
-      if (!statSync(path).isDirectory())
-        return await OpenFile.with(path, { guard: this }, () => true)
-      this.checkName(path)
-      this.#checkReal(path, this.checkFolder(path))
-      return true
-    } catch {
-      return false
-    }
+  /** Throws unless a file may be read, or a folder entered. */
+  async check(path: string): Promise<void> {
+    this.checkName(path)
+    if (statSync(path).isDirectory()) this.#checkReal(path, this.checkFolder(path))
+    else await OpenFile.with(path, {}, (file) => this.checkOpened(path, file))
   }
 
   /** Before opening, so that the answer does not tell whether a denied file exists, or what it is. */
   checkName(path: string): void {
-    if (this.#rules().some((rule) => matches(rule, rule.base, path))) throw denied(path)
-    this.#checkAllowed(path, realPathOf(path))
+    if (this.#rules.some((rule) => matches(rule, path))) throw denied(path)
+    if (this.#allowed) this.#checkAllowed(path, realPathOf(path))
   }
 
   /** A folder may be listed even if its files are secret. Returns its real path. */
@@ -77,7 +75,8 @@ export class ReadGuard {
   async checkOpened(path: string, file: OpenFile): Promise<void> {
     const real = readlinkSync(`/proc/self/fd/${file.fd}`).replace(/ \(deleted\)$/, '')
     this.#checkReal(path, real)
-    if (PRIVATE_KEY.test(file.read(0, KEY_SEARCH_BYTES).toString())) throw denied(path)
+    if (this.policy.sniffKeys && PRIVATE_KEY.test(file.read(0, KEY_SEARCH_BYTES).toString()))
+      throw denied(path)
     if (file.stats.nlink === 1) return
     const folders = ['~', escapeGlob(dirname(real))]
     const places = this.#deny.flatMap((glob) => anchor(glob, folders))
@@ -86,11 +85,13 @@ export class ReadGuard {
 
   #checkReal(path: string, real: string): void {
     this.#checkAllowed(path, real)
-    // The denied place may itself be a link to somewhere else.
-    const isDenied = (rule: Rule) =>
-      (real !== path && matches(rule, rule.base, real)) ||
-      (rule.base !== '' && matches(rule, realPathOf(rule.base), real))
-    if (this.#rules().some(isDenied)) throw denied(path)
+    // A denied place may itself be a link to somewhere else.
+    this.#movedRules ??= this.#rules.flatMap((rule) => {
+      const base = rule.base && realPathOf(rule.base)
+      return base === rule.base ? [] : { ...rule, base }
+    })
+    const rules = real === path ? this.#movedRules : [...this.#rules, ...this.#movedRules]
+    if (rules.some((rule) => matches(rule, real))) throw denied(path)
   }
 
   /** Whether `allowRead` covers a real path. */
@@ -107,17 +108,15 @@ export class ReadGuard {
       `Stay within: ${this.#allowed?.join(', ') ?? ''}.`,
     )
   }
+}
 
-  #rules(): Rule[] {
-    return this.#deny.flatMap((glob) => {
-      // Spelled out under home, each place has a base of its own, which can be followed if it is a link.
-      const rules =
-        compiled.get(glob) ??
-        [...new Set([glob, ...anchor(glob, ['~'])])].map((each) => compile(each, this.machine))
-      compiled.set(glob, rules)
-      return rules
-    })
-  }
+function rulesOf(glob: string, machine: Machine): Rule[] {
+  // Spelled out under home, each place has a base of its own, which can be followed if it is a link.
+  const rules =
+    compiled.get(glob) ??
+    [...new Set([glob, ...anchor(glob, ['~'])])].map((each) => compile(each, machine))
+  compiled.set(glob, rules)
+  return rules
 }
 
 /** Replaces a leading `$VARIABLE`. If that is not set, the glob is dropped. */
@@ -154,8 +153,8 @@ function splitAtWildcard(glob: string): { base: string; glob: string } {
   return { base, glob: segments.slice(fixed.length).join('/') }
 }
 
-function matches(rule: Rule, base: string, path: string): boolean {
-  const rest = below(base || '/', path)
+function matches(rule: Rule, path: string): boolean {
+  const rest = below(rule.base || '/', path)
   return rest !== undefined && rule.matchesRest(rest)
 }
 

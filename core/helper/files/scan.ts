@@ -17,7 +17,7 @@ const ENTRIES_PER_EVENT = 100
 /** Describes every match of some globs. Entries go out in batches, so none of them pile up here. */
 export async function scan(request: InputOf<'scan'>, { machine, signal, emit }: RequestContext) {
   const guard = ReadGuard.of(request, machine)
-  const isVisible = (path: string) => guard?.isAllowed(realPathOf(path)) ?? true
+  const isVisible = (path: string) => !request.policy?.allow || guard?.isAllowed(realPathOf(path))
   let batch: ScanEntry[] = []
   let count = 0
   const onError = (path: string, error: unknown) =>
@@ -34,13 +34,13 @@ export async function scan(request: InputOf<'scan'>, { machine, signal, emit }: 
         if (explain(error).code !== 'NOT_FOUND') onError(path, error)
       }
       if (batch.length < ENTRIES_PER_EVENT) continue
-      emit(batch)
+      await emit(batch)
       batch = []
       await yieldToOthers()
       signal.throwIfAborted()
     }
   }
-  emit(batch)
+  await emit(batch)
 }
 
 async function describe(path: string, options: ScanOptions, guard?: ReadGuard): Promise<ScanEntry> {

@@ -29,7 +29,7 @@ export async function watch(
     changed.add(path)
   }
   const flush = () => {
-    if (!signal.aborted) emit([...changed])
+    if (!signal.aborted) void emit([...changed])
     changed.clear()
   }
 

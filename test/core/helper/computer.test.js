@@ -142,6 +142,62 @@ t.test('scan and tail refuse a secret when they are guarded', async (t) => {
   }
 })
 
+t.test('browsers’ cookies, git’s logins and every spelling of .env are secret', async (t) => {
+  const isRefused = (name) =>
+    files.read(put(`secrets/${name}`), { guarded: true }).then(
+      () => false,
+      ({ code }) => code === 'FORBIDDEN',
+    )
+  const secret = [
+    'snap/chromium/common/chromium/Default/Cookies',
+    '.config/BraveSoftware/Brave-Browser/Local State',
+    '.config/microsoft-edge/Default/Cookies',
+    '.var/app/any/Profile 2/Network/Cookies-journal',
+    'Library/Keychains/login.keychain-db',
+    'Library/Application Support/Google/Chrome/Local State',
+    '.config/git/credentials',
+    '.env~',
+    '#.env#',
+    '.env-local',
+    '.env_test',
+    '.env.local~',
+    'prod.env',
+    'deploy/prod.env~',
+  ]
+  const plain = [
+    '.env.example',
+    '.env-sample',
+    'example.env',
+    'env.js',
+    'prod.env.js',
+    '.environment',
+    'src/Cookies/index.js',
+    '.config/git/config',
+  ]
+  for (const name of secret) t.ok(await isRefused(name), name)
+  for (const name of plain) t.notOk(await isRefused(name), name)
+})
+
+t.test(
+  'a guard for secrets alone refuses a link to one, but reads a log that quotes a key',
+  async (t) => {
+    const options = { limit: 1, guarded: 'secrets' }
+    await t.rejects(files.tail('disguised.jsonl', options), { code: 'FORBIDDEN' })
+    const key = `-----BEGIN PRIVATE KEY-----\n${'A'.repeat(40)}`
+    t.same(valuesOf(await files.tail(put('quoting.jsonl', jsonl([key])), options)), [key])
+  },
+)
+
+t.test('list names the folders that it skips, and stays out of them', async (t) => {
+  put('project/.git/HEAD')
+  put('project/app/node_modules/left/index.js')
+  const { entries } = await files.list('project', { depth: 9, skip: ['.git', 'node_modules'] })
+  t.same(
+    entries.map(({ name }) => name),
+    ['.git', 'app', 'app/node_modules'],
+  )
+})
+
 const PROGRAM = `let calls = 0
 exports.run = async ({ act, path }, context) => {
   if (act === 'count') return ++calls

@@ -1,0 +1,143 @@
+// Keeps bulk data from delaying small calls. Below HTTP/2 lie SSH's and TCP's buffers, megabytes deep,
+// and whatever enters them is delivered in order. So bulk data waits here instead, and only as much is
+// let through as the link carries without a queue building up.
+import type { Http2Session, Http2Stream } from 'node:http2'
+
+/** A message up to this size is sent at once. */
+const SMALL_BYTES = 64 * 1024
+const MIN_WINDOW_BYTES = 32 * 1024
+const MAX_WINDOW_BYTES = 4 * 1024 * 1024
+const SLICES_PER_WINDOW = 4
+/** The delay that bulk data may add, besides half of the link's own round trip. */
+const QUEUE_MS = 25
+/** After this long without bulk data, what was learnt of the link's speed no longer holds. */
+const IDLE_MS = 1000
+
+/**
+ * Limits the bulk bytes that one end has in flight. A ping follows them, and its answer shows both that
+ * they have arrived and how long the queue is. The window grows while that is short, and shrinks if not.
+ */
+export class Pacer {
+  #window = MIN_WINDOW_BYTES
+  #inFlight = 0
+  #unpinged = 0
+  #shortestMs = Infinity
+  #lastAnswerAt = 0
+  readonly #waiting: (() => void)[] = []
+
+  constructor(private readonly session: Http2Session) {}
+
+  /** Waits its turn, and gives how many of `wanted` bytes to write now. */
+  async take(wanted: number): Promise<number> {
+    if (this.#inFlight === 0 && performance.now() - this.#lastAnswerAt > IDLE_MS)
+      this.#window = MIN_WINDOW_BYTES
+    return new Promise((resolve) => {
+      this.#waiting.push(() => {
+        const granted = Math.min(wanted, Math.ceil(this.#window / SLICES_PER_WINDOW))
+        // By the next turn of the event loop the bytes have been written, so the ping follows them.
+        if (this.#unpinged === 0) setImmediate(() => this.#ping())
+        this.#unpinged += granted
+        this.#inFlight += granted
+        resolve(granted)
+      })
+      this.#admit()
+    })
+  }
+
+  #admit(): void {
+    while (this.#inFlight < this.#window && this.#waiting.length > 0) this.#waiting.shift()?.()
+  }
+
+  #ping(): void {
+    const bytes = this.#unpinged
+    this.#unpinged = 0
+    const answered = (error: Error | null, roundTripMs = 0) => {
+      if (!error) this.#adjust(bytes, roundTripMs)
+      this.#inFlight -= bytes
+      this.#lastAnswerAt = performance.now()
+      this.#admit()
+    }
+    if (this.session.destroyed) answered(new Error('The link has closed'))
+    else this.session.ping(answered)
+  }
+
+  #adjust(bytes: number, roundTripMs: number): void {
+    // The smallest window builds no queue to speak of, so it shows the round trip as it is now.
+    const isSmallest = this.#window === MIN_WINDOW_BYTES
+    this.#shortestMs = isSmallest ? roundTripMs : Math.min(this.#shortestMs, roundTripMs)
+    if (roundTripMs > 1.5 * this.#shortestMs + QUEUE_MS)
+      this.#window = Math.max(MIN_WINDOW_BYTES, this.#window - bytes / 2)
+    else if (this.#inFlight >= this.#window / 2)
+      this.#window = Math.min(MAX_WINDOW_BYTES, this.#window + bytes / 2)
+  }
+}
+
+/** Writes one request or response, in order. Each method resolves once its part has left, or cannot. */
+export class MessageWriter {
+  #total = 0
+  #isDropped = false
+  #hasEnded = false
+  #queue: Promise<void> = Promise.resolve()
+
+  constructor(
+    private readonly stream: Http2Stream,
+    private readonly pacer: Pacer,
+    private readonly onProgress?: () => void,
+  ) {}
+
+  line(value: unknown): Promise<void> {
+    return this.#write(Buffer.from(`${JSON.stringify(value)}\n`))
+  }
+
+  bytes(data: Buffer): Promise<void> {
+    if (data.length === 0) return this.#queue
+    void this.line(data.length)
+    return this.#write(data)
+  }
+
+  end(): void {
+    if (this.#hasEnded) return
+    this.#hasEnded = true
+    if (this.#total <= SMALL_BYTES) this.stream.end()
+    else void this.#queue.then(() => this.stream.end())
+  }
+
+  /** Ends it without sending what is still queued, for the other end has stopped listening. */
+  drop(): void {
+    this.#isDropped = true
+    this.end()
+  }
+
+  #write(data: Buffer): Promise<void> {
+    const { stream } = this
+    if (this.#hasEnded) return this.#queue
+    this.#total += data.length
+    if (this.#total > SMALL_BYTES) return (this.#queue = this.#queue.then(() => this.#pace(data)))
+    if (!stream.writable) return this.#queue
+    // Corked, the parts of a small message make one packet.
+    stream.cork()
+    stream.write(data)
+    setImmediate(() => stream.uncork())
+    return this.#queue
+  }
+
+  async #pace(data: Buffer): Promise<void> {
+    const { stream } = this
+    for (let at = 0; at < data.length && stream.writable && !this.#isDropped;) {
+      const slice = data.subarray(at, (at += await this.pacer.take(data.length - at)))
+      if (!stream.write(slice)) await drained(stream)
+      this.onProgress?.()
+    }
+  }
+}
+
+function drained(stream: Http2Stream): Promise<void> {
+  return new Promise((resolve) => {
+    const done = () => {
+      stream.off('drain', done).off('close', done)
+      resolve()
+    }
+    if (stream.writable) stream.on('drain', done).on('close', done)
+    else resolve()
+  })
+}

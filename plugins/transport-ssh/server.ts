@@ -1,9 +1,15 @@
 import type { Socket } from 'node:net'
 import type { Duplex } from 'node:stream'
-import ssh2, { type Connection } from 'ssh2'
+import ssh2, { type Algorithms, type Connection } from 'ssh2'
 import { ALGORITHMS } from './guards.js'
 import { joinWrites } from './join-writes.js'
 import type { KeyPair } from './keys.js'
+
+/** OpenSSH would choose ChaCha20, which ssh2 runs in WebAssembly at a fraction of AES's speed. */
+const algorithms: Algorithms = {
+  ...ALGORITHMS,
+  cipher: ['aes128-gcm@openssh.com', 'aes256-gcm@openssh.com'],
+}
 
 /** Speaks SSH as the gateway on one connection. Whatever `serve` does not listen for is refused. */
 export function serveSsh(
@@ -13,7 +19,7 @@ export function serveSsh(
 ): void {
   const hangUp = () => socket.destroy()
   socket.on('error', hangUp)
-  const settings = { hostKeys: [key.privateKey], ident: 'gangway', algorithms: ALGORITHMS }
+  const settings = { hostKeys: [key.privateKey], ident: 'gangway', algorithms }
   const server = new ssh2.Server(settings, (connection) => {
     serve(connection.on('error', hangUp))
   })

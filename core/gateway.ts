@@ -84,6 +84,7 @@ export async function startGateway(config: Config): Promise<Gateway> {
 
   try {
     audit.closeInterrupted()
+    store.writer.watch((err) => app.log.error({ err }, 'the database could not be written'))
     const computers = fleet.links.map(({ name }) => name)
     needs.keepOnly(['core', ...configuredPlugins(config)], computers)
     control = await serveControl(core)

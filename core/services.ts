@@ -13,7 +13,7 @@ import { Needs } from './events/needs.js'
 import { Outboxes } from './events/outbox.js'
 import { Jobs } from './jobs/jobs.js'
 import { jobTools } from './jobs/tools.js'
-import { Calls } from './mcp/calls.js'
+import { Catalog } from './mcp/catalog.js'
 import { Gate } from './mcp/gate.js'
 import { mcpRoute } from './mcp/route.js'
 import { McpServers } from './mcp/server.js'
@@ -43,6 +43,7 @@ export interface Services {
   status: Status
   sessions: Sessions
   signIn: boolean
+  catalog: Catalog
   mcp: McpServers
 }
 
@@ -63,9 +64,7 @@ const SERVICES = [
     return enrolments
   }),
   service('tools', [], () => new ToolRegistry()),
-  service('pipeline', ['tools', 'fleet', 'audit'], ({ tools, fleet, audit, log }) => {
-    return new Pipeline(tools, fleet, audit, log)
-  }),
+  service('pipeline', ['config', 'grants', 'tools', 'fleet', 'audit'], (app) => new Pipeline(app)),
   service('events', ['store', 'tools'], ({ store, tools, log }) => new Events(store, tools, log)),
   service('needs', ['store', 'events', 'tools'], ({ store, events, tools, log }) => {
     const needs = new Needs(store, events, tools, log)
@@ -79,8 +78,9 @@ const SERVICES = [
     connectWork.whileLinked.push((computer, signal) => jobs.follow(computer, signal))
     return jobs
   }),
-  service('status', ['fleet', 'jobs', 'tools'], ({ fleet, jobs, tools, log }) => {
-    const status = new Status(fleet, jobs)
+  service('status', ['store', 'fleet', 'jobs', 'tools', 'pipeline'], (app) => {
+    const { jobs, tools, log } = app
+    const status = new Status(app)
     tools.add(status.tool, { name: 'core', log })
     for (const tool of jobTools(jobs))
       tools.add(tool, { name: 'core', log }, (plugins) => tools.returnsJobs(plugins))
@@ -96,12 +96,13 @@ const SERVICES = [
     ['config', 'store', 'grants', 'audit', 'publication', 'status', 'sessions'],
     offerSignIn,
   ),
+  service('catalog', ['tools'], ({ tools }) => new Catalog(tools)),
   service(
     'mcp',
-    ['config', 'grants', 'audit', 'publication', 'signIn', 'tools', 'pipeline'],
+    ['config', 'grants', 'audit', 'publication', 'signIn', 'tools', 'catalog', 'fleet', 'pipeline'],
     async (app) => {
-      const servers = new McpServers(app.tools, new Calls(app.pipeline), app.grants)
-      await app.register(mcpRoute, { gate: new Gate(app, app.signIn), servers })
+      const servers = new McpServers(app)
+      await app.register(mcpRoute, { gate: new Gate(app, app.signIn), servers, grants: app.grants })
       return servers
     },
   ),

@@ -56,7 +56,7 @@ function toolsPage(tools) {
     )
     return [
       `## ${tool.name}`,
-      `From \`${plugin}\`. Scope: \`${tool.effect}\`.`,
+      `From \`${plugin}\`. ${tool.ownerOnly ? 'Only for the owner, on the board or the command line.' : `Scope: \`${tool.effect}\`.`}`,
       tool.description,
       table('Input', { ...input.schema, properties }),
       table('Output', tool.output),
@@ -65,7 +65,7 @@ function toolsPage(tools) {
   return [
     '# Tools',
     NOTICE,
-    'Every tool also takes `computer`. A result is one object, sent both as `structuredContent` and as JSON text of under 40,000 characters. ' +
+    'Every tool also takes `computer`, and one that acts names it in its result. A result is one object, sent both as `structuredContent` and as JSON text of under 40,000 characters. ' +
       'Times are ISO 8601 in UTC. `?` marks what may be absent. Failures are in [errors](errors.md).',
     tools.map(({ tool }) => `[${tool.name}](#${tool.name})`).join(' · '),
     ...tools.flatMap(describe),

@@ -21,6 +21,7 @@ const MIGRATIONS = [
   CREATE INDEX audit_by_time ON audit (time);
   CREATE INDEX audit_of_strangers ON audit (id) WHERE stranger;
   CREATE INDEX audit_unanswered ON audit (unanswered) WHERE unanswered IS NOT NULL`,
+  'ALTER TABLE audit ADD COLUMN details TEXT',
 ]
 
 const STRANGERS_PER_MINUTE = 120
@@ -37,6 +38,8 @@ export interface AuditEvent {
   tool?: string
   computer?: string
   arguments?: unknown
+  /** What the handler added with `context.audit`. */
+  details?: object
   durationMs?: number
   /** `ok`, an error's code, or how a command or job ended if that was not `done`. */
   outcome: string
@@ -57,6 +60,7 @@ interface AuditRow {
   tool: string | null
   computer: string | null
   arguments: string
+  details: string | null
   durationMs: number | null
   outcome: string
   grantId: string | null
@@ -64,9 +68,9 @@ interface AuditRow {
 
 export class AuditLog {
   readonly #db
+  readonly #writer
   readonly #insert
   readonly #finish
-  readonly #findUnanswered
   readonly #markAnswered
   readonly #strangers = new RateLimit(STRANGERS_PER_MINUTE, 60_000)
 
@@ -76,19 +80,28 @@ export class AuditLog {
   ) {
     store.migrate('core/audit', MIGRATIONS)
     this.#db = store.quickDb
-    this.#insert = this.#db.prepare('INSERT INTO audit VALUES (NULL, ?,?,?,?,?,?,?,?,?,?,?)')
+    this.#writer = store.writer
+    this.#insert = this.#db.prepare('INSERT INTO audit VALUES (NULL, ?,?,?,?,?,?,?,?,?,?,?,?)')
     this.#finish = this.#db.prepare(
-      'UPDATE audit SET outcome = ?, durationMs = ?, computer = ? WHERE id = ?',
-    )
-    this.#findUnanswered = this.#db.prepare<[string, string], { id: number; outcome: string }>(
-      'SELECT id, outcome FROM audit INDEXED BY audit_unanswered WHERE unanswered = ? AND time > ?',
+      'UPDATE audit SET outcome = ?, durationMs = ?, computer = ?, details = ? WHERE id = ?',
     )
     this.#markAnswered = this.#db.prepare('UPDATE audit SET unanswered = NULL WHERE id = ?')
   }
 
   /** Returns the entry's id. Throws if it could not be written. */
   record(event: AuditEvent, stranger = false): number {
-    const { lastInsertRowid } = this.#insert.run(
+    const row = this.#toRow(event, stranger)
+    return Number(this.#writer.now(() => this.#insert.run(row)).lastInsertRowid)
+  }
+
+  /** For what has already happened. While the database cannot be written, the entry waits in memory. */
+  recordEventually(event: AuditEvent): void {
+    const row = this.#toRow(event, false)
+    this.#writer.eventually(() => this.#insert.run(row))
+  }
+
+  #toRow(event: AuditEvent, stranger: boolean): unknown[] {
+    return [
       new Date(Date.now() - (event.durationMs ?? 0)).toISOString(),
       event.grantId,
       event.account,
@@ -100,8 +113,8 @@ export class AuditLog {
       event.outcome,
       Number(stranger),
       event.unanswered,
-    )
-    return Number(lastInsertRowid)
+      event.details && summarise(event.details, this.secrets),
+    ]
   }
 
   /** Records a refusal that anyone could cause. These are bounded, and push out only each other. */
@@ -116,17 +129,24 @@ export class AuditLog {
       .run(STRANGERS_KEPT)
   }
 
-  finish(id: number, end: Pick<AuditEvent, 'outcome' | 'durationMs' | 'computer'>): void {
-    this.#finish.run(end.outcome, end.durationMs, end.computer, id)
+  finish(id: number, { outcome, durationMs, computer, details }: AuditEvent): void {
+    const more = details && summarise(details, this.secrets)
+    this.#writer.eventually(() => this.#finish.run(outcome, durationMs, computer, more, id))
   }
 
-  /** The acting calls with this fingerprint, since `since`, whose replies have not gone out. */
-  unanswered(fingerprint: string, since: Date): { id: number; outcome: string }[] {
-    return this.#findUnanswered.all(fingerprint, since.toISOString())
+  /** The acting calls since `since` whose clients may send them again. */
+  unanswered(since: Date) {
+    type Row = { id: number; fingerprint: string; time: string; outcome: string; stopped: unknown }
+    return this.#db
+      .prepare<[string], Row>(
+        `SELECT id, unanswered AS fingerprint, time, outcome, details ->> 'gatewayStopped' AS stopped
+         FROM audit INDEXED BY audit_unanswered WHERE unanswered IS NOT NULL AND time > ?`,
+      )
+      .all(since.toISOString())
   }
 
   markAnswered(id: number): void {
-    this.#markAnswered.run(id)
+    this.#writer.eventually(() => this.#markAnswered.run(id))
   }
 
   /** At start-up: whatever was running when the last gateway died may or may not have happened. */
@@ -143,7 +163,7 @@ export class AuditLog {
   read({ since = '', tool, account, limit }: AuditQuery) {
     return this.#db
       .prepare<object, AuditRow>(
-        `SELECT time, account, client, tool, computer, arguments, durationMs, outcome, grantId
+        `SELECT time, account, client, tool, computer, arguments, details, durationMs, outcome, grantId
          FROM audit
          WHERE time >= @since AND (@tool IS NULL OR tool = @tool)
            AND (@account IS NULL OR account = @account COLLATE NOCASE OR grantId = @account)
@@ -151,6 +171,10 @@ export class AuditLog {
       )
       .all({ since, tool, account, limit })
       .reverse()
-      .map((row) => ({ ...row, arguments: JSON.parse(row.arguments) as unknown }))
+      .map((row) => ({
+        ...row,
+        arguments: JSON.parse(row.arguments) as unknown,
+        details: row.details === null ? undefined : (JSON.parse(row.details) as unknown),
+      }))
   }
 }

@@ -95,6 +95,7 @@ export class Grants {
   readonly #db
   readonly #byHash
   readonly #touch
+  readonly #writer
 
   constructor(store: Store) {
     this.#db = store.migrate('core/grants', MIGRATIONS)
@@ -102,6 +103,7 @@ export class Grants {
       `SELECT ${judged('coalesce(access_tokens.expiresAt, grants.expiresAt)')}
        FROM access_tokens JOIN grants ON id = grantId WHERE hash = ?`,
     )
+    this.#writer = store.writer
     this.#touch = store.quickDb.prepare('UPDATE grants SET lastUsedAt = ?, client = ? WHERE id = ?')
   }
 
@@ -192,7 +194,7 @@ export class Grants {
   /** Records when a grant was used and what its client calls itself. */
   noteUse({ id, client }: Principal): void {
     try {
-      this.#touch.run(new Date().toISOString(), client, id)
+      this.#writer.now(() => this.#touch.run(new Date().toISOString(), client, id))
     } catch {
       // A full disk must not lock the owner out of the tools that would show it.
     }
@@ -225,6 +227,11 @@ export class Grants {
       'UPDATE grants SET revokedAt = coalesce(revokedAt, ?) WHERE id = ?',
     )
     return revoke.run(new Date().toISOString(), id).changes > 0
+  }
+
+  isRevoked(id: string): boolean {
+    const find = this.#db.prepare('SELECT 1 FROM grants WHERE id = ? AND revokedAt IS NOT NULL')
+    return find.get(id) !== undefined
   }
 
   /** Whether no grant was ever made. */

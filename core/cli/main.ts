@@ -3,6 +3,7 @@
 import { Command, CommanderError, Option } from 'commander'
 import { SCOPES } from '../auth/caller.js'
 import { GangwayError } from '../protocol/errors.js'
+import { explainStoreError } from '../store/failure.js'
 import { version } from '../version.js'
 import { parseCount, parseExpiry, parseList, parseSince } from './arguments.js'
 import type { CommonOptions } from './output.js'
@@ -111,7 +112,8 @@ try {
   if (error instanceof CommanderError) {
     process.exit(error.exitCode === 0 ? 0 : 2)
   }
-  if (!(error instanceof GangwayError)) throw error
-  console.error(error.toString())
-  process.exit(USAGE_CODES.includes(error.code) ? 2 : 1)
+  const failure = explainStoreError(error) ?? error
+  if (!(failure instanceof GangwayError)) throw error
+  console.error(failure.toString())
+  process.exit(USAGE_CODES.includes(failure.code) ? 2 : 1)
 }

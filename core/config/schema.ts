@@ -22,6 +22,12 @@ export const Settings = Type.Object({
     default: 'info',
     description: 'How much the gateway logs to standard error.',
   }),
+  callsPerToken: Type.Integer({
+    minimum: 1,
+    maximum: 10_000,
+    default: 500,
+    description: 'How many calls each token may have running at once.',
+  }),
   audit: Type.Object(
     {
       retentionDays: Type.Integer({

@@ -7,10 +7,12 @@ import {
 } from '@modelcontextprotocol/server'
 import type { Outcome } from '../tools/outcome.js'
 import type { Pipeline } from '../tools/pipeline.js'
-import type { Exchange } from './exchange.js'
+import type { Client } from './client.js'
+import type { Exchange, ReplyDelivery } from './exchange.js'
 
 const QUIET_MS = 15_000
 const MAX_PROGRESS_CHARS = 1000
+const ENDED_KEPT = 1000
 
 export interface ToolCall {
   id: string | number
@@ -20,22 +22,18 @@ export interface ToolCall {
 
 /** The `tools/call` requests in flight, with their progress and cancellation. */
 export class Calls {
-  readonly #inFlight = new Set<{ grantId: string; id: unknown; cancel: () => void }>()
+  readonly #inFlight = new Set<{ key: string; control: AbortController; delivery: ReplyDelivery }>()
+  /** The latest calls that have ended, oldest first, since a cancellation may come late. */
+  readonly #ended = new Map<string, ReplyDelivery>()
 
   constructor(private readonly pipeline: Pipeline) {}
 
   async run({ id, params, notify }: ToolCall, exchange: Exchange): Promise<CallToolResult> {
-    const { principal, delivery, abandoned } = exchange
+    const { client, delivery } = exchange
     const control = new AbortController()
-    if (abandoned.aborted) control.abort()
-    const abandon = () => control.abort()
-    abandoned.addEventListener('abort', abandon)
-    const cancel = () => {
-      exchange.withdraw()
-      control.abort()
-    }
-    const flight = { grantId: principal.id, id, cancel }
+    const flight = { key: keyOf(client, id), control, delivery }
     this.#inFlight.add(flight)
+    exchange.onAbandoned(() => control.abort())
 
     const progressToken = params._meta?.progressToken
     let count = 0
@@ -50,32 +48,46 @@ export class Calls {
     const heartbeat = setInterval(progress, QUIET_MS, 'Still working')
     try {
       const { name, arguments: given } = params
+      const { principal } = client
       const call = { principal, name, arguments: given, control, progress, delivery }
       const outcome = await this.pipeline.call(call)
       if (!outcome.ok && outcome.code === 'UNKNOWN_TOOL') {
         throw new ProtocolError(ProtocolErrorCode.InvalidParams, outcome.text)
       }
-      return toCallResult(outcome)
+      return toCallResult(outcome, client)
     } finally {
-      // Node holds a Request's signal until the Request is collected, which this listener would prevent.
-      abandoned.removeEventListener('abort', abandon)
       clearInterval(heartbeat)
       this.#inFlight.delete(flight)
+      this.#ended.delete(flight.key)
+      const [oldest] = this.#ended.set(flight.key, delivery).keys()
+      if (this.#ended.size > ENDED_KEPT && oldest !== undefined) this.#ended.delete(oldest)
     }
   }
 
-  /** A 2025 client cancels in a second request, naming the first by an id that only it keeps unique. */
-  cancel(grantId: string, id: unknown): void {
-    const named = [...this.#inFlight].filter((each) => each.grantId === grantId && each.id === id)
-    // Two clients may share a token. Better to let a call finish than to end the wrong one.
-    if (named.length === 1) named[0]?.cancel()
+  /**
+   * A 2025 client cancels in a second request, which names the first by its id. It does so when it
+   * times out too, so the call may be sent again.
+   */
+  cancel(client: Client, id: unknown): void {
+    const key = keyOf(client, id)
+    const named = [...this.#inFlight].filter((flight) => flight.key === key)
+    const ended = this.#ended.get(key)
+    for (const { delivery } of named) delivery.giveUp()
+    ended?.giveUp()
+    // Clients that share a token and keep no session may use one id. Letting a call finish is better
+    // than ending the wrong one.
+    if (named.length === 1 && !ended) named[0]?.control.abort()
   }
 }
 
+function keyOf({ principal, session }: Client, id: unknown): string {
+  return `${principal.id} ${session} ${typeof id} ${String(id).slice(0, 100)}`
+}
+
 /** Some clients show the model only the text, and some only the structured part, so each is whole. */
-function toCallResult(outcome: Outcome): CallToolResult {
+function toCallResult(outcome: Outcome, client: Client): CallToolResult {
   if (!outcome.ok) return { isError: true, content: [{ type: 'text', text: outcome.text }] }
   const images = outcome.images.map((image) => ({ type: 'image' as const, ...image }))
-  const text = JSON.stringify(outcome.result)
-  return { structuredContent: outcome.result, content: [{ type: 'text', text }, ...images] }
+  const content = [{ type: 'text' as const, text: JSON.stringify(outcome.result) }, ...images]
+  return client.takesStructured ? { structuredContent: outcome.result, content } : { content }
 }

@@ -40,7 +40,6 @@ export class McpEndpoint {
         ['accept', BOTH_TYPES],
         ['content-type', 'application/json'],
       ],
-      signal: exchange.abandoned,
     })
     this.#exchanges.set(request, exchange)
     const response = (await isLegacyRequest(request, body))
@@ -54,15 +53,12 @@ export class McpEndpoint {
   }
 
   async #serveLegacy(exchange: Exchange, request: Request, body: unknown, mode: 'sse' | 'json') {
-    const { out } = exchange
     const transport = new WebStandardStreamableHTTPServerTransport({
       sessionIdGenerator: undefined,
       enableJsonResponse: mode === 'json',
       keepAliveMs: KEEP_ALIVE_MS,
     })
     await this.servers.create(exchange).connect(transport)
-    if (out.destroyed) return new Response(null, { status: 499 })
-    out.once('close', () => void transport.close())
     return transport.handleRequest(request, { parsedBody: body })
   }
 }

@@ -1,10 +1,13 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http'
-import type { Principal } from '../auth/caller.js'
+import type { Socket } from 'node:net'
 import type { Delivery } from '../tools/resend-guard.js'
+import type { Client } from './client.js'
 
 export const KEEP_ALIVE_MS = 10_000
 /** A reply that is ready by then goes out as plain JSON, which is one write and cheaper to read. */
 const QUICK_MS = 200
+/** A cancellation that comes this soon after the reply went out may have crossed it. */
+const CROSSING_MS = 1000
 
 const COMMENT = ': waiting\n\n'
 const STREAM_HEADERS = {
@@ -18,35 +21,30 @@ const STREAM_HEADERS = {
  * so for a client that `streams`, a slow reply becomes an event stream that starts with comments.
  */
 export class Exchange {
-  readonly delivery: Delivery
-  readonly #closing = new AbortController()
-  /** Aborts if the client goes away before the reply has been sent. */
-  readonly abandoned: AbortSignal = this.#closing.signal
-  #settle: (delivered: boolean) => void = () => undefined
+  readonly delivery: ReplyDelivery
   #keepAlive: NodeJS.Timeout | undefined
 
   constructor(
-    readonly principal: Principal,
-    readonly out: ServerResponse,
+    readonly client: Client,
+    private readonly out: ServerResponse,
     readonly streams: boolean,
   ) {
-    this.delivery = new Promise((resolve) => (this.#settle = resolve))
-    const abandon = () => {
-      clearTimeout(this.#keepAlive)
-      this.#settle(false)
-      this.#closing.abort()
-    }
+    this.delivery = new ReplyDelivery(out.shouldKeepAlive ? out.socket : null)
     if (streams) this.#commentIn(QUICK_MS)
-    if (out.destroyed) abandon()
-    out.on('finish', () => this.#settle(true))
-    out.on('close', () => {
-      if (!out.writableFinished) abandon()
+    out.on('finish', () => this.delivery.markSent())
+    this.onAbandoned(() => {
+      clearTimeout(this.#keepAlive)
+      this.delivery.giveUp()
     })
   }
 
-  /** The client has cancelled explicitly, so it will not send the call again. */
-  withdraw(): void {
-    this.#settle(true)
+  /** Calls `listener` if the client goes away, or has gone, before the reply has been sent. */
+  onAbandoned(listener: () => void): void {
+    const { out } = this
+    if (out.destroyed) return listener()
+    out.on('close', () => {
+      if (!out.writableFinished) listener()
+    })
   }
 
   /** Sends the SDK's response. If that is a stream, the SDK keeps it alive from here on. */
@@ -85,5 +83,36 @@ export class Exchange {
   #stream(text: string): void {
     if (!this.out.headersSent) this.out.writeHead(200, STREAM_HEADERS)
     this.out.write(text)
+  }
+}
+
+/** Whether a reply reached its client. This outlives the exchange, so it holds none of the request. */
+export class ReplyDelivery implements Delivery {
+  readonly settled: Promise<void>
+  #settle = (): void => undefined
+  #sentAt: number | undefined
+  #lost = false
+
+  /** `connection` is null if the client asked for it to be closed after the reply. */
+  constructor(private readonly connection: Socket | null) {
+    this.settled = new Promise((resolve) => (this.#settle = resolve))
+  }
+
+  get state(): Delivery['state'] {
+    if (this.#lost) return 'lost'
+    if (this.#sentAt === undefined) return 'waiting'
+    return this.connection?.destroyed ? 'unsure' : 'sent'
+  }
+
+  markSent(): void {
+    this.#sentAt = performance.now()
+    this.#settle()
+  }
+
+  /** The client has gone away or cancelled. */
+  giveUp(): void {
+    if (this.#sentAt !== undefined && performance.now() - this.#sentAt > CROSSING_MS) return
+    this.#lost = true
+    this.#settle()
   }
 }

@@ -4,7 +4,7 @@ import type { Principal } from '../auth/caller.js'
 import type { Grants, Verdict } from '../auth/grants.js'
 import type { Publication } from '../auth/publication.js'
 import { RateLimit } from '../auth/rate-limit.js'
-import { isLoopback } from '../config/address.js'
+import { answersTo } from '../config/address.js'
 import type { Config } from '../config/config.js'
 import { GangwayError } from '../protocol/errors.js'
 import { resourceOf, signInChallenge } from '../oauth/metadata.js'
@@ -111,13 +111,7 @@ export function refuse(
 
 /** Refuses a name that is not ours, which is how a web page reaches loopback by DNS rebinding. */
 function checkHost(config: Config, host: string | undefined): GangwayError | undefined {
-  const name = URL.parse(`http://${host ?? ''}`)?.hostname ?? ''
-  const ours = [
-    new URL(config.publicUrl).hostname,
-    config.listen.host,
-    ...config.settings.allowedHosts,
-  ]
-  if (isLoopback(name) || ours.some((each) => each.toLowerCase() === name)) return undefined
+  if (answersTo(config, host)) return undefined
   const fix = 'Use the gateway’s publicUrl, or add this name to allowedHosts.'
   return new GangwayError('FORBIDDEN', 'The gateway does not answer to this host name.', fix)
 }
@@ -139,7 +133,7 @@ function allowCors({ method, headers }: FastifyRequest, { raw }: FastifyReply): 
   if (headers.origin === undefined) return false
   // On the raw response, because a hijacked reply loses Fastify's headers.
   raw.setHeader('access-control-allow-origin', headers.origin)
-  raw.setHeader('access-control-expose-headers', 'www-authenticate, retry-after')
+  raw.setHeader('access-control-expose-headers', 'www-authenticate, retry-after, mcp-session-id')
   raw.setHeader('vary', 'origin')
   if (method !== 'OPTIONS') return false
   raw.setHeader('access-control-allow-headers', 'authorization, *')

@@ -11,6 +11,7 @@ import type { Deliver, Outbox, OutboxOptions } from '../events/outbox.js'
 import type { Webhook } from '../events/webhook.js'
 import type { JobKind, JobStarter } from '../jobs/kind.js'
 import type { Published } from '../auth/publication.js'
+import type { Prompt, Resource } from '../mcp/catalog.js'
 import type { Checks } from '../status/check.js'
 import type { Tool } from '../tools/tool.js'
 
@@ -29,6 +30,10 @@ export interface Gangway {
   computer(name: string): Computer
 
   addTools(tools: readonly Tool[]): void
+  /** Adds to the `_meta` of any plugin's tool, if that tool is there. */
+  addToolMeta(tool: string, meta: object): void
+  addResources(resources: readonly Resource[]): void
+  addPrompts(prompts: readonly Prompt[]): void
   /** For a tool whose work may outlast a call. Give the tool's output a `job` and a `state`. */
   addJobKind<Data extends TObject, Result extends object>(
     kind: JobKind<Data, Result>,

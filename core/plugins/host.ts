@@ -24,6 +24,9 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
     addTools(added) {
       for (const tool of added) tools.add(tool, plugin)
     },
+    addToolMeta: (tool, meta) => tools.addMeta(tool, meta),
+    addResources: (added) => added.forEach((each) => core.catalog.addResource(each, plugin)),
+    addPrompts: (added) => added.forEach((each) => core.catalog.addPrompt(each, plugin)),
     addJobKind: (kind) => core.jobs.addKind(kind),
     addTransport(transport) {
       const { name } = transport

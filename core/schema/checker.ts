@@ -92,6 +92,18 @@ export class Checker<Schema extends TSchema> {
   }
 }
 
+/** Models write "" for an argument that they mean to leave out. That holds wherever "" is not valid. */
+export const blankAsAbsent: Leniency = (value, schema) => {
+  if (!isRecord(value) || !schema.properties) return value
+  const { properties, required = [] } = schema
+  const isAbsent = ([key, item]: [string, unknown]) => {
+    if ((item !== '' && item !== null) || required.includes(key)) return false
+    const wanted = Object.hasOwn(properties, key) ? properties[key] : undefined
+    return wanted !== undefined && !validatorOf(wanted).Check(item)
+  }
+  return Object.fromEntries(Object.entries(value).filter((entry) => !isAbsent(entry)))
+}
+
 function validatorOf(schema: JsonSchema): Validator {
   const validator = validators.get(schema) ?? Compile<TSchema>(schema)
   validators.set(schema, validator)

@@ -7,8 +7,11 @@ import { toLinkError, type Link } from '../computer/link.js'
 import { LinkError } from '../computer/transport.js'
 import { GangwayError, messageOf } from '../protocol/errors.js'
 import type { Jobs } from '../jobs/jobs.js'
+import type { Store } from '../store/store.js'
+import type { Pipeline } from '../tools/pipeline.js'
 import { defineTool } from '../tools/tool.js'
 import { Check, type Checks, type ComputerCheck } from './check.js'
+import { checkShares, checkStore } from './gateway-checks.js'
 
 const PROBE_DEADLINE_MS = 3000
 const CHECK_DEADLINE_MS = 4000
@@ -47,14 +50,14 @@ export class Status {
     description:
       'Lists the computers, whether each is connected, its running jobs, and what is wrong and how to fix it. Call it when another tool fails.',
     effect: 'read',
+    allComputers: true,
     input: Type.Object({}),
     output: Report,
     run: (_, { computers, caller }) => this.#report(computers, caller),
   })
 
   constructor(
-    private readonly fleet: Fleet,
-    private readonly jobs: Jobs,
+    private readonly core: { store: Store; fleet: Fleet; jobs: Jobs; pipeline: Pipeline },
   ) {}
 
   async #report(chosen: readonly Computer[], caller: Caller) {
@@ -62,15 +65,19 @@ export class Status {
       Promise.all(this.gatewayChecks.map(({ owner, run }) => runCheck(owner, run))),
       Promise.all(chosen.map((computer) => this.#examine(computer, caller))),
     ])
-    const checks = own.flat()
+    const { store, pipeline } = this.core
+    const checks = [...own.flat(), ...checkStore(store), ...checkShares(pipeline.shares, caller)]
     const all = [...checks, ...computers.flatMap((computer) => computer.checks)]
     return { ok: all.every((check) => check.ok || check.optional), checks, computers }
   }
 
   async #examine(computer: Computer, caller: Caller) {
-    const link = this.fleet.link(computer.name)
+    const link = this.core.fleet.link(computer.name)
     const reach = await this.#probe(link)
-    const refreshJobs = { owner: 'jobs', run: () => this.jobs.refresh(computer).then(() => []) }
+    const refreshJobs = {
+      owner: 'jobs',
+      run: () => this.core.jobs.refresh(computer).then(() => []),
+    }
     const others = await Promise.all(
       [...this.computerChecks, refreshJobs].map(({ owner, run }) =>
         runCheck(owner, () => run(computer), reach.ok),
@@ -82,7 +89,7 @@ export class Status {
       online: reach.ok,
       lastSeenAt: link.lastSeenAt ?? null,
       checks: [reach, ...others.flat()],
-      jobs: this.jobs.running(link.name, caller),
+      jobs: this.core.jobs.running(link.name, caller),
     }
   }
 
@@ -115,7 +122,7 @@ export class Status {
         name: failure.hop,
         ok: false,
         detail: failure.problem,
-        fix: this.fleet.advise(link, failure),
+        fix: this.core.fleet.advise(link, failure),
       }
     }
   }

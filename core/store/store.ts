@@ -3,6 +3,8 @@ import { chmodSync, mkdirSync } from 'node:fs'
 import { join } from 'node:path'
 import Sqlite, { type Database } from 'better-sqlite3'
 import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
+import { explainStoreError } from './failure.js'
+import { Writer } from './writer.js'
 
 const FILE_NAME = 'gangway.db'
 /** Long enough for a command that is migrating to finish. */
@@ -14,6 +16,8 @@ export class Store {
   readonly db: Database
   /** The same file, for frequent writes. A commit outlives a crash, but maybe not a power cut. */
   readonly quickDb: Database
+  /** For writes that must not stall the gateway, or be lost, while the file is locked or full. */
+  readonly writer: Writer
   /** Tells this gateway from others that use the same computer. */
   readonly gatewayId: string
   readonly #lock: Database | undefined
@@ -32,12 +36,16 @@ export class Store {
     } catch (error) {
       this.#lock?.close()
       if (error instanceof GangwayError) throw error
-      throw new GangwayError(
-        'STORE_FAILED',
-        `Cannot open the database in ${dataDir}: ${messageOf(error)}.`,
-        'Check that this user owns the folder and that its disk has room, or change dataDir.',
+      throw (
+        explainStoreError(error) ??
+        new GangwayError(
+          'STORE_FAILED',
+          `Cannot open the database in ${dataDir}: ${messageOf(error)}.`,
+          'Check that this user owns the folder and that its disk has room, or change dataDir.',
+        )
       )
     }
+    this.writer = new Writer([this.quickDb, this.db])
     this.db.exec(`CREATE TABLE IF NOT EXISTS migrations (
       owner TEXT PRIMARY KEY, version INTEGER NOT NULL) STRICT`)
     this.migrate('core/gateway', ['CREATE TABLE gateway (one INTEGER PRIMARY KEY, id TEXT) STRICT'])
@@ -75,6 +83,7 @@ export class Store {
   }
 
   close(): void {
+    this.writer.close()
     this.quickDb.close()
     this.db.close()
     this.#lock?.close()

@@ -2,8 +2,9 @@ import { AsyncLocalStorage } from 'node:async_hooks'
 import { setMaxListeners } from 'node:events'
 import { cancelled, GangwayError } from '../protocol/errors.js'
 import { isRecord } from '../schema/json-schema.js'
+import { explainStoreError } from '../store/failure.js'
 import { bound, failure, type Image, type Outcome } from './outcome.js'
-import type { Tool, ToolContext } from './tool.js'
+import { returnsJob, type Tool, type ToolContext } from './tool.js'
 
 const DEFAULT_DEADLINE_MS = 58_000
 /** How long a cancelled handler has to end what it started and say how far it got. */
@@ -28,7 +29,18 @@ export interface HandlerRun {
 }
 
 /** Runs a handler to an outcome. Whether it throws or hangs, it costs only its own call. */
-export async function runHandler({ tool, input, control, context }: HandlerRun): Promise<Outcome> {
+export async function runHandler(run: HandlerRun): Promise<Outcome> {
+  const { signal } = run.control
+  const started = !signal.aborted
+  const outcome = started ? await settle(run) : failure(cancelled())
+  // A client that cancels gives no reason. The gateway does, and the caller should hear it.
+  const reason: unknown = signal.reason
+  if (!(reason instanceof GangwayError)) return outcome
+  if (!started || run.tool.effect === 'read') return failure(reason)
+  return interrupted(outcome, run.tool, reason)
+}
+
+async function settle({ tool, input, control, context }: HandlerRun): Promise<Outcome> {
   const { signal } = control
   setMaxListeners(0, signal) // Each of a handler's requests to a computer listens to it.
   const images: Image[] = []
@@ -39,7 +51,6 @@ export async function runHandler({ tool, input, control, context }: HandlerRun):
   const afterwards = logLateErrors(context.log, tool.name)
   const call = { fail: afterwards }
   try {
-    if (signal.aborted) throw cancelled()
     const deadlineMs = tool.deadlineMs?.(input) ?? DEFAULT_DEADLINE_MS
     const abandoned = new Promise<never>((_, reject) => {
       call.fail = reject
@@ -64,12 +75,31 @@ export async function runHandler({ tool, input, control, context }: HandlerRun):
       return failure(tool.effect === 'read' ? cancelled() : unfinished(tool, 'was cancelled'))
     context.log.error({ err: error, tool: tool.name }, 'a tool failed')
     const effects = tool.effect === 'read' ? '' : ' It may have acted first.'
+    const inStore = explainStoreError(error)
+    if (inStore)
+      return failure(new GangwayError(inStore.code, inStore.problem + effects, inStore.fix))
     const problem = `${tool.name} failed inside the gateway.${effects}`
     return failure(new GangwayError('INTERNAL', problem, 'The gateway’s log has the cause.'))
   } finally {
     call.fail = afterwards
     signal.removeEventListener('abort', windDown)
     for (const timer of timers) clearTimeout(timer)
+  }
+}
+
+/** Adds to an acting call's outcome why the gateway ended it, and what that means for its effects. */
+function interrupted(outcome: Outcome, tool: Tool, { code, problem }: GangwayError): Outcome {
+  const stopped = code === 'GATEWAY_OFFLINE'
+  if (!outcome.ok)
+    return { ...outcome, stopped, text: `${outcome.text} ${problem} It may have run in part.` }
+  const wasCut = returnsJob(tool) && outcome.result.state === 'cancelled'
+  const note = wasCut
+    ? `${problem} It ran in part, so check its effects before you repeat it.`
+    : problem
+  return {
+    ...outcome,
+    stopped: stopped && wasCut,
+    result: { ...outcome.result, interruption: note },
   }
 }
 

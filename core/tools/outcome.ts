@@ -12,13 +12,38 @@ export interface Image {
   mimeType: string
 }
 
-/** How a call ended. */
-export type Outcome =
+/** How a call ended. `stopped` marks an acting call that the gateway's shutdown cut short. */
+export type Outcome = { stopped?: boolean } & (
   | { ok: true; result: Record<string, unknown>; images: Image[] }
-  | { ok: false; code: string; text: string }
+  | { ok: false; code: string; text: string; fix: string }
+)
 
 export function failure(error: GangwayError): Outcome {
-  return { ok: false, code: error.code, text: cutText(error.toString(), MAX_ERROR_CHARS) }
+  const text = cutText(error.toString(), MAX_ERROR_CHARS)
+  return { ok: false, code: error.code, text, fix: error.fix }
+}
+
+/** Takes out of a failure's advice each sentence, or alternative, that names one of these tools. */
+export function withoutAdviceOn(tools: string[], outcome: Outcome & { ok: false }): Outcome {
+  const { text, fix } = outcome
+  const at = text.lastIndexOf(fix)
+  if (!fix || at < 0 || tools.length === 0) return outcome
+  const namesOne = (part: string) => {
+    // A plain word such as "status" names a tool only where a tool is called for.
+    const names = part.match(
+      /(?<![/.`-])\b\w+_\w+\b(?!\.\w)|(?<=\b(?:[Cc]all|[Uu]se|[Ss]ee|or|and) )\w+/g,
+    )
+    return names?.some((name) => tools.includes(name)) ?? false
+  }
+  if (!namesOne(fix)) return outcome
+  const kept = fix.split(/(?<=[.?]) /).flatMap((sentence) => {
+    const [first = '', ...others] = sentence.split(/(?=, or )/)
+    if (namesOne(first)) return []
+    const rest = [first, ...others.filter((part) => !namesOne(part))].join('')
+    return rest === sentence || rest.endsWith('.') ? rest : `${rest}.`
+  })
+  const advice = kept.join(' ') || 'Ask the owner, as this token lacks the tool that would help.'
+  return { ...outcome, fix: advice, text: text.slice(0, at) + advice + text.slice(at + fix.length) }
 }
 
 export function toError({ code, text }: { code: string; text: string }): GangwayError {

@@ -12,8 +12,7 @@ export async function callAsPerson(
   if (signal?.aborted) cancel()
   signal?.addEventListener('abort', cancel)
   try {
-    const delivery = Promise.resolve(true)
-    return await pipeline.call({ ...call, control, delivery, progress: () => undefined })
+    return await pipeline.call({ ...call, control })
   } finally {
     signal?.removeEventListener('abort', cancel)
   }

@@ -1,177 +1,234 @@
-import type { FastifyBaseLogger } from 'fastify'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { RUNNING, type AuditEvent, type AuditLog } from '../audit/log.js'
 import type { Principal } from '../auth/caller.js'
+import type { Grants } from '../auth/grants.js'
 import type { Fleet } from '../computer/fleet.js'
 import type { Link } from '../computer/link.js'
-import { GangwayError } from '../protocol/errors.js'
+import type { Config } from '../config/config.js'
+import { codeOf, GangwayError } from '../protocol/errors.js'
 import { runHandler } from './handler.js'
-import { auditWord, failure, type Outcome } from './outcome.js'
-import type { ToolRegistry } from './registry.js'
+import { auditWord, failure, withoutAdviceOn, type Outcome } from './outcome.js'
+import { checkInput, type RegisteredTool, type ToolRegistry } from './registry.js'
 import { ResendGuard, type Delivery } from './resend-guard.js'
+import { Shares } from './shares.js'
 import type { Tool } from './tool.js'
 
-const MAX_CALLS_AT_ONCE = 1000
+/** An acting call tries again after each of these, in case the database was locked only briefly. */
+const AUDIT_RETRIES_MS = [100, 300, 600]
 
 export interface Call {
   principal: Principal
   name: string
   arguments: unknown
   /** Aborted to cancel the call. */
-  control: AbortController
-  progress: (message: string) => void
-  delivery: Delivery
+  control?: AbortController
+  progress?: (message: string) => void
+  /** Given for a client that may send the call again by itself. A person who repeats one means it. */
+  delivery?: Delivery
+  /** Leaves a read out of the audit log, as when a page repeats it to stay current. */
   unaudited?: boolean
 }
 
-interface Admitted {
+/** A call that its caller may make, with valid input. */
+export interface ValidCall {
+  principal: Principal
   tool: Tool
-  log: FastifyBaseLogger
   input: Record<string, unknown>
-  links: [Link, ...Link[]]
+  /** The computer that it names, or else the caller's default. */
+  computer: string
+  /** Adds to the call's audit entry. */
+  audit: (details: object) => void
 }
 
-/** Every call goes this way: check scope, validate, audit, run, bound the result. */
+interface Prepared extends ValidCall {
+  call: Call
+  entry: RegisteredTool
+  links: [Link, ...Link[]]
+  control: AbortController
+  /** The call's audit entry, as it stands now. */
+  event: (outcome: string, computer?: string) => AuditEvent
+}
+
+/**
+ * Every call goes this way: check its scope, validate it, replay it if it is a resend, take a place in
+ * its caller's share, pass the guards, audit it, and run its handler.
+ */
 export class Pipeline {
-  readonly #guard: ResendGuard
-  readonly #running = new Map<Call, Promise<Outcome>>()
-  #draining = false
+  /** Each may refuse a valid call, by throwing a `GangwayError`, before it is audited and run. */
+  readonly guards: ((call: ValidCall) => void | Promise<void>)[] = []
+  readonly shares: Shares
+  readonly #resends: ResendGuard
+  readonly #unfinished = new Set<Promise<Outcome>>()
+  #stopping = false
 
   constructor(
-    private readonly tools: ToolRegistry,
-    private readonly fleet: Fleet,
-    private readonly audit: AuditLog,
-    private readonly log: FastifyBaseLogger,
+    private readonly core: {
+      config: Config
+      grants: Grants
+      tools: ToolRegistry
+      fleet: Fleet
+      audit: AuditLog
+    },
   ) {
-    this.#guard = new ResendGuard(audit, (error) => this.#auditFailed(error))
+    this.#resends = new ResendGuard(core.audit)
+    this.shares = new Shares(
+      () => core.config.settings.callsPerToken,
+      (id) => core.grants.isRevoked(id),
+    )
   }
 
   async call(call: Call): Promise<Outcome> {
-    const outcome = this.#process(call)
-    this.#running.set(call, outcome)
+    const processing = this.#process(call)
+    this.#unfinished.add(processing)
     try {
-      return await outcome
+      const outcome = await processing
+      if (outcome.ok) return outcome
+      return withoutAdviceOn(this.core.tools.forbidden(call.principal), outcome)
     } finally {
-      this.#running.delete(call)
+      this.#unfinished.delete(processing)
     }
   }
 
   /** Refuses new calls, cancels those in flight, and waits until they have outcomes. */
   async drain(): Promise<void> {
-    this.#draining = true
-    for (const { control } of this.#running.keys()) control.abort()
-    await Promise.allSettled(this.#running.values())
+    this.#stopping = true
+    const problem = 'The gateway stopped during this call.'
+    this.shares.end(new GangwayError('GATEWAY_OFFLINE', problem, 'Try again once it is back.'))
+    await Promise.allSettled(this.#unfinished)
   }
 
   async #process(call: Call): Promise<Outcome> {
-    const { id: grantId, account, client } = call.principal
-    const entry = { grantId, account, client, tool: call.name, arguments: call.arguments }
+    const { tools, fleet, audit } = this.core
+    const { principal, name, delivery } = call
     const started = performance.now()
-    const ending = (outcome: string, computer?: string) => {
-      return { outcome, computer, durationMs: Math.round(performance.now() - started) }
+    const audited = tools.auditedInput(name, call.arguments)
+    let details: object | undefined
+    const event = (outcome: string, computer?: string): AuditEvent => {
+      const { id: grantId, account, client } = principal
+      const durationMs = Math.round(performance.now() - started)
+      const what = { tool: name, computer, arguments: audited, details }
+      return { grantId, account, client, ...what, outcome, durationMs }
     }
 
-    let admitted: Admitted
+    let computer: string | undefined
     try {
-      admitted = this.#admit(call)
+      const entry = tools.authorise(name, principal)
+      const input = checkInput(entry, call.arguments)
+      const named = typeof input.computer === 'string' ? input.computer : undefined
+      const links = fleet.choose(principal, named)
+      computer = links[0].name
+      const prepared: Prepared = {
+        principal,
+        tool: entry.tool,
+        input,
+        computer,
+        audit: (more) => (details = { ...details, ...more }),
+        call,
+        entry,
+        links,
+        control: call.control ?? new AbortController(),
+        event,
+      }
+      if (entry.tool.effect === 'read')
+        return await this.#admit(prepared, () => this.#read(prepared))
+      if (!delivery) return await this.#admit(prepared, () => this.#act(prepared))
+
+      const fingerprint = ResendGuard.fingerprint(principal.id, name, input)
+      const { outcome, replayed } = await this.#resends.once(fingerprint, delivery, (track) =>
+        this.#admit(prepared, () => this.#act(prepared, { fingerprint, track })),
+      )
+      if (replayed) audit.recordEventually(event('replayed', computer))
+      return outcome
     } catch (error) {
       if (!(error instanceof GangwayError)) throw error
-      this.#tryToAudit(() => this.audit.record({ ...entry, ...ending(error.code) }))
+      audit.recordEventually(event(error.code, computer))
       return failure(error)
     }
-    if (admitted.tool.effect !== 'read') return this.#act(call, admitted, entry, ending)
-
-    const { outcome, computer } = await this.#run(call, admitted)
-    if (call.unaudited) return outcome
-    this.#tryToAudit(() =>
-      this.audit.record({ ...entry, ...ending(auditWord(admitted.tool, outcome), computer) }),
-    )
-    return outcome
   }
 
-  async #act(
-    call: Call,
-    admitted: Admitted,
-    entry: Omit<AuditEvent, 'outcome'>,
-    ending: (outcome: string, computer?: string) => AuditEvent,
-  ): Promise<Outcome> {
-    const [{ name: computer }] = admitted.links
-    const fingerprint = ResendGuard.fingerprint(call.principal.id, call.name, admitted.input)
-    await this.#guard.waitForDisconnect(fingerprint)
-    let id: number
-    try {
-      const replay = this.#guard.replay(fingerprint, call.delivery)
-      if (replay) {
-        this.#tryToAudit(() => this.audit.record({ ...entry, ...ending('replayed', computer) }))
-        return await replay
-      }
-      id = this.audit.record({ ...entry, computer, outcome: RUNNING, unanswered: fingerprint })
-    } catch (error) {
-      this.#auditFailed(error)
-      const problem = 'The call could not be recorded in the audit log, so it did not run.'
-      return failure(
-        new GangwayError('AUDIT_FAILED', problem, 'Check the gateway’s disk and its log.'),
-      )
-    }
-
-    const finished = this.#run(call, admitted).then((run) => {
-      this.#tryToAudit(() =>
-        this.audit.finish(id, ending(auditWord(admitted.tool, run.outcome), run.computer)),
-      )
-      return run.outcome
-    })
-    this.#guard.track(id, fingerprint, finished, call.delivery)
-    return finished
-  }
-
-  #admit({ name, principal, arguments: given }: Call): Admitted {
-    const { tool, log, input: checker } = this.tools.authorise(name, principal)
-    if (this.#draining) {
+  async #admit(prepared: Prepared, run: () => Promise<Outcome>): Promise<Outcome> {
+    if (this.#stopping) {
       const problem = 'The gateway is stopping, so it did not start this call.'
       throw new GangwayError('GATEWAY_OFFLINE', problem, 'Try again once it is back.')
     }
-    if (this.#running.size >= MAX_CALLS_AT_ONCE) {
-      const problem = `${MAX_CALLS_AT_ONCE} calls are already running, so this one did not.`
-      throw new GangwayError('RATE_LIMITED', problem, 'Try again when some have ended.')
-    }
-    const checked = checker.check(given ?? {})
-    if (!checked.ok) {
-      const mistakes = checked.mistakes.map(
-        ({ path, text }) => `${path.join('.') || 'The input'} ${text}`,
-      )
-      throw new GangwayError(
-        'INVALID_ARGUMENTS',
-        mistakes.join(' '),
-        `Correct it and call ${name} again.`,
-      )
-    }
-    const input: Record<string, unknown> = checked.value
-    const named = typeof input.computer === 'string' ? input.computer : undefined
-    return { tool, log, input, links: this.fleet.choose(principal, named) }
-  }
-
-  /** Also says which computers the call concerned, for a tool may look beyond the default. */
-  async #run({ principal, control, progress }: Call, { tool, log, input, links }: Admitted) {
-    const used = new Set<string>()
-    const handle = (link: Link) =>
-      this.fleet.handle(link, control.signal, () => used.add(link.name))
-    const computer = handle(links[0])
-    const computers = [computer, ...links.slice(1).map(handle)]
-    const context = { computer, computers, progress, caller: principal, log }
-    const outcome = await runHandler({ tool, input, control, context })
-    const reported = links.find(({ name }) => outcome.ok && outcome.result.computer === name)
-    return { outcome, computer: reported?.name ?? ([...used].join(',') || computer.name) }
-  }
-
-  /** For entries written after the fact: by then, failing the call would misreport it. */
-  #tryToAudit(write: () => void): void {
+    const leave = this.shares.enter(prepared)
     try {
-      write()
-    } catch (error) {
-      this.#auditFailed(error)
+      for (const guard of this.guards) await guard(prepared)
+      return await run()
+    } finally {
+      leave()
     }
   }
 
-  #auditFailed(error: unknown): void {
-    this.log.error({ err: error }, 'the audit log could not be written')
+  async #read(prepared: Prepared): Promise<Outcome> {
+    const { outcome, event } = await this.#run(prepared)
+    if (!prepared.call.unaudited) this.core.audit.recordEventually(event)
+    return outcome
+  }
+
+  /** An acting call is recorded first, so that not even a crash can hide it. */
+  async #act(
+    prepared: Prepared,
+    resend?: { fingerprint: string; track: (auditId: number, outcome: Promise<Outcome>) => void },
+  ): Promise<Outcome> {
+    const starting = { ...prepared.event(RUNNING, prepared.computer), durationMs: undefined }
+    const id = await this.#recordOrRefuse(
+      { ...starting, unanswered: resend?.fingerprint },
+      prepared,
+    )
+    const finished = this.#run(prepared).then(({ outcome, event }) => {
+      this.core.audit.finish(id, event)
+      return outcome
+    })
+    resend?.track(id, finished)
+    return finished
+  }
+
+  async #recordOrRefuse(event: AuditEvent, { entry }: Prepared): Promise<number> {
+    const refusal = 'The call could not be recorded in the audit log, so it did not run.'
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return this.core.audit.record(event)
+      } catch (error) {
+        if (!(error instanceof GangwayError)) {
+          entry.log.error({ err: error }, 'the audit log could not be written')
+          throw new GangwayError('AUDIT_FAILED', refusal, 'The gateway’s log has the cause.')
+        }
+        const delay = codeOf(error.cause) === 'SQLITE_BUSY' && AUDIT_RETRIES_MS[attempt]
+        if (!delay) throw new GangwayError('AUDIT_FAILED', `${refusal} ${error.problem}`, error.fix)
+        await sleep(delay)
+      }
+    }
+  }
+
+  async #run({ call, entry, principal, tool, input, links, control, audit, event }: Prepared) {
+    const { fleet, tools } = this.core
+    // A tool may look beyond the default computer, and the audit log says which it used.
+    const used = new Set<string>()
+    const handle = (link: Link) => fleet.handle(link, control.signal, () => used.add(link.name))
+    const computer = handle(links[0])
+    const outcome = await runHandler({
+      tool,
+      input,
+      control,
+      context: {
+        computer,
+        computers: [computer, ...links.slice(1).map(handle)],
+        computerNamed: (name) => handle(fleet.choose(principal, name)[0]),
+        progress: call.progress ?? (() => undefined),
+        caller: principal,
+        mayCall: (name) => tools.mayCall(name, principal),
+        audit,
+        log: entry.log,
+      },
+    })
+    if (outcome.stopped) audit({ gatewayStopped: true })
+
+    const reported = links.find(({ name }) => outcome.ok && outcome.result.computer === name)
+    const concerned = reported?.name ?? ([...used].join(',') || computer.name)
+    const isCertain = used.size === 1 || (used.size === 0 && links.length === 1)
+    if (outcome.ok && entry.namesComputer && isCertain)
+      outcome.result = { ...outcome.result, computer: outcome.result.computer ?? concerned }
+    return { outcome, event: event(auditWord(tool, outcome), concerned) }
   }
 }

@@ -2,12 +2,12 @@ import type { FastifyBaseLogger } from 'fastify'
 import Type, { type TObject } from 'typebox'
 import { covers, SCOPES, type Principal } from '../auth/caller.js'
 import { GangwayError } from '../protocol/errors.js'
-import { Checker } from '../schema/checker.js'
-import { isRecord } from '../schema/json-schema.js'
+import { blankAsAbsent, Checker } from '../schema/checker.js'
+import { isRecord, type JsonSchema } from '../schema/json-schema.js'
 import { suggest } from '../schema/nearest.js'
 import { returnsJob, type Tool } from './tool.js'
 
-const ComputerName = Type.Optional(Type.String({ description: 'A name from status.' }))
+const ComputerName = Type.Optional(Type.String({ minLength: 1 }))
 
 /** Plain JavaScript plugins get no help from the type checker, so a tool is checked as it arrives. */
 const declaration = new Checker(
@@ -41,12 +41,15 @@ export interface RegisteredTool {
   plugin: string
   log: FastifyBaseLogger
   input: Checker<TObject>
+  /** Whether core adds `computer` to its results, as it does for a tool that acts. */
+  namesComputer: boolean
   /** Whether a token that is limited to these plugins keeps it. */
   keptBy: (plugins: readonly string[]) => boolean
 }
 
 export class ToolRegistry {
   readonly #tools = new Map<string, RegisteredTool>()
+  readonly #meta = new Map<string, object>()
 
   add(tool: Tool, { name: plugin, log }: PluginIdentity, keptBy?: RegisteredTool['keptBy']): void {
     checkDeclaration(tool)
@@ -55,7 +58,23 @@ export class ToolRegistry {
     const properties = { ...tool.input.properties, computer: ComputerName }
     const input = new Checker<TObject>({ ...tool.input, properties })
     keptBy ??= (plugins) => plugins.includes(plugin)
-    this.#tools.set(tool.name, { tool, plugin, log, input, keptBy })
+    this.#tools.set(tool.name, {
+      tool,
+      plugin,
+      log,
+      input,
+      keptBy,
+      namesComputer: namesComputer(tool),
+    })
+  }
+
+  /** Adds to a tool's `_meta`. The tool may come from a plugin that loads later, or not at all. */
+  addMeta(name: string, meta: object): void {
+    this.#meta.set(name, { ...this.#meta.get(name), ...meta })
+  }
+
+  metaOf({ name, meta }: Tool): object | undefined {
+    return this.#meta.has(name) ? { ...meta, ...this.#meta.get(name) } : meta
   }
 
   all(): RegisteredTool[] {
@@ -70,6 +89,31 @@ export class ToolRegistry {
   /** The tools that a caller may call, which are the only ones that it is told of. */
   permitted(principal: Principal): RegisteredTool[] {
     return this.all().filter((entry) => refusal(entry, principal) === undefined)
+  }
+
+  /** The names of the tools that another token could call, and this caller may not. */
+  forbidden(principal: Principal): string[] {
+    return this.all()
+      .filter((entry) => !entry.tool.ownerOnly && refusal(entry, principal) !== undefined)
+      .map(({ tool }) => tool.name)
+  }
+
+  mayCall(name: string, principal: Principal): boolean {
+    const entry = this.#tools.get(name)
+    return entry !== undefined && refusal(entry, principal) === undefined
+  }
+
+  /** What the audit log may keep of a call's arguments, whether or not the call is allowed. */
+  auditedInput(name: string, given: unknown): unknown {
+    const entry = this.#tools.get(name)
+    if (!entry?.tool.audited) return given
+    const checked = entry.input.check(given ?? {}, blankAsAbsent)
+    try {
+      if (checked.ok) return entry.tool.audited(checked.value)
+    } catch (error) {
+      entry.log.error({ err: error, tool: name }, 'a tool’s audited function failed')
+    }
+    return { keys: isRecord(given) ? Object.keys(given) : [] }
   }
 
   /** Finds a tool, or throws if it does not exist or the caller may not call it. */
@@ -87,6 +131,28 @@ export class ToolRegistry {
     if (problem === undefined) return entry
     throw new GangwayError('FORBIDDEN', problem, 'Ask the owner for a token that allows it.')
   }
+}
+
+/** A call's input with its defaults filled in. Throws if it does not fit the tool's schema. */
+export function checkInput(
+  { tool, input }: RegisteredTool,
+  given: unknown,
+): Record<string, unknown> {
+  const checked = input.check(given ?? {}, blankAsAbsent)
+  if (checked.ok) return checked.value
+  const mistakes = checked.mistakes.map(
+    ({ path, text }) => `${path.join('.') || 'The input'} ${text}`,
+  )
+  const fix = `Correct it and call ${tool.name} again.`
+  throw new GangwayError('INVALID_ARGUMENTS', mistakes.join(' '), fix)
+}
+
+function namesComputer({
+  effect,
+  ownerOnly,
+  output,
+}: Omit<Tool, 'output'> & { output?: JsonSchema }) {
+  return effect !== 'read' && !ownerOnly && output?.additionalProperties !== false
 }
 
 function refusal(

@@ -1,34 +1,70 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { AuditLog } from '../audit/log.js'
+import { RUNNING, type AuditLog } from '../audit/log.js'
 import { sha256 } from '../auth/secrets.js'
 import { GangwayError } from '../protocol/errors.js'
 import { isRecord } from '../schema/json-schema.js'
 import { failure, type Outcome } from './outcome.js'
 
-const RECENT_MS = 10 * 60_000
+/** How long a call whose reply was lost is remembered. */
+const LOST_KEPT_MS = 10 * 60_000
+/** How long a call whose reply went out is remembered, in case it did not arrive. */
+const SENT_KEPT_MS = 3000
 const OUTCOMES_KEPT = 500
-const BREAK_NOTICE_MS = 250
+/** A retry can arrive just before we see its first connection close, so it waits this long for that. */
+const DISCONNECT_WAIT_MS = 250
 
-const REPLAYED =
-  'Nothing ran again: this is the outcome of an identical call whose reply was lost. To run it anew, call once more.'
+const CALL_AGAIN = 'To run it anew, call once more.'
+const REPLAYED = `Nothing ran again: this is the outcome of an identical call whose reply was lost. ${CALL_AGAIN}`
 
-/** Resolves to true once a reply has gone out, or to false if the client went away first. */
-export type Delivery = Promise<boolean>
+/** What is known of a call's reply. */
+export interface Delivery {
+  /**
+   * - `waiting`: the client seems to be waiting for it.
+   * - `sent`: it went out.
+   * - `unsure`: it went out, but then the connection closed, so the client may have just left.
+   * - `lost`: the client went away, or gave up, without it.
+   */
+  readonly state: 'waiting' | 'sent' | 'unsure' | 'lost'
+  /** Resolves when it stops being `waiting`. */
+  readonly settled: Promise<void>
+}
+
+/** A call that got as far as its handler. */
+interface Run {
+  auditId: number
+  fingerprint: string
+  /** Of the latest request that asked for its outcome. */
+  delivery: Delivery
+  outcome: Promise<Outcome>
+  /** `ok` or an error's code, once it has ended. */
+  ending?: string
+  expiry?: NodeJS.Timeout
+}
+
+const LOST: Delivery = { state: 'lost', settled: Promise.resolve() }
 
 /**
- * Clients send a call again when its stream breaks, so a repeat of an acting call whose reply never
- * went out gets that call's outcome instead of running. The audit log knows which calls those are, even
- * after a crash. Their results may hold secrets, so they are kept only in memory.
+ * Makes acting calls idempotent. Clients send a call again when its stream breaks or times out, so a
+ * repeat of a call whose reply was lost gets that call's outcome instead of running. The audit log
+ * remembers such calls across a restart. Their results may hold secrets, so those stay in memory.
  */
 export class ResendGuard {
-  /** Calls that a client is still waiting for. One just like them is a separate call, not a repeat. */
-  readonly #awaited = new Map<number, string>()
-  readonly #outcomes = new Map<number, Promise<Outcome>>()
+  readonly #runs = new Map<string, Set<Run>>()
+  /** The lost runs whose results are still held, oldest first. */
+  readonly #held = new Set<Run>()
 
-  constructor(
-    private readonly audit: AuditLog,
-    private readonly onError: (error: unknown) => void,
-  ) {}
+  constructor(private readonly audit: AuditLog) {
+    const since = new Date(Date.now() - LOST_KEPT_MS)
+    for (const { id, fingerprint, time, outcome, stopped } of audit.unanswered(since)) {
+      const recorded = outcome === RUNNING ? 'OUTCOME_UNKNOWN' : outcome
+      const what = stopped
+        ? `was cut short when the gateway stopped, and ${outcome === 'cancelled' ? 'ran' : 'may have run'} in part`
+        : `was started, and its reply was lost (the audit log says: ${recorded})`
+      const run = { auditId: id, fingerprint, delivery: LOST, outcome: unknownOutcome(what) }
+      this.#add(run)
+      this.#forgetIn(run, Date.parse(time) - since.getTime())
+    }
+  }
 
   static fingerprint(grantId: string, tool: string, input: unknown): string {
     const inOrder = (_key: string, value: unknown) =>
@@ -38,53 +74,104 @@ export class ResendGuard {
     return sha256(JSON.stringify([grantId, tool, input], inOrder))
   }
 
-  /** A retry can arrive just before we see its first connection close, so it waits a moment for that. */
-  async waitForDisconnect(fingerprint: string): Promise<void> {
-    if ([...this.#awaited.values()].includes(fingerprint)) await sleep(BREAK_NOTICE_MS)
-  }
+  /**
+   * Replays the outcome of the call that this one repeats, or else calls `start`. That calls `track`
+   * once the call is in the audit log and about to run.
+   */
+  async once(
+    fingerprint: string,
+    delivery: Delivery,
+    start: (track: (auditId: number, outcome: Promise<Outcome>) => void) => Promise<Outcome>,
+  ): Promise<{ outcome: Outcome; replayed: boolean }> {
+    const identical = () => [...(this.#runs.get(fingerprint) ?? [])]
+    const overlapping = identical().filter((run) => run.delivery.state === 'waiting')
+    if (overlapping.length > 0) await sleep(DISCONNECT_WAIT_MS)
 
-  /** If this call repeats an unanswered one, the outcome to give it. */
-  replay(fingerprint: string, delivery: Delivery): Promise<Outcome> | undefined {
-    const earlier = this.audit
-      .unanswered(fingerprint, new Date(Date.now() - RECENT_MS))
-      .find(({ id }) => !this.#awaited.has(id))
-    if (!earlier) return undefined
-    const outcome = this.#outcomes.get(earlier.id)
-    this.#follow(earlier.id, fingerprint, delivery)
-    return outcome?.then(markReplayed) ?? Promise.resolve(forgotten(earlier.outcome))
-  }
-
-  /** Remembers a call that is about to run, by the id of its audit entry. */
-  track(id: number, fingerprint: string, outcome: Promise<Outcome>, delivery: Delivery): void {
-    this.#outcomes.set(id, outcome)
-    this.#follow(id, fingerprint, delivery)
-    const [oldest] = this.#outcomes.keys()
-    if (this.#outcomes.size > OUTCOMES_KEPT && oldest !== undefined) this.#outcomes.delete(oldest)
-  }
-
-  #follow(id: number, fingerprint: string, delivery: Delivery): void {
-    this.#awaited.set(id, fingerprint)
-    const settle = (delivered: boolean) => {
-      this.#awaited.delete(id)
-      if (!delivered) return
-      this.#outcomes.delete(id)
-      this.audit.markAnswered(id)
+    const lost = identical().find(wasLost)
+    if (lost) {
+      this.#follow(lost, delivery)
+      return { outcome: markReplayed(await lost.outcome), replayed: true }
     }
-    delivery.then(settle).catch(this.onError)
+
+    // The gateway cannot tell a repeat of one of these from a second call, so it runs.
+    const doubtful = [...overlapping, ...identical().filter(mayBeLost)]
+    const outcome = await start((auditId, running) => {
+      const run: Run = { auditId, fingerprint, delivery, outcome: running }
+      void running.then((ended) => (run.ending = ended.ok ? 'ok' : ended.code))
+      this.#add(run)
+      this.#follow(run, delivery)
+    })
+    return { outcome: await qualifyOffline(outcome, doubtful), replayed: false }
   }
+
+  #add(run: Run): void {
+    this.#runs.set(run.fingerprint, (this.#runs.get(run.fingerprint) ?? new Set()).add(run))
+  }
+
+  #follow(run: Run, delivery: Delivery): void {
+    clearTimeout(run.expiry)
+    this.#held.delete(run)
+    const isFirst = run.delivery === delivery
+    run.delivery = delivery
+    void Promise.all([run.outcome, delivery.settled]).then(([outcome]) => {
+      if (run.delivery !== delivery) return
+      // A client that hears that the gateway stopped will try again once it is back.
+      if (delivery.state === 'lost' || (isFirst && outcome.stopped)) return this.#keep(run)
+      this.audit.markAnswered(run.auditId)
+      // A cancellation may still be on its way, having crossed the reply.
+      const review = () => (delivery.state === 'lost' ? this.#keep(run) : this.#forget(run))
+      run.expiry = setTimeout(review, SENT_KEPT_MS).unref()
+    })
+  }
+
+  #keep(run: Run): void {
+    this.#forgetIn(run, LOST_KEPT_MS)
+    const [oldest] = this.#held.add(run)
+    if (this.#held.size <= OUTCOMES_KEPT || !oldest) return
+    this.#held.delete(oldest)
+    oldest.outcome = unknownOutcome('was started, and its reply was lost')
+  }
+
+  #forgetIn(run: Run, ms: number): void {
+    run.expiry = setTimeout(() => this.#forget(run), ms).unref()
+  }
+
+  #forget(run: Run): void {
+    const runs = this.#runs.get(run.fingerprint)
+    runs?.delete(run)
+    if (runs?.size === 0) this.#runs.delete(run.fingerprint)
+    this.#held.delete(run)
+  }
+}
+
+/** Saying "unknown" twice does no harm, so for that outcome a doubt is enough. */
+function wasLost({ delivery: { state }, ending }: Run): boolean {
+  return state === 'lost' || (state === 'unsure' && ending === 'OUTCOME_UNKNOWN')
+}
+
+function mayBeLost({ delivery: { state }, ending }: Run): boolean {
+  return state !== 'sent' || ending === 'OUTCOME_UNKNOWN'
+}
+
+/** `COMPUTER_OFFLINE` means that nothing ran, which is untrue if this call repeats one that did. */
+async function qualifyOffline(outcome: Outcome, doubtful: Run[]): Promise<Outcome> {
+  const isOffline = (each: Outcome) => !each.ok && each.code === 'COMPUTER_OFFLINE'
+  if (!isOffline(outcome)) return outcome
+  const earlier = await Promise.all(doubtful.map((run) => run.outcome))
+  if (earlier.every(isOffline)) return outcome
+  const problem =
+    'The computer is offline, so nothing ran just now. But an identical call a moment ago did start, and may have run in full or in part.'
+  const fix = 'If you did not get its reply, check its effects before you repeat it.'
+  return failure(new GangwayError('OUTCOME_UNKNOWN', problem, fix))
 }
 
 function markReplayed(outcome: Outcome): Outcome {
-  if (!outcome.ok) return { ...outcome, text: `${outcome.text} ${REPLAYED}` }
-  return { ...outcome, result: { ...outcome.result, replayed: REPLAYED } }
+  if (outcome.ok) return { ...outcome, result: { ...outcome.result, replayed: REPLAYED } }
+  if (outcome.text.endsWith(CALL_AGAIN)) return outcome
+  return { ...outcome, text: `${outcome.text} ${REPLAYED}` }
 }
 
-function forgotten(recorded: string): Outcome {
-  return failure(
-    new GangwayError(
-      'OUTCOME_UNKNOWN',
-      `An identical call was started, and its reply was lost (the audit log says: ${recorded}). Nothing ran again.`,
-      'Check its effects, and status for jobs. To run it anew, call once more.',
-    ),
-  )
+async function unknownOutcome(what: string): Promise<Outcome> {
+  const problem = `An identical call ${what}. Nothing ran again.`
+  return failure(new GangwayError('OUTCOME_UNKNOWN', problem, `Check its effects. ${CALL_AGAIN}`))
 }

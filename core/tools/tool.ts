@@ -10,8 +10,6 @@ export interface Tool<Input extends TObject = TObject, Output extends TObject = 
   description: string
   /** `read` only looks, `message` speaks to an agent, `control` does anything else. */
   effect: Scope
-  /** Only the command line and the board can call it. */
-  ownerOnly?: true
   /** Core adds `computer`, fills in defaults, and refuses unknown keys. */
   input: Input
   /**
@@ -19,6 +17,14 @@ export interface Tool<Input extends TObject = TObject, Output extends TObject = 
    * job's `state`, if this schema has a `job`.
    */
   output: Output
+  /** Only the command line and the board can call it. `/mcp` neither lists nor runs it. */
+  ownerOnly?: true
+  /** It looks at all of `context.computers`, so its `computer` is described as having no default. */
+  allComputers?: true
+  /** Published as its `_meta`. */
+  meta?: object
+  /** What the audit log keeps in place of the input. Of an invalid input, it then keeps only the keys. */
+  audited?(input: Static<Input>): object
   /** How long the handler may take, if that can be more than 58 s. */
   deadlineMs?(input: Static<Input>): number
   /** Throw a `GangwayError` to fail. Keep the result under `MAX_RESULT_CHARS`, or core will cut it. */
@@ -40,6 +46,12 @@ export interface ToolContext {
   /** Adds an image to the result. About 100 kB suits every client. */
   attachImage: (data: Buffer, mimeType: string) => void
   caller: Caller
+  /** Any computer that the caller may use. Throws for another. */
+  computerNamed: (name: string) => Computer
+  /** Whether the caller may call this tool. False if no plugin has it. */
+  mayCall: (tool: string) => boolean
+  /** Adds to the `details` of this call's audit entry. */
+  audit: (details: object) => void
   /** The plugin's own logger. The caller never sees what goes to it. */
   log: FastifyBaseLogger
 }

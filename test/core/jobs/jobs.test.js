@@ -40,7 +40,7 @@ t.test('a background command is listed, followed and collected', async (t) => {
   t.has(last, { state: 'done', progress: 'two\n' })
   t.has(last.result, { job, state: 'done', exitCode: 3, stdout: 'one\ntwo\n', stderr: 'Code: ' })
   t.same(await listed(), [])
-  t.same(await gateway.call('cancel_job', { job }), { job, state: 'done' })
+  t.has(await gateway.call('cancel_job', { job }), { job, state: 'done' })
 })
 
 t.test('status drops a job that ended unwatched', async (t) => {
@@ -85,7 +85,7 @@ t.test('cancel_job ends a whole tree that ignores TERM, and keeps its output', a
   const job = await start(stubborn('cancelled'))
   const tree = await treeIn('cancelled')
   const waiting = finish(job)
-  t.same(await gateway.call('cancel_job', { job }), { job, state: 'cancelled' })
+  t.has(await gateway.call('cancel_job', { job }), { job, state: 'cancelled' })
   t.same(tree.filter(isAlive), [])
   t.has(await waiting, { state: 'cancelled', result: { exitCode: null, stdout: 'so far\n' } })
 })

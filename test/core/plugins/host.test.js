@@ -39,7 +39,7 @@ t.test('whatever a plugin adds, at any time, is its own', async (t) => {
   const last = writePlugin(t, 'last', `app.decorate('greeting', 'hello')`)
   const plugins = { [first]: null, [scoped]: null, [last]: null }
   const gateway = await startGateway(t, { plugins })
-  t.same(await gateway.call('add_later'), { seesCore: false, neighbour: 'hello' })
+  t.has(await gateway.call('add_later'), { seesCore: false, neighbour: 'hello' })
 
   const toolsOf = async (plugin) => {
     const { tools } = await gateway.connect(gateway.mint({ plugins: [plugin] }))

@@ -155,9 +155,12 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
     if (refusal) throw refusal
     const facts = await session.request('claim', { id })
     session.ended.throwIfAborted()
-    records.update(name, { lastSeenAt: new Date().toISOString(), ...(id && { machineId: id }) })
+    const known = records.get(name)
+    if (known.lastSeenAt && (!id || known.machineId === id)) records.noteSeen(name, new Date())
+    else
+      records.update(name, { lastSeenAt: new Date().toISOString(), ...(id && { machineId: id }) })
 
-    const keeper = route.enrolment && records.get(name).keeper
+    const keeper = route.enrolment && known.keeper
     const connection = { session, facts: { ...facts, keeper } }
     this.#connection?.session.close('a newer link took over')
     this.#connection = connection
@@ -177,11 +180,7 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
     }
     if (performance.now() - openedAt > BACK_OFF.maxTimeout) this.#failures = 0
     this.#retryLater()
-    try {
-      this.parts.records.update(this.name, { lastSeenAt: session.lastHeardAt.toISOString() })
-    } catch {
-      // A stale time is better than a crash while the disk is full.
-    }
+    this.parts.records.noteSeen(this.name, session.lastHeardAt)
     this.emit('down', reason)
   }
 

@@ -24,9 +24,11 @@ export interface ComputerRecord {
 /** What the gateway remembers of each computer. */
 export class ComputerRecords {
   readonly #db
+  readonly #writer
 
   constructor(store: Store) {
     this.#db = store.migrate('core/computers', MIGRATIONS)
+    this.#writer = store.writer
   }
 
   get(name: string): ComputerRecord {
@@ -41,6 +43,14 @@ export class ComputerRecords {
     this.#db
       .prepare('INSERT OR REPLACE INTO computers VALUES (?, ?, ?, ?, ?, ?)')
       .run(name, machineId, lastSeenAt, enrolledBy, keys, keeper)
+  }
+
+  /** This can wait, so that a computer still connects while the database is locked or full. */
+  noteSeen(name: string, time: Date): void {
+    this.#writer.eventually(() => {
+      const update = this.#db.prepare('UPDATE computers SET lastSeenAt = ? WHERE name = ?')
+      update.run(time.toISOString(), name)
+    })
   }
 
   forget(name: string): void {

@@ -79,6 +79,8 @@ export class Store {
     } finally {
       borrowed?.close()
     }
+    // A connection sees another's change to the tables only once it has run a query.
+    this.quickDb.exec('SELECT 1 FROM migrations')
     return this.db
   }
 

@@ -5,6 +5,7 @@ import type { Ending, Position } from '../protocol/jobs.js'
 import { MAX_RESULT_CHARS } from '../limits.js'
 import type { Checker } from '../schema/checker.js'
 import type { ToolContext } from '../tools/tool.js'
+import type { AskRunner, GatewayRunner } from './gateway-runner.js'
 import type { JobKind } from './kind.js'
 import { joinOutput, lastLines, noticeOfSkip, PROGRESS_CHARS } from './progress.js'
 import type { JobRecord, JobRecords } from './records.js'
@@ -28,16 +29,17 @@ export interface KnownKind<Data extends TObject = TObject, Result extends object
 /** One job, as one call sees it. */
 export class Job<Data extends TObject = TObject, Result extends object = object> {
   readonly id: string
-  readonly #request
+  readonly #request: AskRunner
 
   constructor(
     private readonly record: JobRecord,
     private readonly kind: KnownKind<Data, Result>,
     private readonly records: JobRecords,
     private readonly context: ToolContext,
+    inGateway: GatewayRunner,
   ) {
     this.id = record.id
-    this.#request = helperOf(context.computer)
+    this.#request = record.outcome === null ? helperOf(context.computer) : inGateway.ask
   }
 
   get elapsedMs(): number {

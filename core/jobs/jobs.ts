@@ -12,6 +12,7 @@ import { Checker } from '../schema/checker.js'
 import type { Store } from '../store/store.js'
 import type { ToolRegistry } from '../tools/registry.js'
 import type { ToolContext } from '../tools/tool.js'
+import { GatewayRunner, LOST } from './gateway-runner.js'
 import { Job, START, type KnownKind } from './job.js'
 import type { JobKind, JobReply, JobRequest, JobStarter } from './kind.js'
 import { launch } from './launch.js'
@@ -29,6 +30,7 @@ export const isUnreached = (error: unknown) => UNREACHED.has(codeOf(error) ?? ''
 /** The jobs of every kind, on every computer. */
 export class Jobs {
   readonly #records: JobRecords
+  readonly #inGateway: GatewayRunner
   readonly #kinds = new Map<string, KnownKind>()
   /** Asking the helper about a job that has not begun prevents it from beginning, so these are skipped. */
   readonly #starting = new Map<string, Promise<unknown>>()
@@ -39,6 +41,7 @@ export class Jobs {
     private readonly secrets: readonly string[],
   ) {
     this.#records = new JobRecords(store)
+    this.#inGateway = new GatewayRunner(this.#records)
   }
 
   addKind<Data extends TObject, Result extends object>(
@@ -52,7 +55,7 @@ export class Jobs {
     this.#kinds.set(tool, { declared, data: new Checker<TObject>(declared.data) })
     const open = (id: string, context: ToolContext) => {
       const record = this.#record(id)
-      return new Job(record, kind, this.#records, onComputerOf(record, context))
+      return new Job(record, kind, this.#records, onComputerOf(record, context), this.#inGateway)
     }
     return {
       start: (request, { computer }) => this.#start(tool, request, computer),
@@ -74,7 +77,7 @@ export class Jobs {
       throw new GangwayError('NOT_FOUND', problem, 'Put the plugin back in the config.')
     }
     this.tools.authorise(record.tool, context.caller)
-    return new Job(record, kind, this.#records, onComputerOf(record, context))
+    return new Job(record, kind, this.#records, onComputerOf(record, context), this.#inGateway)
   }
 
   /** The jobs that are running on a computer, as far as is known, and that the caller may see. */
@@ -88,10 +91,11 @@ export class Jobs {
 
   /** Learns which of a computer's jobs have ended. */
   async refresh(computer: Computer): Promise<void> {
-    const ids = this.#records
-      .open(computer.name)
-      .map(({ id }) => id)
-      .filter((id) => !this.#starting.has(id))
+    const ids: string[] = []
+    for (const { id, outcome } of this.#records.open(computer.name)) {
+      if (outcome === null && !this.#starting.has(id)) ids.push(id)
+      if (outcome !== null && !this.#inGateway.isRunning(id)) this.#records.markEnded(id)
+    }
     if (ids.length === 0) return
     for (const id of await helperOf(computer)('endedJobs', { ids })) this.#records.markEnded(id)
   }
@@ -127,7 +131,12 @@ export class Jobs {
       label: printableName(redact(label, this.secrets)),
       data: JSON.stringify(data),
       startedAt: new Date().toISOString(),
+      outcome: 'work' in request ? LOST : null,
     })
+    if ('work' in request) {
+      this.#inGateway.start(id, request.work, request.timeoutMs)
+      return id
+    }
     const launched = launch(computer, id, request)
     this.#starting.set(id, launched)
     try {

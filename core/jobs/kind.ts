@@ -43,7 +43,7 @@ export interface EndedJob<Data> {
   output(maxOutput?: number): Promise<{ stdout: string; stderr: string; omittedBytes: number }>
 }
 
-export type JobRequest<Data> = JobTerms<Data> & (ProgramJob | ScriptJob)
+export type JobRequest<Data> = JobTerms<Data> & (ProgramJob | ScriptJob | { work: GatewayWork })
 
 interface ProgramJob {
   argv: readonly string[]
@@ -55,6 +55,13 @@ interface ScriptJob {
   /** One of the plugin's own files, in CommonJS with no dependencies, that exports a `JobScript` as `run`. */
   script: URL
 }
+
+/**
+ * Work that must run in the gateway, such as a copy between computers. It resolves to the job's stdout,
+ * and must end soon after `signal` aborts. If it throws, that is stderr and the exit code is 1. If the
+ * gateway stops first, or the error is `OUTCOME_UNKNOWN`, the job is `lost`.
+ */
+export type GatewayWork = (progress: (line: string) => void, signal: AbortSignal) => Promise<string>
 
 interface JobTerms<Data> {
   /** Default: home. */

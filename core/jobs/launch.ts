@@ -12,8 +12,10 @@ const NODE_PTY = 'node-pty@1.1.0'
 /** Short enough for two tries within one call. */
 const START_MS = 20_000
 
+type ComputerJob = Exclude<JobRequest<unknown>, { work: unknown }>
+
 /** Starts a recorded job on its computer. Any error but `OUTCOME_UNKNOWN` means that nothing ran. */
-export async function launch(computer: Computer, id: string, request: JobRequest<unknown>) {
+export async function launch(computer: Computer, id: string, request: ComputerJob) {
   const [runner, work] = await Promise.all([computer.upload(RUNNER), workFor(computer, request)])
   const { cwd, env, stdin } = request
   const argv = 'script' in request ? [] : request.argv
@@ -35,7 +37,7 @@ export async function launch(computer: Computer, id: string, request: JobRequest
   }
 }
 
-async function workFor(computer: Computer, request: JobRequest<unknown>): Promise<Work> {
+async function workFor(computer: Computer, request: ComputerJob): Promise<Work> {
   if ('script' in request) return { kind: 'script', path: await computer.upload(request.script) }
   if (!request.tty) return { kind: 'program' }
   const prefix = `${(await computer.facts()).gangwayHome}/pty`

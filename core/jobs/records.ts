@@ -11,6 +11,7 @@ const MIGRATIONS = [
     confirmed INTEGER NOT NULL DEFAULT 0,
     endSeenAt TEXT
   ) STRICT`,
+  'ALTER TABLE jobs ADD COLUMN outcome TEXT',
 ]
 
 export interface JobRecord {
@@ -23,6 +24,8 @@ export interface JobRecord {
   startedAt: string
   /** 1 once the computer has said that the job began. */
   confirmed: number
+  /** Null for a job on a computer. For one in the gateway, how it ended, as JSON. */
+  outcome: string | null
 }
 
 /** The jobs that this gateway has asked for. How each one fares is known only on its computer. */
@@ -32,8 +35,8 @@ export class JobRecords {
   }
 
   add(job: Omit<JobRecord, 'confirmed'>): void {
-    const columns = 'id, tool, computer, label, data, startedAt'
-    const values = '@id, @tool, @computer, @label, @data, @startedAt'
+    const columns = 'id, tool, computer, label, data, startedAt, outcome'
+    const values = '@id, @tool, @computer, @label, @data, @startedAt, @outcome'
     this.store.db.prepare(`INSERT INTO jobs (${columns}) VALUES (${values})`).run(job)
   }
 
@@ -56,6 +59,10 @@ export class JobRecords {
 
   confirm(id: string): void {
     this.#note('UPDATE jobs SET confirmed = 1 WHERE id = ?', id)
+  }
+
+  keepOutcome(id: string, outcome: string): void {
+    this.#note('UPDATE jobs SET outcome = ? WHERE id = ?', outcome, id)
   }
 
   markEnded(id: string): void {

@@ -1,6 +1,5 @@
 import type { Principal } from '../auth/caller.js'
 import { RateLimit } from '../auth/rate-limit.js'
-import { isLoopback } from '../config/address.js'
 import { Webhook } from '../events/webhook.js'
 import { GangwayError } from '../protocol/errors.js'
 import type { Services } from '../services.js'
@@ -68,7 +67,7 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
       })
     },
     linkOrigin({ remote }: Principal) {
-      if (!remote || !isLoopback(new URL(config.publicUrl).hostname)) return config.publicUrl
+      if (!remote || config.settings.publicUrl !== undefined) return config.publicUrl
       const problem =
         'This gateway is reached through a relay that carries only its /mcp, so a link would lead nowhere.'
       const fix =

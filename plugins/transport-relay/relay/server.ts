@@ -11,7 +11,7 @@ import { forward } from './forward.js'
 import { Metrics } from './metrics.js'
 import { Registry } from './registry.js'
 
-const REQUEST_DEADLINE_MS = 120_000
+const BODY_DEADLINE_MS = 120_000
 /** Twice the longest that a tool may wait. */
 const IDLE_DEADLINE_MS = 600_000
 /** Longer than proxies and clients keep an idle connection, so that they are the ones to close it. */
@@ -31,7 +31,7 @@ export interface RelaySettings {
 export class Relay {
   readonly server = createServer({
     headersTimeout: HANDSHAKE_MS,
-    requestTimeout: REQUEST_DEADLINE_MS,
+    requestTimeout: 0, // It would cut a long upload, so #serve keeps this deadline.
     keepAliveTimeout: KEEP_ALIVE_MS,
     connectionsCheckingInterval: 1000,
   })
@@ -75,6 +75,9 @@ export class Relay {
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
     const { url = '', headers } = request
     const target = parsePath(url)
+    const owner = this.settings.hosts.get(URL.parse(`http://${headers.host ?? ''}`)?.hostname ?? '')
+    // An upload to a file link takes as long as it takes. Its gateway ends one that stalls.
+    if (request.method !== 'PUT' || owner === undefined || target) limitBodyTime(request, response)
     this.#admission.admit(request, target?.action, response)
     const pass = async (id: string, pool: 'http' | 'downloads', path: string) => {
       this.#metrics.requests++
@@ -88,7 +91,6 @@ export class Relay {
       const status = this.#registry.get(target.id) ? 204 : 410
       return void response.writeHead(status, { 'cache-control': 'no-store' }).end()
     }
-    const owner = this.settings.hosts.get(URL.parse(`http://${headers.host ?? ''}`)?.hostname ?? '')
     if (owner !== undefined && !target) return pass(owner, 'http', url)
 
     const [path] = url.split('?')
@@ -148,6 +150,13 @@ export class Relay {
     this.#metrics.refused(refusal.reason)
     return refusal
   }
+}
+
+function limitBodyTime(request: IncomingMessage, response: ServerResponse): void {
+  const timer = setTimeout(() => request.complete || request.destroy(), BODY_DEADLINE_MS).unref()
+  const clear = () => (request.complete || request.socket.destroyed) && clearTimeout(timer)
+  // A refusal is sent before the body is read, and the deadline must outlive it.
+  response.once('close', clear)
 }
 
 /** Node never closes a pipelined response that is still waiting its turn when the caller leaves. */

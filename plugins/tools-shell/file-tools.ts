@@ -1,14 +1,13 @@
 import { createHash } from 'node:crypto'
 import { defineTool, GangwayError, takeWhatFits, Type } from 'gangway-mcp/plugin'
+import { IfSha256, Path } from './inputs.js'
 import { Encoding, FilePage, readPage } from './read-page.js'
-
-const Path = Type.String({ minLength: 1, maxLength: 4096, description: 'Absolute, or from home.' })
 
 export const readFile = defineTool({
   name: 'read_file',
   title: 'Read a file',
   description:
-    'Reads a file on the computer, a page at a time: continue from nextOffset. An image comes back as an image, ' +
+    'Reads a file on the computer, a page at a time: continue from nextOffset or nextLine. An image comes back as an image, ' +
     'other binary data as base64. Files that hold secrets are refused.',
   effect: 'read',
   input: Type.Object({
@@ -16,6 +15,8 @@ export const readFile = defineTool({
     offset: Type.Optional(Type.Integer({ minimum: 0, maximum: 2 ** 50, description: 'In bytes.' })),
     maxBytes: Type.Optional(Type.Integer({ minimum: 1 })),
     tailLines: Type.Optional(Type.Integer({ minimum: 1, description: 'Only the last lines.' })),
+    startLine: Type.Optional(Type.Integer({ minimum: 1 })),
+    lineCount: Type.Optional(Type.Integer({ minimum: 1 })),
     encoding: Type.Optional(Encoding),
   }),
   output: FilePage,
@@ -33,15 +34,18 @@ export const writeFile = defineTool({
     content: Type.String(),
     encoding: Type.Optional(Encoding),
     ifExists: Type.Enum(['fail', 'overwrite', 'append'], { default: 'fail' }),
+    ifSha256: IfSha256,
   }),
   output: Type.Object({
     path: Type.String(),
     bytes: Type.Integer({ description: 'Written by this call.' }),
     sha256: Type.String({ description: 'Of those bytes.' }),
   }),
-  async run({ path, content, encoding, ifExists }, { computer }) {
+  async run({ path, content, encoding, ifSha256, ...input }, { computer }) {
     const data = encoding === 'base64' ? decodeBase64(content) : Buffer.from(content)
-    const written = await computer.files.write(path, data, { ifExists })
+    // Whoever names the file's hash knows that it exists, and means to replace it.
+    const ifExists = ifSha256 && input.ifExists === 'fail' ? 'overwrite' : input.ifExists
+    const written = await computer.files.write(path, data, { ifExists, ifSha256 })
     return {
       ...written,
       bytes: data.length,
@@ -54,13 +58,14 @@ export const listDir = defineTool({
   name: 'list_dir',
   title: 'List a folder',
   description:
-    'Lists a folder on the computer by name, with sizes and modification times. Links are not entered.',
+    'Lists a folder on the computer by name, with sizes and modification times. Links are not entered. With depth, set skip to [".git", "node_modules"].',
   effect: 'read',
   input: Type.Object({
     path: Path,
     depth: Type.Integer({ minimum: 1, maximum: 20, default: 1 }),
     limit: Type.Integer({ minimum: 1, maximum: 1000, default: 200 }),
-    cursor: Type.Optional(Type.String()),
+    cursor: Type.Optional(Type.String({ minLength: 1 })),
+    skip: Type.Optional(Type.Array(Type.String(), { maxItems: 100 })),
   }),
   output: Type.Object({
     path: Type.String(),
@@ -77,11 +82,12 @@ export const listDir = defineTool({
     total: Type.Integer(),
     nextCursor: Type.Optional(Type.String()),
   }),
-  async run({ path, depth, limit, cursor }, { computer }) {
+  async run({ path, depth, limit, cursor, skip }, { computer }) {
     const { next, ...listing } = await computer.files.list(path, {
       depth,
       limit,
       after: cursor,
+      skip,
       guarded: true,
     })
     const entries = takeWhatFits(listing.entries, 9000)

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer'
+import { createHash } from 'node:crypto'
 import {
   GangwayError,
   MAX_RESULT_CHARS,
@@ -7,13 +8,16 @@ import {
   type Static,
   type ToolContext,
 } from 'gangway-mcp/plugin'
+import type { LinePosition } from './find-line.program.js'
 
+const FIND_LINE = new URL('./find-line.program.cjs', import.meta.url)
 /** What is left of a result once its longest possible path is in it. */
 const ROOM = MAX_RESULT_CHARS - 5000
 const MAX_IMAGE_BYTES = 16 * 1024 * 1024
 const IMAGE_SIGNATURE = /^(89504e470d0a1a0a|ffd8ff|474946383[79]61|52494646.{8}57454250)/
 const NOT_UTF8 = 'Some bytes are not UTF-8 and show as �. For the exact bytes, ask for base64.'
 const TAIL_CUT = 'Those lines do not all fit. To see the earlier ones, read from a lower offset.'
+const LINE_CUT = 'This line does not fit in a page. For the rest of it, read from nextOffset.'
 
 export const Encoding = Type.Enum(['utf8', 'base64'])
 
@@ -25,6 +29,8 @@ export const FilePage = Type.Object({
   content: Type.String(),
   encoding: Type.Enum(['utf8', 'base64', 'image']),
   nextOffset: Type.Optional(Type.Integer()),
+  nextLine: Type.Optional(Type.Integer()),
+  sha256: Type.Optional(Type.String({ description: 'If content is the whole file.' })),
   note: Type.Optional(Type.String()),
 })
 type FilePage = Static<typeof FilePage>
@@ -34,18 +40,22 @@ interface PageRequest {
   offset?: number
   maxBytes?: number
   tailLines?: number
+  startLine?: number
+  lineCount?: number
   encoding?: Static<typeof Encoding>
 }
 
 export async function readPage(request: PageRequest, context: ToolContext): Promise<FilePage> {
-  const { path, tailLines, encoding } = request
-  if (tailLines !== undefined && request.offset !== undefined) {
-    throw new GangwayError(
-      'INVALID_ARGUMENTS',
-      'offset and tailLines exclude each other.',
-      'Give only one.',
-    )
+  const line = request.startLine ?? request.lineCount
+  if ([request.offset, request.tailLines, line].filter((each) => each !== undefined).length > 1) {
+    const problem = 'offset and tailLines exclude each other, and startLine and lineCount.'
+    throw new GangwayError('INVALID_ARGUMENTS', problem, 'Give only one.')
   }
+  return line === undefined ? readBytes(request, context) : readLines(request, context)
+}
+
+async function readBytes(request: PageRequest, context: ToolContext): Promise<FilePage> {
+  const { path, tailLines, encoding } = request
   const maxBytes = Math.min(request.maxBytes ?? ROOM, ROOM)
   // Three spare bytes let a page end on a whole character however small it is.
   const range =
@@ -63,13 +73,57 @@ export async function readPage(request: PageRequest, context: ToolContext): Prom
     const note = await showImage(path, data.length === file.size ? data : undefined, context)
     if (note !== undefined) return { ...file, content: '', encoding: 'image', note }
   }
-  if (tailLines !== undefined)
-    return { ...file, ...lastLines(data, file.offset, tailLines, encoding) }
+  if (tailLines !== undefined) {
+    const page = lastLines(data, file.offset, tailLines, encoding)
+    return { ...file, ...page, sha256: hashIfWhole(data.subarray(page.offset - file.offset), file) }
+  }
 
   const { length, ...page } = firstPage(data, maxBytes, encoding)
   const end = file.offset + length
-  return { ...file, ...page, nextOffset: end < file.size ? end : undefined }
+  const sha256 = hashIfWhole(data.subarray(0, length), file)
+  return { ...file, ...page, nextOffset: end < file.size ? end : undefined, sha256 }
 }
+
+async function readLines(request: PageRequest, { computer }: ToolContext): Promise<FilePage> {
+  const { path, startLine = 1, lineCount = Infinity, encoding = 'utf8' } = request
+  const maxBytes = Math.min(request.maxBytes ?? ROOM, ROOM)
+  const { offset, linesBefore } =
+    startLine === 1
+      ? { offset: 0, linesBefore: 0 }
+      : await computer.run<LinePosition>(FIND_LINE, { path, line: startLine })
+  const range = { offset, maxBytes: maxBytes + 3 }
+  const { data, ...file } = await computer.files.read(path, { ...range, guarded: true })
+  if (data.length === 0 && startLine > 1) {
+    return { ...file, content: '', encoding, note: `The file ends at line ${linesBefore}.` }
+  }
+
+  const fitting = data.subarray(0, firstPage(data, maxBytes, encoding).length)
+  const reachesEnd = offset + fitting.length >= file.size
+  let [length, lines] = [0, 0]
+  for (; lines < lineCount && length < fitting.length; lines++) {
+    const end = fitting.indexOf('\n', length) + 1
+    if (end === 0 && !reachesEnd) break
+    length = end || fitting.length
+  }
+  const isCut = lines === 0 && !reachesEnd
+  const shown = isCut ? fitting : fitting.subarray(0, length)
+  const more = offset + shown.length < file.size
+  return {
+    ...file,
+    content: shown.toString(encoding),
+    encoding,
+    nextOffset: more ? offset + shown.length : undefined,
+    nextLine: more ? startLine + Math.max(lines, 1) : undefined,
+    sha256: hashIfWhole(shown, file),
+    note: noteOf(isCut && LINE_CUT, encoding === 'utf8' && !isUtf8(shown) && NOT_UTF8),
+  }
+}
+
+function hashIfWhole(shown: Buffer, { size }: { size: number }): string | undefined {
+  return shown.length === size ? createHash('sha256').update(shown).digest('hex') : undefined
+}
+
+const noteOf = (...notes: (string | false)[]) => notes.filter(Boolean).join(' ') || undefined
 
 async function showImage(
   path: string,
@@ -123,7 +177,7 @@ function lastLines(
   }
   while (!complete && isContinuation(data[start])) start++
   const isExact = encoding === 'base64' || isUtf8(data.subarray(start))
-  const note = [complete ? [] : TAIL_CUT, isExact ? [] : NOT_UTF8].flat().join(' ') || undefined
+  const note = noteOf(!complete && TAIL_CUT, !isExact && NOT_UTF8)
   return { content: data.toString(encoding, start), encoding, offset: offset + start, note }
 }
 

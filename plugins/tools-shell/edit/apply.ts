@@ -1,0 +1,171 @@
+// An edit splices bytes. The file is never decoded, so whatever is not replaced cannot change.
+import { setImmediate as yieldToOthers } from 'node:timers/promises'
+import { Refusal } from '../refusal.js'
+import { countNewlines, CR, LF } from './lines.js'
+import { describeNearest } from './nearest.js'
+
+export const MAX_FILE_BYTES = 32 * 1024 * 1024
+const MAX_MATCHES = 100_000
+const LISTED_MATCHES = 20
+
+export interface Edit {
+  oldText: string
+  newText: string
+  replaceAll?: boolean
+}
+
+/** A range of the edited file that replaces a range of the original, which was `growth` bytes shorter. */
+export interface Change {
+  start: number
+  end: number
+  growth: number
+}
+
+interface Splice {
+  start: number
+  end: number
+  bytes: Buffer
+}
+
+/** Applies each edit to the result of the one before. Throws if any of them does not apply. */
+export async function applyEdits(original: Buffer, edits: readonly Edit[]) {
+  if (isUtf16(original)) {
+    const problem = 'The file is UTF-16 or UTF-32, which edit_file would corrupt.'
+    const fix = 'Convert it with iconv first.'
+    throw new Refusal({ code: 'INVALID_ARGUMENTS', problem, fix })
+  }
+  let content = original
+  let changes: Change[] = []
+  let replacements = 0
+  for (const [index, edit] of edits.entries()) {
+    if (index > 0) await yieldToOthers()
+    const after = index > 0 ? ', after the edits before it,' : ''
+    const splices = plan(content, edit, `Nothing was changed: edits.${index}.oldText${after}`)
+    content = splice(content, splices)
+    changes = combine(changes, splices)
+    replacements += splices.length
+  }
+  return { content, changes, replacements }
+}
+
+/** By its byte order mark or, without one, by the NUL beside each of its first characters. */
+function isUtf16(content: Buffer): boolean {
+  return /^(fffe|feff|0000feff|(00(?!00)..){8}|((?!00)..00){8})/.test(
+    content.toString('hex', 0, 16),
+  )
+}
+
+function plan(content: Buffer, edit: Edit, subject: string): Splice[] {
+  const { oldText, newText, replaceAll } = edit
+  const [old, oldWithCrlf] = [Buffer.from(oldText), Buffer.from(withCrlf(oldText))]
+  const [given, converted] = [Buffer.from(newText), Buffer.from(withCrlf(newText))]
+  const usesCrlf = crlfTest(content)
+  // Where oldText shows a line ending, an exact match settles it. Otherwise the line's own does.
+  const mayConvert = !/[\r\n]/.test(oldText) && !given.equals(converted)
+
+  let splices = findAll(content, old, replaceAll).map((start) => {
+    const bytes = mayConvert && usesCrlf(start) ? converted : given
+    return { start, end: start + old.length, bytes }
+  })
+  if (!old.equals(oldWithCrlf) && (replaceAll || splices.length === 0)) {
+    const more = findAll(content, oldWithCrlf, replaceAll).map((start) => {
+      return { start, end: start + oldWithCrlf.length, bytes: converted }
+    })
+    splices = [...splices, ...more].sort((one, other) => one.start - other.start)
+  }
+
+  if (splices.length === 0) {
+    const problem = `${subject} is not in the file.${describeNearest(content, oldText)}`
+    const fix = 'Copy the text exactly as read_file gives it.'
+    throw new Refusal({ code: 'NO_MATCH', problem, fix })
+  }
+  if (splices.length > 1 && !replaceAll) {
+    const problem = `${subject} matches more than once, at lines ${listLines(content, splices)}.`
+    const fix = 'Add the text around the one that you mean, or set replaceAll.'
+    throw new Refusal({ code: 'MATCH_AMBIGUOUS', problem, fix })
+  }
+  if (splices.length > MAX_MATCHES) {
+    const problem = `${subject} matches over ${MAX_MATCHES} times.`
+    throw new Refusal({ code: 'TOO_LARGE', problem, fix: 'Use sed, with run_command.' })
+  }
+  let reached = 0
+  return splices.filter(({ start, end }) => start >= reached && (reached = end))
+}
+
+const withCrlf = (text: string) => text.replace(/\r?\n/g, '\r\n')
+
+/** A unique match must be unique even among those that overlap it, as "aa" is not in "aaa". */
+function findAll(content: Buffer, text: Buffer, replaceAll = false): number[] {
+  const [step, most] = replaceAll ? [text.length, MAX_MATCHES] : [1, LISTED_MATCHES]
+  const starts: number[] = []
+  for (let at = content.indexOf(text); at >= 0 && starts.length <= most;) {
+    const splitsCrlf = content[at] === LF && content[at - 1] === CR
+    if (!splitsCrlf) starts.push(at)
+    at = content.indexOf(text, at + (splitsCrlf ? 1 : step))
+  }
+  return starts
+}
+
+/** Tells, for positions in rising order, whether that line ends in CRLF. A last line follows the one before. */
+function crlfTest(content: Buffer): (position: number) => boolean {
+  let newline = -1
+  let isLast = false
+  return (position) => {
+    if (newline < position && !isLast) {
+      newline = content.indexOf(LF, position)
+      isLast = newline < 0
+      if (isLast) newline = content.lastIndexOf(LF)
+    }
+    return content[newline - 1] === CR
+  }
+}
+
+function listLines(content: Buffer, splices: Splice[]): string {
+  let [line, counted] = [1, 0]
+  const lines = splices.slice(0, LISTED_MATCHES).map(({ start }) => {
+    line += countNewlines(content, counted, start)
+    counted = start
+    return line
+  })
+  return lines.join(', ') + (splices.length > LISTED_MATCHES ? ' and more' : '')
+}
+
+const growthOf = ({ start, end, bytes }: Splice) => bytes.length - (end - start)
+
+function splice(content: Buffer, splices: Splice[]): Buffer {
+  const size = splices.reduce((sum, each) => sum + growthOf(each), content.length)
+  if (size > MAX_FILE_BYTES) {
+    const problem = `Nothing was changed: the file would grow past ${MAX_FILE_BYTES} bytes.`
+    throw new Refusal({ code: 'TOO_LARGE', problem, fix: 'Use sed, with run_command.' })
+  }
+  const result = Buffer.allocUnsafe(size)
+  let [read, written] = [0, 0]
+  for (const { start, end, bytes } of splices) {
+    written += content.copy(result, written, read, start)
+    written += bytes.copy(result, written)
+    read = end
+  }
+  content.copy(result, written, read)
+  return result
+}
+
+/** Folds one edit's splices into the changes so far, joining those that touch. */
+function combine(changes: Change[], splices: Splice[]): Change[] {
+  const ranges = [
+    ...changes.map((change) => ({ ...change, added: 0 })),
+    ...splices.map((each) => ({ ...each, growth: 0, added: growthOf(each) })),
+  ].sort((one, other) => one.start - other.start)
+
+  const combined: Change[] = []
+  let [shift, reached] = [0, -1]
+  for (const { start, end, growth, added } of ranges) {
+    let change = combined.at(-1)
+    if (!change || start > reached)
+      combined.push((change = { start: start + shift, end, growth: 0 }))
+    shift += added
+    reached = Math.max(reached, end)
+    change.end = reached + shift
+    change.growth += growth + added
+  }
+  return combined
+}

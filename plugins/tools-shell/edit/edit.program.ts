@@ -1,0 +1,60 @@
+import { createHash } from 'node:crypto'
+import { readFile, realpath, stat } from 'node:fs/promises'
+import AsyncLock from 'async-lock'
+import type { Program, ProgramContext } from 'gangway-mcp/plugin'
+import { Refusal } from '../refusal.js'
+import { applyEdits, MAX_FILE_BYTES, type Edit } from './apply.js'
+import { diffOf } from './diff.js'
+
+/** How often an edit starts again because another program wrote the file meanwhile. */
+const ATTEMPTS = 3
+
+export interface EditRequest {
+  path: string
+  edits: Edit[]
+  ifSha256?: string
+}
+
+export interface Edited {
+  path: string
+  diff: string
+  sha256: string
+  replacements: number
+}
+
+const lock = new AsyncLock({ maxPending: Infinity })
+
+export const run: Program<EditRequest, Edited> = async (request, context) => {
+  const path = context.resolve(request.path)
+  // A diff, and the lines nearest to a miss, would show what the file holds.
+  await context.checkRead(path)
+  return lock.acquire(await realpath(path), async () => {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await edit({ ...request, path }, context)
+      } catch (error) {
+        const hasChanged =
+          error instanceof Error && 'code' in error && error.code === 'FILE_CHANGED'
+        if (!hasChanged || request.ifSha256 !== undefined || attempt === ATTEMPTS) throw error
+      }
+    }
+  })
+}
+
+async function edit({ path, edits, ifSha256 }: EditRequest, context: ProgramContext) {
+  context.signal.throwIfAborted()
+  if ((await stat(path)).size > MAX_FILE_BYTES) {
+    const problem = `${path} is over the ${MAX_FILE_BYTES} bytes that edit_file takes.`
+    throw new Refusal({ code: 'TOO_LARGE', problem, fix: 'Use sed, with run_command.' })
+  }
+  const original = await readFile(path)
+  const found = createHash('sha256').update(original).digest('hex')
+  if (ifSha256 !== undefined && ifSha256 !== found) {
+    const problem = `${path} has changed since it was read, and was left as it is.`
+    throw new Refusal({ code: 'FILE_CHANGED', problem, fix: 'Read it again.' })
+  }
+  const { content, changes, replacements } = await applyEdits(original, edits)
+  const diff = diffOf(original, content, changes)
+  const { sha256 } = await context.write(path, content, { ifExists: 'overwrite', ifSha256: found })
+  return { path, diff, sha256, replacements }
+}

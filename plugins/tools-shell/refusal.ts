@@ -1,0 +1,13 @@
+/** What a program on the computer throws to fail the call. It reaches the caller as a `GangwayError`. */
+export class Refusal extends Error {
+  readonly code: string
+  readonly problem: string
+  readonly fix: string
+
+  constructor({ code, problem, fix }: { code: string; problem: string; fix: string }) {
+    super(`${problem} ${fix}`)
+    this.code = code
+    this.problem = problem
+    this.fix = fix
+  }
+}

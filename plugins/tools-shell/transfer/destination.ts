@@ -1,0 +1,65 @@
+import { posix } from 'node:path'
+import type { Readable } from 'node:stream'
+import { GangwayError, type Computer } from 'gangway-mcp/plugin'
+import type { UploadTerms } from './links.js'
+import type { Found } from './stat.program.js'
+
+const STAT = new URL('./stat.program.cjs', import.meta.url)
+const MAX_NAME_BYTES = 255
+
+type Destination = Omit<UploadTerms, 'kind'>
+
+/** Whether `path` names a folder or a file, which need not exist yet. */
+export async function findDestination(
+  computer: Computer,
+  given: string,
+  ifExists: Destination['ifExists'],
+): Promise<Destination> {
+  const { path, type } = await computer.run<Found>(STAT, { path: given, followLink: true })
+  const isFolder = type === 'folder'
+  if (!isFolder && given.endsWith('/')) {
+    throw new GangwayError('NOT_FOUND', `There is no folder ${path}.`, 'Make it, or name a file.')
+  }
+  if (type === 'file' && ifExists === 'fail') {
+    const fix = 'Set ifExists to overwrite, or choose another path.'
+    throw new GangwayError('FILE_EXISTS', `${path} already exists, and was left as it is.`, fix)
+  }
+  return { path, isFolder, ifExists }
+}
+
+/** Where a file goes. Its name may come from a stranger's browser, so it cannot lead out of the folder. */
+export async function pathFor(
+  computer: Computer,
+  { path: folder, isFolder, ifExists }: Destination,
+  givenName: string,
+): Promise<string> {
+  if (!isFolder) return folder
+  const name = givenName.replace(/^.*[/\\]/s, '').replace(/[\p{Cc}\p{Bidi_Control}]/gu, '')
+  if (['', '.', '..'].includes(name) || Buffer.byteLength(name) > MAX_NAME_BYTES) {
+    const problem = `The file needs a name, of ${MAX_NAME_BYTES} bytes at most.`
+    throw new GangwayError('INVALID_ARGUMENTS', problem, 'Put it at the end of the link.')
+  }
+  const path = posix.join(folder, name)
+  const { type } = await computer.run<Found>(STAT, { path, followLink: false })
+  // Writing would follow a symbolic link, to anywhere.
+  if (type === 'absent' || (type === 'file' && ifExists === 'overwrite')) return path
+  const problem = `The folder already has something named ${name}.`
+  throw new GangwayError('FILE_EXISTS', problem, 'Choose another name.')
+}
+
+/** As `writeStream`. A link that is lost before the last byte has gone is known to have placed nothing. */
+export async function deliver(
+  computer: Computer,
+  path: string,
+  bytes: Readable,
+  options: Parameters<Computer['files']['writeStream']>[2],
+) {
+  try {
+    return await computer.files.writeStream(path, bytes, options)
+  } catch (error) {
+    const isUnsure = error instanceof GangwayError && error.code === 'OUTCOME_UNKNOWN'
+    if (!isUnsure || bytes.readableEnded) throw error
+    const problem = `Contact with "${computer.name}" was lost, so ${path} was not written.`
+    throw new GangwayError('COMPUTER_OFFLINE', problem, 'Try again once it is back.')
+  }
+}

@@ -1,0 +1,77 @@
+import { posix } from 'node:path'
+import { pipeline } from 'node:stream/promises'
+import contentDisposition from 'content-disposition'
+import { GangwayError, type Computer } from 'gangway-mcp/plugin'
+import mime from 'mime'
+import parseRange from 'range-parser'
+import { formatDigest } from './digest.js'
+import type { DownloadTerms } from './links.js'
+import { hashSource } from './source.js'
+import type { Use } from './use.js'
+
+/** Types that a browser shows without running anything in them. SVG is not one. */
+const MEDIA = /^(image\/(png|jpeg|gif|webp|avif|heic|bmp)|(video|audio)\/[\w.-]+|application\/pdf)$/
+const TEXT = /^(text\/(plain|markdown|yaml)|application\/json)$/
+/** No script may run. A browser's own player needs to keep the origin, to fetch the file again. */
+const POLICY =
+  "sandbox allow-same-origin allow-downloads; default-src 'none'; media-src 'self'; img-src 'self'; style-src 'unsafe-inline'"
+
+export async function download(use: Use, terms: DownloadTerms, computer: Computer): Promise<void> {
+  const { request, reply, signal } = use
+  const { path, size } = terms
+  const etag = `"${use.link.hash.slice(0, 16)}"`
+  const { 'if-range': ifRange = etag, range: asked } = request.headers
+  const ranges = asked && ifRange === etag ? parseRange(size, asked, { combine: true }) : undefined
+  if (ranges === -1) return void reply.code(416).header('content-range', `bytes */${size}`).send()
+  // A header that is malformed, or that asks for several ranges, may be answered with the whole file.
+  const range =
+    typeof ranges === 'object' && ranges.type === 'bytes' && ranges.length === 1
+      ? ranges[0]
+      : undefined
+  const [offset, length] = range ? [range.start, range.end - range.start + 1] : [0, size]
+
+  const wantsDigest = request.headers['want-repr-digest']?.includes('sha-256')
+  const hashed = wantsDigest ? await hashSource(computer, path, signal) : undefined
+  const part = { offset, length: request.method === 'HEAD' ? 0 : length }
+  const { stream, version } = await computer.files.readStream(path, {
+    ...part,
+    guarded: true,
+    signal,
+  })
+  if (version !== terms.version) {
+    stream.destroy()
+    const problem = 'The file has changed since it was shared.'
+    throw new GangwayError('FILE_CHANGED', problem, 'Ask for a new link.')
+  }
+
+  reply.hijack()
+  for (const [name, value = ''] of Object.entries(reply.getHeaders()))
+    reply.raw.setHeader(name, value)
+  reply.raw.writeHead(range ? 206 : 200, {
+    ...presentation(path, /[?&]download\b/.test(request.url)),
+    etag,
+    'accept-ranges': 'bytes',
+    'content-length': length,
+    ...(range && { 'content-range': `bytes ${range.start}-${range.end}/${size}` }),
+    ...(hashed && { 'repr-digest': formatDigest(hashed.sha256) }),
+  })
+  stream.on('data', (chunk: Buffer) => (use.bytes += chunk.length))
+  await pipeline(stream, reply.raw, { signal })
+}
+
+/** A shared file comes from the board's origin, so a type that could run there is only ever saved. */
+function presentation(path: string, mustSave: boolean) {
+  const known = mime.getType(path) ?? ''
+  const shown = MEDIA.test(known) ? known : TEXT.test(known) && 'text/plain; charset=utf-8'
+  const type = shown && !mustSave ? 'inline' : 'attachment'
+  return {
+    'content-type': shown || 'application/octet-stream',
+    'content-disposition': contentDisposition(posix.basename(path), {
+      type,
+      fallback: asciiName(path),
+    }),
+    'content-security-policy': POLICY,
+  }
+}
+
+const asciiName = (path: string) => posix.basename(path).replace(/[^ -~]/g, '_')

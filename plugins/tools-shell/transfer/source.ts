@@ -1,0 +1,18 @@
+import type { Computer } from 'gangway-mcp/plugin'
+import type { Hashed } from './hash.program.js'
+import { checkSize } from './size.js'
+
+const HASH = new URL('./hash.program.cjs', import.meta.url)
+const HASH_DEADLINE_MS = 30 * 60_000
+
+/** Describes a file that is to be moved, or throws the reason why it may not be. */
+export async function findSource(computer: Computer, path: string) {
+  const { stream, ...file } = await computer.files.readStream(path, { length: 0, guarded: true })
+  await stream.toArray()
+  checkSize(file.size)
+  return file
+}
+
+export function hashSource(computer: Computer, path: string, signal: AbortSignal) {
+  return computer.run<Hashed>(HASH, { path }, { signal, timeoutMs: HASH_DEADLINE_MS })
+}

@@ -15,8 +15,9 @@ export const options = Type.Object({
 })
 
 export default fp<Static<typeof options>>(
-  async ({ gangway }, { grok }) => {
-    gangway.addTools([askGrok, grokImage, grokVideo].map((tool) => tool(gangway, grok)))
+  async (app, { grok }) => {
+    const { gangway } = app
+    gangway.addTools([askGrok(gangway, grok), grokImage(app, grok), grokVideo(app, grok)])
     gangway.addCheck(grokCheck(grok))
   },
   { name: 'tools-imagine', fastify: '5.x' },

@@ -1,13 +1,14 @@
+import type { FastifyInstance } from 'fastify'
 import {
   defineTool,
   GangwayError,
   JobState,
   previewImage,
   Type,
-  type Gangway,
   type Tool,
   type ToolContext,
 } from 'gangway-mcp/plugin'
+import type { SharedFile } from '../tools-shell/public.js'
 import { checkImage } from './inputs.js'
 import { findGrok } from './installation.js'
 import { imageRequest, videoRequest } from './requests.js'
@@ -26,24 +27,27 @@ const Made = Type.Object({
   state: JobState,
   sessionId: Type.String(),
   path: Type.Optional(Type.String()),
+  url: Type.Optional(Type.String({ description: 'Where the user can see it.' })),
+  expiresAt: Type.Optional(Type.String()),
+  note: Type.Optional(Type.String()),
   progress: Type.Optional(Type.String()),
 })
 
-export function grokImage(gangway: Gangway, configured?: string): Tool {
-  const start = addRunKind(gangway, {
+export function grokImage(app: FastifyInstance, configured?: string): Tool {
+  const start = addRunKind(app.gangway, {
     tool: 'grok_image',
     timeoutMs: TIME_LIMIT_MS,
     async resultOf(outcome, { program }, context) {
       const path = fileOf(outcome, 'image', program)
       await attachPreview(path, context)
-      return { path }
+      return withLink(app, path, context)
     },
   })
   return defineTool({
     name: 'grok_image',
     title: 'Make an image',
     description:
-      'Generates an image with Grok Imagine, or edits images. Returns a preview and the path of the full file on the computer. If state is running, call get_job.',
+      'Generates an image with Grok Imagine, or edits images. Returns a preview, and the full file’s path and link. If state is running, call get_job.',
     effect: 'control',
     input: Type.Object({
       prompt: Prompt,
@@ -65,17 +69,18 @@ export function grokImage(gangway: Gangway, configured?: string): Tool {
   })
 }
 
-export function grokVideo(gangway: Gangway, configured?: string): Tool {
-  const start = addRunKind(gangway, {
+export function grokVideo(app: FastifyInstance, configured?: string): Tool {
+  const start = addRunKind(app.gangway, {
     tool: 'grok_video',
     timeoutMs: TIME_LIMIT_MS,
-    resultOf: (outcome, { program }) => ({ path: fileOf(outcome, 'video', program) }),
+    resultOf: (outcome, { program }, context) =>
+      withLink(app, fileOf(outcome, 'video', program), context),
   })
   return defineTool({
     name: 'grok_video',
     title: 'Make a video',
     description:
-      'Makes a short video with Grok Imagine, from text or an image. It takes minutes: get_job then gives its path on the computer.',
+      'Makes a short video with Grok Imagine, from text or an image. It takes minutes: get_job then gives its path and a link.',
     effect: 'control',
     input: Type.Object({
       prompt: Prompt,
@@ -112,4 +117,20 @@ async function attachPreview(path: string, { computer, attachImage }: ToolContex
     throw new GangwayError('GROK_NO_MEDIA', problem, 'Look at the file, or call again.')
   }
   attachImage(preview.data, preview.mimeType)
+}
+
+/** The file is made and paid for, so a link that cannot be had does not fail the call. */
+async function withLink(
+  app: FastifyInstance,
+  path: string,
+  context: ToolContext,
+): Promise<{ path: string; note?: string } & Partial<SharedFile>> {
+  if (!app.shareFile) return { path, note: 'There is no link, which needs the tools-shell plugin.' }
+  try {
+    const { url, expiresAt } = await app.shareFile(path, context)
+    return { path, url, expiresAt }
+  } catch (error) {
+    if (!(error instanceof GangwayError)) throw error
+    return { path, note: `There is no link. ${error.message}` }
+  }
 }

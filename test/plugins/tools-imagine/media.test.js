@@ -14,7 +14,7 @@ const { xai, home } = await startGrok(t)
 const gateway = await startGateway(t, {
   home,
   via: 'tunnel',
-  plugins: { 'tools-imagine': null },
+  plugins: { 'tools-imagine': null, 'tools-shell': null },
   computer: { denyRead: ['~/private'] },
 })
 const small = await noisyPng(64)
@@ -22,19 +22,21 @@ const photo = join(home, 'my "photo" @home $(touch x).png')
 writeFileSync(photo, small)
 
 const imageIn = (result) => result.content.find(({ type }) => type === 'image')
+const download = async (url) => Buffer.from(await (await fetch(url)).arrayBuffer())
 const noImage = (input) => gateway.fail('grok_image', { prompt: 'A cat', ...input })
 
 t.beforeEach(() => serveImagine(xai, small))
 
-t.test('an image comes with a small preview and the path of the full file', async (t) => {
+t.test('an image comes with a small preview, and the full file’s path and link', async (t) => {
   const large = await noisyPng(1024)
   serveImagine(xai, large)
   const prompt = '/imagine a "cat" @home\nin the rain 😀'
   const result = await gateway.raw('grok_image', { prompt, aspectRatio: '16:9' })
-  const { job, state, path } = result.structuredContent
+  const { job, state, path, url, sessionId } = result.structuredContent
   t.equal(state, 'done')
   t.match(path, '%2F', 'the path is not decoded')
   t.ok(readFileSync(path).equals(large))
+  t.ok(large.equals(await download(url)))
   t.has(sentTo(xai, GENERATE), [{ prompt, aspect_ratio: '16:9' }])
   t.same(xai.turns[0].tools, ['image_gen'])
 
@@ -43,7 +45,7 @@ t.test('an image comes with a small preview and the path of the full file', asyn
   t.equal((await sharp(preview).metadata()).format, 'jpeg')
 
   const again = await gateway.raw('get_job', { job })
-  t.same(again.structuredContent.result, result.structuredContent)
+  t.match(again.structuredContent.result, { job, state, path, sessionId, url: '/files/' })
   t.ok(imageIn(again).data === imageIn(result).data)
 })
 
@@ -119,9 +121,10 @@ t.test('a file that is no picture is not passed off as one', async (t) => {
 
 t.test('a video starts from an image', async (t) => {
   const input = { prompt: 'Wave', image: photo, durationSeconds: 10, resolution: '720p' }
-  const { state, path } = await gateway.call('grok_video', { ...input, waitMs: 50_000 })
+  const { state, path, url } = await gateway.call('grok_video', { ...input, waitMs: 50_000 })
   t.equal(state, 'done')
   t.same(readFileSync(path), CLIP)
+  t.same(await download(url), CLIP)
   t.has(sentTo(xai, ANIMATE), [{ prompt: 'Wave', duration: 10, resolution: '720p' }])
   t.same(sentTo(xai, GENERATE), [])
 })

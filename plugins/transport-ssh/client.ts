@@ -7,6 +7,9 @@ import { fingerprint } from './keys.js'
 const HANDSHAKE_DEADLINE_MS = 15_000
 const EXEC_DEADLINE_MS = 10_000
 
+/** The sshd answered, and would not take the key. */
+export class KeyRefused extends LinkError {}
+
 export type SignIn =
   | { client: Client; hostKey: string }
   | { failed: 'host key'; offered: string }

@@ -1,12 +1,18 @@
 import { readFile } from 'node:fs/promises'
 import { userInfo } from 'node:os'
-import { LinkError, Type, type Gangway, type Route, type Static } from 'gangway-mcp/plugin'
+import { escapeGlob, LinkError, Type, type Gangway, type Route, type StartCommand, type Static } from 'gangway-mcp/plugin'
 import ssh2 from 'ssh2'
-import { signIn, startCommand, type SignIn } from './client.js'
+import { KeyRefused, signIn, startCommand, type SignIn } from './client.js'
+import { startWithSystemSsh } from './system.js'
 
 const MIGRATIONS = [
   'CREATE TABLE ssh_host_keys (computer TEXT PRIMARY KEY, fingerprint TEXT NOT NULL) STRICT',
 ]
+
+const DEFAULT_KEY = '~/.ssh/id_ed25519'
+/** OpenSSH 9.8 and newer block an address whose sign-ins keep failing. */
+const REFUSED_RETRY_MS = 3 * 60_000
+const OR_SYSTEM = 'If `ssh` itself reaches it, give this computer `client: system`.'
 
 export const DirectOptions = Type.Object({
   host: Type.Optional(
@@ -15,19 +21,22 @@ export const DirectOptions = Type.Object({
       description: 'An sshd that the gateway dials. Leave it out for a tunnel.',
     }),
   ),
-  port: Type.Integer({
-    minimum: 1,
-    maximum: 65_535,
-    default: 22,
-    description: 'That sshd’s port.',
+  client: Type.Enum(['builtin', 'system'], {
+    default: 'builtin',
+    description: '`system` runs the gateway’s own `ssh`, with its config, agent and known hosts.',
   }),
+  sshConfig: Type.Optional(
+    Type.String({ description: 'With `client: system`, a file to read in place of ~/.ssh/config.' }),
+  ),
+  port: Type.Optional(
+    Type.Integer({ minimum: 1, maximum: 65_535, description: 'That sshd’s port. Default: 22.' }),
+  ),
   user: Type.Optional(
     Type.String({ description: 'Who to sign in as. Default: the gateway’s user.' }),
   ),
-  key: Type.String({
-    default: '~/.ssh/id_ed25519',
-    description: 'The private key, on the gateway.',
-  }),
+  key: Type.Optional(
+    Type.String({ description: `The private key, on the gateway. Default: ${DEFAULT_KEY}.` }),
+  ),
   passphrase: Type.Optional(Type.String({ description: 'That key’s passphrase.' })),
   hostKey: Type.Optional(
     Type.String({
@@ -37,7 +46,8 @@ export const DirectOptions = Type.Object({
     }),
   ),
 })
-type Target = Static<typeof DirectOptions> & { host: string; user: string }
+type Options = Static<typeof DirectOptions> & { host: string }
+type Target = Options & { user: string; port: number; key: string }
 
 /** Computers that the gateway dials itself. */
 export class DirectRoutes {
@@ -51,30 +61,57 @@ export class DirectRoutes {
     this.#db.prepare('DELETE FROM ssh_host_keys WHERE computer = ?').run(computer)
   }
 
-  route(name: string, options: Static<typeof DirectOptions> & { host: string }): Route {
-    const target = {
-      ...options,
-      user: options.user ?? userInfo().username,
-      key: this.gangway.resolvePath(options.key),
-    }
-    const { host, port, user: username, passphrase } = target
+  route(name: string, options: Options): Route {
+    const start = options.client === 'system' ? this.#system(options) : this.#builtIn(name, options)
+    let refused: { error: LinkError; until: number } | undefined
     return {
-      start: async (argv, signal) => {
-        const privateKey = await readKey(name, target)
-        const pinned = target.hostKey ?? this.#pinned(name)
-        const attempt = await signIn(
-          { host, port, username, privateKey, passphrase },
-          pinned,
-          signal,
-        )
-        if ('failed' in attempt) throw explain(name, target, attempt)
-        const { client, hostKey } = attempt
-        if (pinned === undefined)
-          this.#db.prepare('INSERT OR IGNORE INTO ssh_host_keys VALUES (?, ?)').run(name, hostKey)
-        const hangUp = () => client.destroy()
-        return { ...(await startCommand(client, argv, hangUp)), kill: hangUp }
+      async start(argv, signal) {
+        if (refused && performance.now() < refused.until) throw refused.error
+        try {
+          return await start(argv, signal)
+        } catch (error) {
+          if (!(error instanceof KeyRefused)) throw error
+          const fix = `${error.fix} The gateway tries again every ${REFUSED_RETRY_MS / 60_000} minutes, or after \`gangway reload\`.`
+          refused = { error: new LinkError('key', error.problem, fix), until: performance.now() + REFUSED_RETRY_MS }
+          throw refused.error
+        }
       },
     }
+  }
+
+  #system({ hostKey, passphrase, key, sshConfig, ...rest }: Options): StartCommand {
+    if (hostKey !== undefined || passphrase !== undefined)
+      throw new Error('with `client: system`, use known_hosts and an agent in place of hostKey and passphrase.')
+    const target = {
+      ...rest,
+      key: key && this.#keyFile(key),
+      sshConfig: sshConfig && this.gangway.resolvePath(sshConfig),
+    }
+    return (argv, signal) => startWithSystemSsh(target, argv, signal)
+  }
+
+  #builtIn(name: string, options: Options): StartCommand {
+    if (options.sshConfig !== undefined) throw new Error('sshConfig needs `client: system`.')
+    const { host, port = 22, user: username = userInfo().username, passphrase } = options
+    const target = { ...options, port, user: username, key: this.#keyFile(options.key ?? DEFAULT_KEY) }
+    return async (argv, signal) => {
+      const privateKey = await readKey(name, target)
+      const pinned = target.hostKey ?? this.#pinned(name)
+      const attempt = await signIn({ host, port, username, privateKey, passphrase }, pinned, signal)
+      if ('failed' in attempt) throw explain(name, target, attempt)
+      const { client, hostKey } = attempt
+      if (pinned === undefined)
+        this.#db.prepare('INSERT OR IGNORE INTO ssh_host_keys VALUES (?, ?)').run(name, hostKey)
+      const hangUp = () => client.destroy()
+      return { ...(await startCommand(client, argv, hangUp)), kill: hangUp }
+    }
+  }
+
+  /** Resolves a key's path, and keeps it from `read_file`. */
+  #keyFile(path: string): string {
+    const file = this.gangway.resolvePath(path)
+    this.gangway.addSecretPaths([escapeGlob(file)])
+    return file
   }
 
   #pinned(computer: string): string | undefined {
@@ -87,12 +124,12 @@ export class DirectRoutes {
 }
 
 async function readKey(name: string, { key: file, passphrase }: Target): Promise<Buffer> {
-  const fix = `Set computers.${name}.key to a private key that the gateway can read, with its passphrase if it has one.`
+  const fix = `Set computers.${name}.key to a private key that the gateway can read, with its passphrase if it has one. ${OR_SYSTEM}`
   const key = await readFile(file).catch(() => undefined)
   if (!key) throw new LinkError('key', `The key ${file} cannot be read.`, fix)
   const parsed = ssh2.utils.parseKey(key, passphrase)
   if (parsed instanceof Error || !parsed.isPrivateKey()) {
-    throw new LinkError('key', `${file} is not a private key, or its passphrase is wrong.`, fix)
+    throw new LinkError('key', `${file} is not a private key that the built-in client reads, or its passphrase is wrong.`, fix)
   }
   return key
 }
@@ -116,10 +153,10 @@ function explain(
     )
   }
   if (attempt.failed === 'authentication') {
-    const fix = `On the gateway, run \`ssh-copy-id -i ${key} -p ${port} ${user}@${host}\`.`
-    return new LinkError('key', `The sshd at ${host} refused the key for ${user}.`, fix)
+    const fix = `On the gateway, run \`ssh-copy-id -i ${key} -p ${port} ${user}@${host}\`. ${OR_SYSTEM}`
+    return new KeyRefused('key', `The sshd at ${host} refused the key for ${user}.`, fix)
   }
   const fix =
-    'Check host and port in the config, and that the computer is up: `sudo service ssh start` starts its sshd.'
+    `Check host and port in the config, and that the computer is up: \`sudo service ssh start\` starts its sshd. ${OR_SYSTEM}`
   return new LinkError('sshd', `No sshd answered at ${host}:${port}: ${attempt.reason}.`, fix)
 }

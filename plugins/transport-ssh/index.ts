@@ -3,7 +3,6 @@ import type { FastifyInstance } from 'fastify'
 import fp from 'fastify-plugin'
 import {
   defineTransport,
-  escapeGlob,
   GangwayError,
   isLoopback,
   LinkError,
@@ -57,7 +56,6 @@ export default fp<Options>(
         route({ name, options: { host, ...rest } }) {
           if (name === 'enrol') throw new Error('that name is taken by enrolment. Choose another.')
           if (host === undefined) return tunnelTo(name)
-          gangway.addSecretPaths([escapeGlob(gangway.resolvePath(rest.key))])
           return direct.route(name, { ...rest, host })
         },
       }),

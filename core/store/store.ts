@@ -1,10 +1,11 @@
 import { randomBytes } from 'node:crypto'
 import { chmodSync, mkdirSync } from 'node:fs'
 import { join } from 'node:path'
-import Sqlite, { type Database } from 'better-sqlite3'
+import type { Database } from 'better-sqlite3'
 import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
 import { explainStoreError } from './failure.js'
 import { Writer } from './writer.js'
+import { openSqlite } from './sqlite.js'
 
 const FILE_NAME = 'gangway.db'
 /** Long enough for a command that is migrating to finish. */
@@ -93,7 +94,7 @@ export class Store {
 
   /** Node has no flock, but SQLite's lock is the same thing: the kernel frees it if we die. */
   #takeLock(fix: string): Database {
-    const lock = new Sqlite(join(this.dataDir, 'gateway.lock'), { timeout: LOCK_WAIT_MS })
+    const lock = openSqlite(join(this.dataDir, 'gateway.lock'), { timeout: LOCK_WAIT_MS })
     try {
       return lock.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE')
     } catch (error) {
@@ -106,7 +107,7 @@ export class Store {
 }
 
 function connect(file: string, synchronous: 'FULL' | 'NORMAL'): Database {
-  const db = new Sqlite(file, { timeout: 3000 })
+  const db = openSqlite(file, { timeout: 3000 })
   db.pragma('journal_mode = WAL')
   db.pragma(`synchronous = ${synchronous}`)
   db.pragma('foreign_keys = ON')

@@ -1,6 +1,14 @@
 import { readFile } from 'node:fs/promises'
 import { userInfo } from 'node:os'
-import { escapeGlob, LinkError, Type, type Gangway, type Route, type StartCommand, type Static } from 'gangway-mcp/plugin'
+import {
+  escapeGlob,
+  LinkError,
+  Type,
+  type Gangway,
+  type Route,
+  type StartCommand,
+  type Static,
+} from 'gangway-mcp/plugin'
 import ssh2 from 'ssh2'
 import { KeyRefused, signIn, startCommand, type SignIn } from './client.js'
 import { startWithSystemSsh } from './system.js'
@@ -26,7 +34,9 @@ export const DirectOptions = Type.Object({
     description: '`system` runs the gateway’s own `ssh`, with its config, agent and known hosts.',
   }),
   sshConfig: Type.Optional(
-    Type.String({ description: 'With `client: system`, a file to read in place of ~/.ssh/config.' }),
+    Type.String({
+      description: 'With `client: system`, a file to read in place of ~/.ssh/config.',
+    }),
   ),
   port: Type.Optional(
     Type.Integer({ minimum: 1, maximum: 65_535, description: 'That sshd’s port. Default: 22.' }),
@@ -72,7 +82,10 @@ export class DirectRoutes {
         } catch (error) {
           if (!(error instanceof KeyRefused)) throw error
           const fix = `${error.fix} The gateway tries again every ${REFUSED_RETRY_MS / 60_000} minutes, or after \`gangway reload\`.`
-          refused = { error: new LinkError('key', error.problem, fix), until: performance.now() + REFUSED_RETRY_MS }
+          refused = {
+            error: new LinkError('key', error.problem, fix),
+            until: performance.now() + REFUSED_RETRY_MS,
+          }
           throw refused.error
         }
       },
@@ -81,7 +94,9 @@ export class DirectRoutes {
 
   #system({ hostKey, passphrase, key, sshConfig, ...rest }: Options): StartCommand {
     if (hostKey !== undefined || passphrase !== undefined)
-      throw new Error('with `client: system`, use known_hosts and an agent in place of hostKey and passphrase.')
+      throw new Error(
+        'with `client: system`, use known_hosts and an agent in place of hostKey and passphrase.',
+      )
     const target = {
       ...rest,
       key: key && this.#keyFile(key),
@@ -93,7 +108,12 @@ export class DirectRoutes {
   #builtIn(name: string, options: Options): StartCommand {
     if (options.sshConfig !== undefined) throw new Error('sshConfig needs `client: system`.')
     const { host, port = 22, user: username = userInfo().username, passphrase } = options
-    const target = { ...options, port, user: username, key: this.#keyFile(options.key ?? DEFAULT_KEY) }
+    const target = {
+      ...options,
+      port,
+      user: username,
+      key: this.#keyFile(options.key ?? DEFAULT_KEY),
+    }
     return async (argv, signal) => {
       const privateKey = await readKey(name, target)
       const pinned = target.hostKey ?? this.#pinned(name)
@@ -129,7 +149,11 @@ async function readKey(name: string, { key: file, passphrase }: Target): Promise
   if (!key) throw new LinkError('key', `The key ${file} cannot be read.`, fix)
   const parsed = ssh2.utils.parseKey(key, passphrase)
   if (parsed instanceof Error || !parsed.isPrivateKey()) {
-    throw new LinkError('key', `${file} is not a private key that the built-in client reads, or its passphrase is wrong.`, fix)
+    throw new LinkError(
+      'key',
+      `${file} is not a private key that the built-in client reads, or its passphrase is wrong.`,
+      fix,
+    )
   }
   return key
 }
@@ -156,7 +180,6 @@ function explain(
     const fix = `On the gateway, run \`ssh-copy-id -i ${key} -p ${port} ${user}@${host}\`. ${OR_SYSTEM}`
     return new KeyRefused('key', `The sshd at ${host} refused the key for ${user}.`, fix)
   }
-  const fix =
-    `Check host and port in the config, and that the computer is up: \`sudo service ssh start\` starts its sshd. ${OR_SYSTEM}`
+  const fix = `Check host and port in the config, and that the computer is up: \`sudo service ssh start\` starts its sshd. ${OR_SYSTEM}`
   return new LinkError('sshd', `No sshd answered at ${host}:${port}: ${attempt.reason}.`, fix)
 }

@@ -26,7 +26,10 @@ export async function startWithSystemSsh(
   const line = `echo; exec ${shellJoin(argv)}`
   const ssh = spawn('ssh', ['-T', ...options, ...destination(target), line])
   let stderr = ''
-  ssh.stderr.on('data', (chunk: Buffer) => (stderr = (stderr + chunk.toString()).slice(-STDERR_KEPT)))
+  ssh.stderr.on(
+    'data',
+    (chunk: Buffer) => (stderr = (stderr + chunk.toString()).slice(-STDERR_KEPT)),
+  )
   const signedIn = await Promise.race([
     once(ssh.stdout, 'data', { signal }).then(() => true),
     once(ssh, 'close').then(() => false),

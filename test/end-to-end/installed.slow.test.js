@@ -1,38 +1,12 @@
-// Gangway as a stranger gets it: installed by npm, outside the checkout.
+// Gangway as a stranger gets it: installed by npm, into a project outside the checkout.
 import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import t from 'tap'
-import { writeTeam } from '#fixtures/bots.js'
-import { startGateway } from '#fixtures/gateway.js'
+import { checkMainJob, copySource, pack, sh } from '#fixtures/installing.js'
 import { run, scratchFolder } from '#fixtures/processes.js'
 
 t.setTimeout(2_700_000)
-const root = join(import.meta.dirname, '../..')
-
-/** npm keeps the user's environment, which says how to reach the registry. */
-async function sh(line, cwd) {
-  const kept = Object.entries(process.env).filter(
-    ([name]) => !/^(_?TAP|NODE_OPTIONS|npm_(?!config_(registry|userconfig|cache)$))/.test(name),
-  )
-  const result = await run(['sh', '-ec', line], {
-    cwd,
-    env: Object.fromEntries(kept),
-    timeout: 1_500_000,
-  })
-  if (result.status !== 0) throw new Error(`${line}\n${result.stdout}${result.stderr}`)
-  return result.stdout
-}
-
-// A repository of the working tree as it is now, committed or not.
-const source = scratchFolder(t)
-await sh(
-  `git ls-files -zco --exclude-standard | tar -c --null --ignore-failed-read -T - | tar -xC ${source}`,
-  root,
-)
-await sh(
-  'git init -q && git add -A && git -c user.name=test -c user.email=test@example.com commit -qm copy',
-  source,
-)
+const source = await copySource(t)
 
 /** Where SQLite must be compiled, optimising it would take minutes. */
 async function install(t, spec) {
@@ -42,26 +16,14 @@ async function install(t, spec) {
   return project
 }
 
-async function checkOverview(t, project) {
-  const command = [join(project, 'node_modules/.bin/gangway')]
-  const gateway = await startGateway(t, {
-    command,
-    via: 'tunnel',
-    plugins: { 'tools-agents': null },
-  })
-  await writeTeam(gateway.home)
-  const { agents, total } = await gateway.call('list_agents', { source: 'grok-bot' })
-  t.ok(total >= 11, 'it enrols a computer and lists its Bots')
-  t.ok((await gateway.call('agent_activity', { agent: agents[0].id })).events.length > 0)
-}
+const checkOverview = (t, project) => checkMainJob(t, [join(project, 'node_modules/.bin/gangway')])
 
 t.test('installed from a git URL, it does the overview', async (t) => {
   await checkOverview(t, await install(t, `git+file://${source}`))
 })
 
 t.test('installed from npm pack', async (t) => {
-  const packed = await sh(`ln -s ${root}/node_modules . && npm pack --silent`, source)
-  const project = await install(t, join(source, packed.trim().split('\n').at(-1)))
+  const project = await install(t, await pack(source))
   const env = { HOME: scratchFolder(t) }
 
   await t.test('it does the overview', (t) => checkOverview(t, project))
@@ -75,7 +37,7 @@ t.test('installed from npm pack', async (t) => {
   await t.test('the example plugins are short, and pass their tests against it', async (t) => {
     cpSync(join(project, 'node_modules/gangway-mcp/examples'), project, { recursive: true })
     const result = await run([process.execPath, '--test', 'plugins.test.js'], { cwd: project, env })
-    t.match(result, { status: 0, stdout: /pass 8\n/ })
+    t.match(result, { status: 0, stdout: /pass 9\n/ })
     for (const name of ['tool-plugin.js', 'transport-plugin.js']) {
       t.ok(readFileSync(join(project, name), 'utf8').split('\n').length < 60, name)
     }

@@ -3,7 +3,7 @@
 import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
 import { userInfo } from 'node:os'
 import { dirname, join, relative } from 'node:path'
-import Sqlite from 'better-sqlite3'
+import { openSqlite } from '#core/store/sqlite.js'
 
 const DATABASE = 'data/gangway.db'
 /** Databases, of which only the gateway's is kept, and what running programs write afresh. */
@@ -52,13 +52,13 @@ export function restore(gateway, { savedAt, files }) {
   for (const [path, { text, mode }] of Object.entries(files)) {
     const file = join(gateway.folder, path)
     mkdirSync(dirname(file), { recursive: true, mode: 0o700 })
-    if (path === DATABASE) new Sqlite(file).exec(adapt(text)).close()
+    if (path === DATABASE) openSqlite(file).exec(adapt(text)).close()
     else writeFileSync(file, isProgram(path) ? text : adapt(text), { mode })
   }
 }
 
 function dump(file) {
-  const db = new Sqlite(file)
+  const db = openSqlite(file)
   const statements = ['PRAGMA foreign_keys = OFF', 'BEGIN']
   const objects = db.prepare("SELECT * FROM sqlite_master WHERE name NOT LIKE 'sqlite%'").all()
   for (const { type, name, sql } of objects) {

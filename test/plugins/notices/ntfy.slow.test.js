@@ -1,18 +1,12 @@
 // Against ntfy's own server, from conda-forge.
-import { execFileSync } from 'node:child_process'
-import { existsSync } from 'node:fs'
-import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import t from 'tap'
+import { condaBin } from '#fixtures/conda.js'
 import { startGateway } from '#fixtures/gateway.js'
 import { freePort, scratchFolder, spawnClean, stop, until } from '#fixtures/processes.js'
 
-const prefix = join(tmpdir(), 'gangway-test-ntfy')
-const ntfy = join(prefix, 'bin/ntfy')
-if (!existsSync(ntfy))
-  execFileSync('micromamba', ['create', '-qy', '-p', prefix, '-c', 'conda-forge', 'ntfy'])
-
+const ntfy = join(condaBin('ntfy', 'ntfy'), 'ntfy')
 const origin = `http://127.0.0.1:${await freePort()}`
 const server = spawnClean([ntfy, 'serve', '--listen-http', new URL(origin).host], {
   env: { HOME: scratchFolder(t) },

@@ -31,7 +31,13 @@ writeFileSync(
      UserKnownHostsFile ${file('known_hosts')}\n GlobalKnownHostsFile /dev/null\n`,
 )
 const identity = { file: file('id') }
-const system = (host) => ({ transport: 'ssh', client: 'system', sshConfig: file('config'), host, identity })
+const system = (host) => ({
+  transport: 'ssh',
+  client: 'system',
+  sshConfig: file('config'),
+  host,
+  identity,
+})
 const computers = {
   behind: system('behind'),
   unknown: system('unknown'),
@@ -40,14 +46,18 @@ const computers = {
 }
 const plugins = { 'transport-ssh': null, 'tools-shell': null }
 const gateway = await startGateway(t, { plugins, config: { computers }, env })
-const check = async (computer) => (await gateway.call('status', { computer })).computers[0].checks[0]
+const check = async (computer) =>
+  (await gateway.call('status', { computer })).computers[0].checks[0]
 const settled = (name) =>
   until(async () => check(name).then((each) => !/within \d+ s/.test(each.detail) && each))
 
-t.test('the system’s ssh brings its config, agent, jump host, keys and key exchanges', async (t) => {
-  const { stdout } = await gateway.call('run_command', { command: 'echo "$HOME"' })
-  t.equal(stdout, `${target.home}\n`)
-})
+t.test(
+  'the system’s ssh brings its config, agent, jump host, keys and key exchanges',
+  async (t) => {
+    const { stdout } = await gateway.call('run_command', { command: 'echo "$HOME"' })
+    t.equal(stdout, `${target.home}\n`)
+  },
+)
 
 t.test('status says why ssh failed, and what to run', async (t) => {
   t.match(await settled('unknown'), { name: 'host key', fix: /ssh -F \S+ -- unknown true.*accept/ })
@@ -57,7 +67,8 @@ t.test('status says why ssh failed, and what to run', async (t) => {
 t.test('a refused key is not tried again at once, and the diagnosis stays', async (t) => {
   const first = await settled('builtin')
   t.match(first, { name: 'key', fix: /ssh-copy-id/ })
-  for (let call = 0; call < 10; call++) await gateway.fail('list_dir', { path: '~', computer: 'builtin' })
+  for (let call = 0; call < 10; call++)
+    await gateway.fail('list_dir', { path: '~', computer: 'builtin' })
   t.equal(refusing.log().match(/authenticating user/g).length, 1)
   await refusing.stop()
   t.same(await check('builtin'), first)

@@ -1,0 +1,24 @@
+import { createRequire } from 'node:module'
+import { dirname } from 'node:path'
+import type BetterSqlite from 'better-sqlite3'
+import { codeOf, GangwayError } from '../protocol/errors.js'
+
+const require = createRequire(import.meta.url)
+/** Version 13 carries its binaries, but crashes on Node 20. Version 12 must be fetched or compiled. */
+const PACKAGE = parseInt(process.versions.node) >= 22 ? 'better-sqlite3-13' : 'better-sqlite3'
+
+export function openSqlite(file: string, options?: BetterSqlite.Options): BetterSqlite.Database {
+  try {
+    const Sqlite = require(PACKAGE) as typeof BetterSqlite
+    return new Sqlite(file, options)
+  } catch (error) {
+    const isUnbuilt = ['MODULE_NOT_FOUND', 'ERR_DLOPEN_FAILED'].includes(codeOf(error) ?? '')
+    if (!isUnbuilt && !String(error).includes('bindings file')) throw error
+    const folder = dirname(require.resolve('gangway-mcp/package.json'))
+    throw new GangwayError(
+      'STORE_FAILED',
+      `SQLite was not installed for Node ${process.versions.node}, in ${folder}.`,
+      'Install Gangway again with Node 22 or newer, and with optional dependencies. Node 20 also needs python3, make and g++, and npm’s install scripts.',
+    )
+  }
+}

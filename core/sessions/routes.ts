@@ -1,3 +1,4 @@
+import { fastifyCookie } from '@fastify/cookie'
 import type { FastifyInstance } from 'fastify'
 import Type, { type Static } from 'typebox'
 import type { Sessions } from './sessions.js'
@@ -6,6 +7,8 @@ const SignIn = Type.Object({ secret: Type.String({ maxLength: 100 }) })
 
 /** `/session`, where the board's page signs in, asks who it is, and signs out. */
 export async function sessionRoutes(app: FastifyInstance, { sessions }: { sessions: Sessions }) {
+  // Its parse and serialize work only once it has been registered.
+  await app.register(fastifyCookie, { hook: false })
   app.addHook('onRequest', async (request, reply) => {
     if (sessions.signInPath === undefined) return reply.code(404).send()
     reply.header('cache-control', 'no-store')

@@ -104,7 +104,10 @@ export class Sessions {
       const fix = 'Use the gateway’s publicUrl, or add this name to allowedHosts.'
       throw refusal(403, 'The gateway does not answer to this host name.', fix)
     }
-    const isForeign = origin !== undefined && URL.parse(origin)?.host !== host
+    const isForeign =
+      origin !== undefined &&
+      origin !== this.core.config.publicUrl &&
+      URL.parse(origin)?.host !== host
     if (isForeign || site !== 'same-origin' || headers[HEADER] === undefined)
       throw refusal(403, 'Only the board’s own page may send this.', 'Open the board itself.')
   }
@@ -139,7 +142,9 @@ export class Sessions {
   }
 
   #isSecure({ headers }: FastifyRequest): boolean {
-    return `https://${headers.host ?? ''}` === this.core.config.publicUrl
+    const { protocol, host, hostname } = new URL(this.core.config.publicUrl)
+    // nginx's $host leaves the port out.
+    return protocol === 'https:' && (headers.host === host || headers.host === hostname)
   }
 
   /** The prefix keeps a neighbouring subdomain from planting one. The id keeps two gateways apart. */

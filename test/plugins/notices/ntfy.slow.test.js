@@ -8,9 +8,18 @@ import { freePort, scratchFolder, spawnClean, stop, until } from '#fixtures/proc
 
 const ntfy = join(condaBin('ntfy', 'ntfy'), 'ntfy')
 const origin = `http://127.0.0.1:${await freePort()}`
-const server = spawnClean([ntfy, 'serve', '--listen-http', new URL(origin).host], {
-  env: { HOME: scratchFolder(t) },
-})
+const server = spawnClean(
+  [
+    ntfy,
+    'serve',
+    '--listen-http',
+    new URL(origin).host,
+    '--visitor-request-limit-exempt-hosts=127.0.0.1',
+  ],
+  {
+    env: { HOME: scratchFolder(t) },
+  },
+)
 t.teardown(() => stop(server))
 await until(() => fetch(`${origin}/v1/health`).catch(() => false), 'ntfy to start')
 

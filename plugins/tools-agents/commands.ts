@@ -1,3 +1,4 @@
 import { demo } from './demo/command.js'
+import { overviewCommand } from './overview/command.js'
 
-export const commands = [demo]
+export const commands = [overviewCommand, demo]

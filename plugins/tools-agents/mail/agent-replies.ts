@@ -5,9 +5,10 @@ import { AgentName, Cursor, UNTRUSTED } from '../arguments.js'
 import { oneLine } from '../sources/fields.js'
 import { badCursor } from '../sources/read-log.js'
 import { TaskId } from './mailbox.js'
+import { whyNotWithdrawn } from './cancel-task.js'
 import type { Mail } from './mail.js'
 import { whyQueued } from './send-task.js'
-import { STATUSES, type Filter, type Task } from './tasks.js'
+import { isUnreadBy, STATUSES, type Filter, type Task } from './tasks.js'
 
 /** A computer that hangs, or an agent that never stops writing, must not hide what is stored. */
 const REFRESH_WAIT_MS = 3000
@@ -25,6 +26,7 @@ const ShownTask = Type.Object({
   }),
   task: Type.Optional(Type.String({ description: 'How it began.' })),
   replyTo: Type.Optional(Type.String()),
+  replaces: Type.Optional(Type.String()),
   followUp: Type.Optional(Type.String({ description: 'The task that answered this reply.' })),
   repliedAt: Type.Optional(Type.String()),
   reply: Type.Optional(Type.String()),
@@ -40,6 +42,7 @@ export function agentReplies(mail: Mail): Tool {
       'The latest tasks from send_task with their replies, oldest first, even while the computer sleeps. ' +
       `With waitMs it returns as soon as taskId has its reply, or without one when any new reply lands. ${UNTRUSTED}`,
     effect: 'read',
+    allComputers: true,
     input: Type.Object({
       agent: Type.Optional(AgentName),
       taskId: Type.Optional(TaskId),
@@ -55,7 +58,10 @@ export function agentReplies(mail: Mail): Tool {
       nextCursor: Type.Optional(Type.String({ description: 'For older ones.' })),
       note: Type.Optional(Type.String()),
     }),
-    async run({ agent, taskId, open, waitMs, limit, cursor }, { computers: allowed, signal }) {
+    async run(
+      { agent, taskId, open, waitMs, limit, cursor },
+      { computers: allowed, signal, caller },
+    ) {
       if (cursor !== undefined && !/^\d{1,15}$/.test(cursor)) throw badCursor()
       const found =
         agent === undefined
@@ -68,7 +74,7 @@ export function agentReplies(mail: Mail): Tool {
         taskId,
         open,
         // The reply that a wait is for usually closes its task.
-        orUnread: waitMs > 0,
+        orUnreadBy: waitMs > 0 ? caller.id : undefined,
         before: cursor === undefined ? undefined : Number(cursor),
         limit,
       }
@@ -77,7 +83,7 @@ export function agentReplies(mail: Mail): Tool {
       const all = mail.tasks.list({ ...filter, limit: limit + 1 })
       const room = taskId === undefined ? LISTED_REPLY_CHARS : LONE_REPLY_CHARS
       const shown = takeWhatFits(all.slice(0, limit).map((task) => show(mail, task, room)))
-      markRead(mail, all.slice(0, shown.length))
+      mail.markSeen(all.slice(0, shown.length), caller.id)
       return {
         tasks: shown.toReversed(),
         computer: found?.computer.name,
@@ -100,16 +106,22 @@ async function gather(
   const endsAt = performance.now() + waitMs
   const page = () => mail.tasks.list(filter)
   const [newest] = page()
-  // Another client may read a reply first, so what changes from now on counts even if it is not unread.
-  const isNews = ({ status, reply, unread, changed }: Task) =>
-    reply !== null &&
-    status !== 'pending' &&
-    (filter.taskId !== undefined || unread === 1 || changed > (newest?.changed ?? 0))
+  const isSettled = ({ status, reply }: Task) =>
+    status === 'cancelled' || (reply !== null && status !== 'pending')
+  // Another client with the same token may read a reply first, so any change from now on counts too.
+  const isNews = (task: Task) =>
+    isUnreadBy(task, filter.orUnreadBy ?? '') || task.changed > (newest?.changed ?? 0)
+  // One taskId may have gone to several agents.
+  const isOver = (tasks: Task[]) =>
+    filter.taskId === undefined
+      ? tasks.some((task) => task.status !== 'cancelled' && isSettled(task) && isNews(task))
+      : tasks.some((task) => isSettled(task) && isNews(task)) ||
+        (tasks.length > 0 && tasks.every(isSettled))
 
   let wake = (): void => undefined
   const woken = new Promise<void>((resolve) => (wake = resolve))
-  const onReply = () => waitMs > 0 && page().some(isNews) && wake()
-  mail.replies.on('reply', onReply)
+  const onReply = () => waitMs > 0 && isOver(page()) && wake()
+  mail.tasks.on('change', onReply)
   signal.addEventListener('abort', wake)
   try {
     const refreshed = Promise.all(computers.map((computer) => mail.refresh(computer, page)))
@@ -124,7 +136,7 @@ async function gather(
     signal.throwIfAborted()
     return { isFresh, hasNews }
   } finally {
-    mail.replies.off('reply', onReply)
+    mail.tasks.off('change', onReply)
     signal.removeEventListener('abort', wake)
   }
 }
@@ -132,12 +144,6 @@ async function gather(
 function finishesWithin(ms: number, work: Promise<unknown>): Promise<boolean> {
   const finished = work.then(() => true)
   return pTimeout(finished, { milliseconds: Math.max(ms, 1), fallback: () => false })
-}
-
-function markRead({ tasks }: Mail, shown: readonly Task[]): void {
-  const unread = shown.filter((task) => task.unread === 1)
-  if (unread.length > 0)
-    tasks.transaction(() => unread.forEach((each) => tasks.update(each, { unread: 0 })))
 }
 
 function show({ replies }: Mail, task: Task, room: number) {
@@ -151,6 +157,7 @@ function show({ replies }: Mail, task: Task, room: number) {
     sentAt,
     task: text === null ? undefined : oneLine(text, 120),
     replyTo: task.replyTo ?? undefined,
+    replaces: task.replaces ?? undefined,
     followUp: task.followUp ?? undefined,
     repliedAt: task.repliedAt ?? undefined,
     reply: reply === null ? undefined : cutText(reply, room),
@@ -162,7 +169,7 @@ function show({ replies }: Mail, task: Task, room: number) {
 function noteOn(task: Task, room: number): string | undefined {
   const { status, sentAt, reply, replyBytes, problem } = task
   const remarks = [
-    status === 'queued' ? whyQueued(task) : problem,
+    task.withdrawing ? whyNotWithdrawn(task) : status === 'queued' ? whyQueued(task) : problem,
     reply === null && task.ringNote,
     sentAt === null && 'This file answers no task.',
     status === 'missing' &&

@@ -7,6 +7,7 @@ import { taskFile } from './instructions.js'
 import type { Task, Tasks } from './tasks.js'
 
 const STAGING = '.staging'
+const CANCELLED = 'cancelled'
 const EXCHANGES_QUOTED = 10
 
 /**
@@ -23,7 +24,7 @@ export class Delivery {
     private readonly dirs: MailDirs,
   ) {}
 
-  /** Delivers all that is queued for a computer. What cannot be delivered stays queued, with why. */
+  /** Delivers and withdraws all that waits for a computer. What fails goes on waiting, with why. */
   deliver(computer: Computer): Promise<void> {
     return this.#lock.acquire(computer.name, async () => {
       // An agent's tasks keep their order, but one agent's broken folder holds up no other's.
@@ -36,7 +37,7 @@ export class Delivery {
         obstacles.set(queued.agentId, problem)
         if (!computer.online) away = problem
         const task = this.tasks.reload(queued)
-        if (task.status === 'queued' && task.problem !== problem)
+        if ((task.status === 'queued' || task.withdrawing) && task.problem !== problem)
           this.tasks.update(task, { problem })
       }
     })
@@ -58,12 +59,11 @@ export class Delivery {
   async #attempt(computer: Computer, queued: Pick<Task, 'id'>): Promise<string | undefined> {
     try {
       const task = this.tasks.reload(queued)
-      if (task.status !== 'queued') return undefined
-      const { folder, staged } =
-        task.staged !== null && task.folder !== null
-          ? { folder: task.folder, staged: task.staged }
-          : await this.#stage(computer, task)
-      await moveIn(computer, staged, join(mailboxAt(folder).inbox, `${task.taskId}.md`))
+      if (task.withdrawing) await this.#withdraw(computer, task)
+      if (task.withdrawing || task.status !== 'queued') return undefined
+      const { folder, staged } = task.staged === null ? await this.#stage(computer, task) : task
+      if (folder === null || staged === null) return undefined
+      await move(computer, staged, join(mailboxAt(folder).inbox, `${task.taskId}.md`))
       // A quick reply may have been stored already.
       if (this.tasks.reload(task).status === 'queued')
         this.tasks.update(task, { status: 'pending', problem: null })
@@ -74,14 +74,34 @@ export class Delivery {
     }
   }
 
-  async #stage(computer: Computer, task: Task) {
+  /**
+   * Renames a task's file into `cancelled`, from wherever it is. Only one of that rename, a late
+   * delivery and the agent's own move can succeed, and the file there shows which after a crash.
+   */
+  async #withdraw(computer: Computer, task: Task): Promise<void> {
+    const { folder, staged, taskId } = task
+    if (folder === null || staged === null) return
+    const target = join(folder, CANCELLED, `${taskId}.md`)
+    const wasStaged = task.status === 'queued' && (await move(computer, staged, target))
+    const isWithdrawn =
+      wasStaged ||
+      (await move(computer, join(mailboxAt(folder).inbox, `${taskId}.md`), target)) ||
+      (await exists(computer, target))
+    // A reply that came meanwhile says more than this does.
+    if (!this.tasks.reload(task).withdrawing) return
+    if (isWithdrawn) this.tasks.markCancelled(task, { staged: wasStaged ? null : staged })
+    else this.tasks.update(task, { status: 'pending', withdrawing: 0, problem: null })
+  }
+
+  /** Resolves to the task as it then is: with no `staged` if it was cancelled meanwhile. */
+  async #stage(computer: Computer, task: Task): Promise<Task> {
     const folder = join(await this.dirs.on(computer), task.agentId)
     // A new name each time: a late write from a dead link must not recreate a file already delivered.
     const staged = join(folder, STAGING, `${task.taskId}.${randomBytes(6).toString('hex')}`)
     await makeMailbox(computer, folder)
     await computer.files.write(staged, taskFile(task, this.#exchangeBefore(task), folder))
-    this.tasks.update(task, { folder, staged })
-    return { folder, staged }
+    if (this.tasks.reload(task).status === 'queued') this.tasks.update(task, { folder, staged })
+    return this.tasks.reload(task)
   }
 
   #exchangeBefore(task: Task): Task[] {
@@ -95,14 +115,24 @@ export class Delivery {
   }
 }
 
-async function moveIn({ files }: Computer, staged: string, target: string): Promise<void> {
-  try {
-    await files.rename(staged, target)
-  } catch (error) {
-    if (!(error instanceof GangwayError) || error.code !== 'NOT_FOUND') throw error
-    // Either an earlier rename went through, or it is the inbox that has gone.
-    if ((await files.scan([escapeGlob(staged)])).length === 0) return
-    await files.makeFolder(dirname(target))
-    await files.rename(staged, target)
-  }
+/** False if there is no such file, as when an earlier try went through. */
+async function move(computer: Computer, from: string, to: string): Promise<boolean> {
+  const rename = () =>
+    computer.files.rename(from, to).then(
+      () => true,
+      (error: unknown) => {
+        if (error instanceof GangwayError && error.code === 'NOT_FOUND') return false
+        throw error
+      },
+    )
+  if (await rename()) return true
+  if (!(await exists(computer, from))) return false
+  await computer.files.makeFolder(dirname(to))
+  if (await rename()) return true
+  if (!(await exists(computer, from))) return false
+  throw new GangwayError('FAILED', `${dirname(to)} could not be made.`, 'Check the folder.')
+}
+
+async function exists({ files }: Computer, path: string): Promise<boolean> {
+  return (await files.scan([escapeGlob(path)])).length > 0
 }

@@ -3,25 +3,25 @@ import type { Check } from 'gangway-mcp/plugin'
 import { listed } from '../roster/match.js'
 import { nameOf, type Roster } from '../roster/roster.js'
 import { agentReplies } from './agent-replies.js'
+import { cancelTask } from './cancel-task.js'
 import { agentMailSetup } from './mail-setup.js'
+import { announceReplies } from './notices.js'
 import { checkComputers, type MailOptions } from './options.js'
 import { Mail } from './mail.js'
 import { sendTask } from './send-task.js'
 import { MIGRATIONS } from './tables.js'
 import type { OpenCount } from './tasks.js'
 
-const LONG_WAIT_MS = 3_600_000
-
 /** Registers the mail's checks and background work. Its tools come back with its store of tasks. */
 export function addMail(app: FastifyInstance, options: MailOptions, roster: Roster) {
   const { gangway } = app
   const db = gangway.migrate('tools-agents/mail', MIGRATIONS)
-  const mail = new Mail(options, db, roster, app.log)
+  const mail = new Mail(options, db, roster, announceReplies(app, db, options.notify), app.log)
 
   gangway.onConnect((computer) => mail.deliver(computer))
   gangway.whileLinked((computer, linked) => mail.serve(computer, linked))
-  gangway.addCheck(({ name, online }) => checkTasks(mail, name, online))
-  gangway.addGatewayCheck(() => [...checkDoorbells(mail), ...(mail.notices?.check() ?? [])])
+  gangway.addCheck(({ name, online }) => checkTasks(mail, name, online, options.overdueMs))
+  gangway.addGatewayCheck(() => checkDoorbells(mail))
   gangway.addOfflineAdvice((computer) => adviseWaking(mail, computer))
   app.addHook('onReady', async () => {
     checkComputers(gangway, options.mailboxes)
@@ -29,12 +29,17 @@ export function addMail(app: FastifyInstance, options: MailOptions, roster: Rost
   })
   app.addHook('onClose', () => mail.close())
 
-  const tools = [sendTask(mail), agentReplies(mail), agentMailSetup(mail)]
+  const tools = [sendTask(mail), cancelTask(mail), agentReplies(mail), agentMailSetup(mail)]
   return { tools, tasks: mail.tasks }
 }
 
 /** It reads only the database, so it also reports while the computer is away. */
-function checkTasks({ tasks }: Mail, computer: string, online: boolean): Check[] {
+function checkTasks(
+  { tasks }: Mail,
+  computer: string,
+  online: boolean,
+  overdueMs: number,
+): Check[] {
   const name = 'tasks'
   const open = tasks.countOpen(computer)
   const blocked = open.find(({ status, problem }) => online && status === 'queued' && problem)
@@ -45,7 +50,7 @@ function checkTasks({ tasks }: Mail, computer: string, online: boolean): Check[]
   }
   const waitedMs = ({ sentAt }: OpenCount) => Date.now() - Date.parse(sentAt ?? '')
   const overdue = open
-    .filter((each) => each.status !== 'question' && waitedMs(each) > LONG_WAIT_MS)
+    .filter((each) => each.status !== 'question' && waitedMs(each) > overdueMs)
     .map((each) => {
       const hours = Math.floor(waitedMs(each) / 3_600_000)
       return `${each.taskId} for ${each.agent} (${each.status}, sent ${hours} h ago)`

@@ -43,6 +43,7 @@ export function taskFile(task: Task, earlier: readonly Task[], folder: string): 
     `from: ${JSON.stringify(task.sender)}`,
     `sentAt: ${task.sentAt ?? ''}`,
     ...(task.replyTo === null ? [] : [`replyTo: ${task.replyTo}`]),
+    ...(task.replaces === null ? [] : [`replaces: ${task.replaces}`]),
   ]
   const howToReply = [
     `1. Write your reply to ${outbox}/${file}.tmp, then rename it to ${outbox}/${file}`,
@@ -53,6 +54,11 @@ export function taskFile(task: Task, earlier: readonly Task[], folder: string): 
   const sections = [
     ['---', ...header, '---'].join('\n'),
     '# Task',
+    ...(task.replaces === null
+      ? []
+      : [
+          `This replaces the task ${task.replaces}. Do not do that one, and stop if you have begun.`,
+        ]),
     task.text,
     ...(earlier.length > 0
       ? ['# Earlier in this exchange', ...earlier.flatMap(quoteExchange)]

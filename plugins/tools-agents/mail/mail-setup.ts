@@ -18,6 +18,7 @@ export function agentMailSetup(mail: Mail): Tool {
       'Makes the mail folders for one agent, or for all Bots, so that send_task works. Safe to repeat. ' +
       'Returns the instruction that the owner must paste to each agent, and the steps to give it a doorbell.',
     effect: 'control',
+    allComputers: true,
     input: Type.Object({ agent: Type.Optional(AgentName), cursor: Cursor }),
     output: Type.Object({
       agents: Type.Array(

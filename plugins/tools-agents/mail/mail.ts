@@ -1,17 +1,19 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { FastifyBaseLogger } from 'fastify'
 import { GangwayError, type Computer } from 'gangway-mcp/plugin'
+import pTimeout from 'p-timeout'
 import type { Roster } from '../roster/roster.js'
 import { OutboxWatcher } from './outbox-watcher.js'
 import { Delivery } from './delivery.js'
 import { Doorbells } from './doorbells.js'
 import { MailDirs, mailboxAt } from './mailbox.js'
-import { Notices } from './notices.js'
 import type { MailOptions } from './options.js'
 import { Replies } from './replies.js'
 import type { Database } from './tables.js'
 import { Tasks, type Task } from './tasks.js'
 
+/** The link to a computer that has just gone to sleep looks alive, and a call must not wait on it. */
+const DELIVERY_WAIT_MS = 8000
 const RETRY_MS = 3000
 /** A watch can lose reports when the system is swamped, so every outbox is also read this often. */
 const SWEEP_MS = 5 * 60_000
@@ -21,7 +23,6 @@ export class Mail {
   readonly tasks: Tasks
   readonly dirs: MailDirs
   readonly doorbells: Doorbells
-  readonly notices: Notices | undefined
   readonly replies: Replies
   readonly #delivery: Delivery
   readonly #watchers = new Map<string, Promise<OutboxWatcher>>()
@@ -30,24 +31,23 @@ export class Mail {
     options: MailOptions,
     db: Database,
     readonly roster: Roster,
+    onReply: (task: Task) => void,
     private readonly log: FastifyBaseLogger,
   ) {
     this.tasks = new Tasks(db)
     this.dirs = new MailDirs(options.mailDir)
     this.doorbells = new Doorbells(options.doorbells, roster, this.tasks, db)
-    this.notices = options.notify && new Notices(options.notify, db, log)
-    this.replies = new Replies(db, this.tasks, roster, this.notices)
+    this.replies = new Replies(db, this.tasks, roster, onReply)
     this.#delivery = new Delivery(this.tasks, this.dirs)
   }
 
   open(): void {
-    this.notices?.sendIn(0)
     // A queued task's computer may be asleep, and only a ring will wake it.
     this.#inBackground(this.doorbells.ringOwed(({ status }) => status === 'queued'))
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.doorbells.close(), this.notices?.close()])
+    await this.doorbells.close()
   }
 
   /** Delivers what is queued, and rings for any task whose ring was waiting on that. */
@@ -55,6 +55,20 @@ export class Mail {
     await this.#delivery.deliver(computer)
     const isDue = (task: Task) => task.computer === computer.name && task.status === 'pending'
     this.#inBackground(this.doorbells.ringOwed(isDue))
+  }
+
+  /** Whether a round of deliveries ended in time for a caller. If not, it goes on. */
+  deliverNow(computer: Computer, milliseconds = DELIVERY_WAIT_MS): Promise<boolean> {
+    const delivered = this.deliver(computer).then(() => true)
+    return pTimeout(delivered, { milliseconds, fallback: () => false })
+  }
+
+  /** Cancels a task that the agent cannot see. Any other is left for the next delivery to withdraw. */
+  cancel(task: Task): void {
+    const isWaiting = task.status === 'queued' || task.status === 'pending'
+    if (task.status === 'missing' || (isWaiting && task.staged === null))
+      this.tasks.markCancelled(task)
+    else if (isWaiting) this.tasks.update(task, { withdrawing: 1 })
   }
 
   /** Collects replies and retries deliveries until `linked` aborts. */
@@ -83,6 +97,15 @@ export class Mail {
       repeat(RETRY_MS, () => this.deliver(computer)),
       repeat(SWEEP_MS, sweep),
     ])
+  }
+
+  /** Replies can still be read while the database cannot be written. They then stay unread. */
+  markSeen(tasks: readonly Task[], callerId: string): void {
+    try {
+      this.tasks.markSeen(tasks, callerId)
+    } catch (error) {
+      this.#report(error)
+    }
   }
 
   /** Starts watching an agent's outbox as soon as its folders are made. */

@@ -21,6 +21,11 @@ export const MailOptions = Type.Object({
     }),
     { default: {}, description: 'By name: other agents that can read files, and so take tasks.' },
   ),
+  overdueMs: Type.Integer({
+    minimum: 1000,
+    default: 3_600_000,
+    description: 'How long a task may go unanswered before it counts as stuck.',
+  }),
   doorbells: Type.Record(
     Type.String(),
     Type.Object({

@@ -1,76 +1,152 @@
+import { fieldAt, parseJson, textAt } from '../sources/fields.js'
+
 /** `pending` is an agent saying that it is still at work. */
-export type ReplyStatus = 'done' | 'question' | 'failed' | 'pending'
+export type ReplyStatus = 'done' | 'question' | 'failed' | 'pending' | 'unclear'
 
 export interface Reply {
   status: ReplyStatus
   text: string
+  /** Why the status is not simply the agent's own word. */
+  note?: string
 }
 
-/** The status line may follow a little front matter, a title or a fence, but not the message itself. */
+/** A line that gives a status. `rest` is the message's part of it, and `next` the line after it. */
+interface StatusLine {
+  status: ReplyStatus
+  at: number
+  next: number
+  rest?: string
+}
+
+/** The header is any front matter, title or fence that comes before the message itself. */
 const MAX_HEADER_LINES = 30
-const PREAMBLE =
+const HEADER_LINE =
   /^\s*(?:$|#{1,6} |\*\*[^*]+\*\*\s*$|```|~~~|---|===|[-*]? ?[*_]*[\w -]{1,30}[*_]*:[*_]*\s+\S)/
 const STATUS_KEY =
   /^[^\p{L}\p{N}]*(?:(?:task|final|overall)[ _-])?status[\s*_`"']*(?:[:=：|–—-]|$)/iu
+/** As in "Hello! Status: failed". */
+const STATUS_AFTER_SENTENCE = /[.!,] +[*_`]*status[*_`]*:(.{1,100})/i
 const DECORATION = /^[^\p{L}\p{N}]+/u
 const SEPARATOR = /^[*_`"'\]]*\s*(?:[.,:;!|–—]+|-\s)?\s*/
+/** A first line that gives the status without the key, as "FAILED: no disk" does. */
+const BARE_STATUS =
+  /^[#*_\s]*(?:❌|(?:failed to|unable to|could not)\b|(?:done|failed|failure|error|question|blocked)[*_]*\s*(?:$|[:.!–—-](?![\s*_]*(?:0|none)\b)))/i
 
-/** Each status, then what models write in its place. */
+/** Each status, then what models write in its place. The first match counts. */
 const WORDS: [ReplyStatus, RegExp][] = [
+  ['unclear', /^(?:done|completed?|finished) (?:with (?:errors?|failures?)|unsuccessfully)/i],
+  ['unclear', /^done\W+(?:question|failed)\W+(?:or\W+)?(?:question|failed)/i],
   ['done', /^(?:done|completed?|success(?:ful)?|succeeded|finished|ok)/i],
   ['question', /^(?:questions?|blocked|stuck|a?waiting)/i],
-  ['question', /^needs?[ _-](?:input|info(?:rmation)?|clarification|an answer|approval|help)/i],
-  ['failed', /^(?:fail(?:ed|ure)?|error|unsuccessful|incomplete|timed[ _-]out|timeout)/i],
-  ['failed', /^(?:not[ _-](?:done|completed?|finished)|unable|could(?: not|n['’]t)|cannot)/i],
+  [
+    'question',
+    /^(?:needs?|requires?)[ _-](?:(?:your|more|an?|user)[ _-])?(?:input|info(?:rmation)?|clarification|answer|approval|help|decision)/i,
+  ],
+  ['failed', /^(?:fail(?:ed|ure)?|error(?:ed)?|crashed|unsuccessful|incomplete|timed?[ _-]?out)/i],
+  [
+    'failed',
+    /^(?:not[ _-](?:done|completed?|finished)|unable|(?:could|did)(?: not|n['’]t)|cannot)/i,
+  ],
   ['failed', /^(?:cancell?ed|aborted|refused|rejected|declined|skipped|partial(?:ly)?)/i],
-  ['pending', /^(?:pending|working|in[ _-]progress|started|running)/i],
+  ['pending', /^(?:still[ _-])?(?:pending|working|in[ _-]progress|started|running|ongoing)/i],
+]
+const SYMBOLS: [ReplyStatus, RegExp][] = [
+  ['failed', /[❌✗✘✖⛔🚫]/u],
+  ['question', /[❓❔]/u],
+  ['pending', /[⏳⌛]/u],
+  ['done', /[✅✓✔]/u],
 ]
 
-/** Reads a reply as models write them, from the start of a file of `size` bytes. No status means done. */
-export function parseReply(content: string, size: number): Reply {
+const NOTES = {
+  none: 'The reply gives no status, so it is taken as done.',
+  unknown: 'The reply’s status could not be made out, so read it.',
+  cut: 'The part of the reply that was read gives no status, so read the end of its file.',
+}
+
+/** Reads a reply as models write them, from the start of a file of `size` bytes. */
+export function parseReply(content: string, size = 0, isCut = false): Reply {
   // Pasted output can hold NULs. So does UTF-16, whose BOM arrives as two replacement characters.
   const readable = content.replace(/^\uFFFD{2}(?=.?\0)|\0/g, '')
   const text = readable.replace(/\r\n?/g, '\n').trim()
-  const unmarked = content.includes('\0') ? `[${size} bytes that are not text]` : text
-  return findStatus(text.split('\n')) ?? { status: 'done', text: unmarked }
+  const lines = text.split('\n')
+
+  const fromJson = statusOfJson(text)
+  const header = fromJson ? undefined : findInHeader(lines)
+  if (header && header.status !== 'unclear') {
+    const after = [...(header.rest === undefined ? [] : [header.rest]), ...lines.slice(header.next)]
+    return { status: header.status, text: join(lines.slice(0, header.at), after) }
+  }
+  const status = fromJson ?? header?.status ?? statusInBody(lines) ?? bareStatus(lines[0])
+  if (status === 'unclear') return { status, text, note: NOTES.unknown }
+  if (status) return { status, text }
+  if (content.includes('\0'))
+    return { status: 'done', text: `[${size} bytes that are not text]`, note: NOTES.none }
+  return isCut
+    ? { status: 'unclear', text, note: NOTES.cut }
+    : { status: 'done', text, note: NOTES.none }
 }
 
-function findStatus(lines: readonly string[]): Reply | undefined {
-  const fenceEnd = lines[0]?.trim() === '---' ? lines.findIndex(isRuleAfterFirst) : -1
+function statusOfJson(text: string): ReplyStatus | undefined {
+  const json = parseJson(text.replace(/^```\w*\n|\n```$/g, ''))
+  const word = textAt(json, 'status') ?? textAt(json, 'Status')
+  if (word !== undefined) return readValue(word).status
+  return ['success', 'ok'].some((key) => fieldAt(json, key) === false) ? 'failed' : undefined
+}
+
+function findInHeader(lines: readonly string[]): StatusLine | undefined {
+  const isRule = (line = '') => line.trim() === '---'
+  const frontMatterEnd = isRule(lines[0]) ? lines.findIndex((l, at) => at > 0 && isRule(l)) : -1
   for (const [at, line] of lines.slice(0, MAX_HEADER_LINES).entries()) {
-    const found = readStatus(lines, at)
-    if (found) {
-      const { status, rest, next } = found
-      const after = [...(rest === undefined ? [] : [rest]), ...lines.slice(next)]
-      return { status, text: join(lines.slice(0, at), after) }
-    }
-    if (at > fenceEnd && !PREAMBLE.test(line.slice(0, 100))) break
+    const found = readStatusLine(lines, at)
+    if (found) return found
+    if (at > frontMatterEnd && !HEADER_LINE.test(line.slice(0, 100))) break
   }
   return undefined
 }
 
-function readStatus(lines: readonly string[], at: number) {
+/** The status that all such lines agree on. An unknown word in a code block is only pasted output. */
+function statusInBody(lines: readonly string[]): ReplyStatus | undefined {
+  const found = new Set<ReplyStatus>()
+  let isInCode = false
+  for (const [at, line] of lines.entries()) {
+    if (/^\s*(?:```|~~~)/.test(line)) isInCode = !isInCode
+    const inline = STATUS_AFTER_SENTENCE.exec(line)?.[1]
+    const { status } = readStatusLine(lines, at) ?? (inline === undefined ? {} : readValue(inline))
+    if (status && !(isInCode && status === 'unclear')) found.add(status)
+  }
+  return found.size > 1 ? 'unclear' : [...found][0]
+}
+
+function bareStatus(firstLine = ''): ReplyStatus | undefined {
+  return BARE_STATUS.test(firstLine.slice(0, 100)) ? readValue(firstLine).status : undefined
+}
+
+function readStatusLine(lines: readonly string[], at: number): StatusLine | undefined {
   const line = lines[at] ?? ''
   const key = STATUS_KEY.exec(line.slice(0, 100))?.[0]
   if (key === undefined) return undefined
+  const inline = line.slice(key.length)
+  if (/[^\s*_`"']/.test(inline)) return { ...readValue(inline), at, next: at + 1 }
   // Under a heading, the value has a line of its own.
-  const inline = line.slice(key.length).replace(DECORATION, '')
-  const valueAt = inline ? at : lines.findIndex((each, index) => index > at && each.trim() !== '')
-  const value = inline || (lines[valueAt] ?? '').replace(DECORATION, '')
+  let valueAt = at + 1
+  while (lines[valueAt]?.trim() === '') valueAt++
+  return { ...readValue(lines[valueAt] ?? ''), at, next: valueAt + 1 }
+}
 
+function readValue(written: string): Pick<StatusLine, 'status' | 'rest'> {
+  const value = written.replace(DECORATION, '')
+  const decoration = written.slice(0, written.length - value.length)
+  const bySymbol = SYMBOLS.find(([, symbols]) => symbols.test(decoration))?.[0]
   for (const [status, words] of WORDS) {
     const word = words.exec(value)?.[0]
     const after = value.slice(word?.length)
     if (word === undefined || /^[\p{L}\p{N}]/u.test(after)) continue
+    if (status === 'done' && bySymbol === 'failed') return { status: 'unclear' }
     // In "failed to connect" the word is also part of the message.
     const rest = /^ [\p{L}\p{N}]/u.test(after) ? value : after.replace(SEPARATOR, '')
-    return { status, rest: /[\p{L}\p{N}]/u.test(rest) ? rest : undefined, next: valueAt + 1 }
+    return { status, rest: /[\p{L}\p{N}]/u.test(rest) ? rest : undefined }
   }
-  return undefined
-}
-
-function isRuleAfterFirst(line: string, at: number): boolean {
-  return at > 0 && line.trim() === '---'
+  return { status: bySymbol ?? 'unclear', rest: value || undefined }
 }
 
 /** The lines around the status, less any fences that held nothing else. */

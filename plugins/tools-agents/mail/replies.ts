@@ -1,9 +1,7 @@
-import { EventEmitter } from 'node:events'
 import { basename, dirname } from 'node:path'
 import { escapeGlob, type Computer, type ScanEntry } from 'gangway-mcp/plugin'
 import type { Roster } from '../roster/roster.js'
 import { mailboxAt, taskIdOf } from './mailbox.js'
-import type { Notices } from './notices.js'
 import { parseReply } from './parse-reply.js'
 import type { Database } from './tables.js'
 import type { Address, Task, Tasks } from './tasks.js'
@@ -11,17 +9,14 @@ import type { Address, Task, Tasks } from './tasks.js'
 /** What is stored of a reply. The rest stays in its file. */
 export const MAX_REPLY_BYTES = 32 * 1024
 
-/** Turns the files found in outboxes into stored replies. It emits `reply` after storing any. */
-export class Replies extends EventEmitter<{ reply: [] }> {
+/** Turns the files found in outboxes into stored replies. `onReply` runs in the transaction that stores one. */
+export class Replies {
   constructor(
     private readonly db: Database,
     private readonly tasks: Tasks,
     private readonly roster: Roster,
-    private readonly notices: Notices | undefined,
-  ) {
-    super()
-    this.setMaxListeners(0)
-  }
+    private readonly onReply: (task: Task) => void,
+  ) {}
 
   /** The files that are new, or have changed since they were stored. */
   unseen(computer: string, files: readonly ScanEntry[]): ScanEntry[] {
@@ -40,7 +35,6 @@ export class Replies extends EventEmitter<{ reply: [] }> {
         if (file.error === undefined) remember.run(computer, file.path, signatureOf(file))
       }
     })
-    this.emit('reply')
   }
 
   /** Marks an unanswered task `missing` if its file has gone, and `pending` if it has come back. */
@@ -72,15 +66,19 @@ export class Replies extends EventEmitter<{ reply: [] }> {
     const taskId = taskIdOf(basename(file.path))
     const known = this.tasks.find(address, taskId)
     // The agent has not had this task yet, so the file is from some earlier use of its id.
-    if (known?.status === 'queued' && known.staged === null) return
+    if (known?.sentAt && known.staged === null) return
     const obstacle = whyUnreadable(file)
     if (obstacle !== undefined) {
       if (known?.reply === null) this.tasks.update(known, { problem: `${file.path} ${obstacle}.` })
       return
     }
 
-    const { status, text: reply } = parseReply(file.head ?? '', file.size)
     const replyBytes = file.size > MAX_REPLY_BYTES ? file.size : null
+    const {
+      status,
+      text: reply,
+      note,
+    } = parseReply(file.head ?? '', file.size, replyBytes !== null)
     if (known?.reply === reply && known.status === status && known.replyBytes === replyBytes) return
     // Of two files for one task, such as a .txt and a .md, the later one counts.
     if (known?.replyPath !== file.path && (known?.repliedAt ?? '') > file.modifiedAt) return
@@ -92,9 +90,17 @@ export class Replies extends EventEmitter<{ reply: [] }> {
     const hasGrown = task.status === status && task.reply !== null && reply.startsWith(task.reply)
     // A new reply reopens the exchange: an earlier follow-up answered the old one.
     const followUp = hasGrown ? task.followUp : null
-    const changes = { ...where, status, reply, followUp, problem: null, unread: 1 }
+    const read = { problem: note ?? null, unread: 1, seenBy: '[]', withdrawing: 0 }
+    const changes = {
+      ...where,
+      status,
+      reply,
+      followUp,
+      ...read,
+      replyNumber: task.replyNumber + (hasGrown ? 0 : 1),
+    }
     this.tasks.update(task, changes, { isNews: true })
-    if (status !== 'pending' && !hasGrown) this.notices?.add({ ...task, ...changes }, agent)
+    if (status !== 'pending' && !hasGrown) this.onReply({ ...task, ...changes, agent })
   }
 }
 

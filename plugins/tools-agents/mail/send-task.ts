@@ -1,22 +1,28 @@
-import { defineTool, GangwayError, Type, type Caller, type Tool } from 'gangway-mcp/plugin'
-import pTimeout from 'p-timeout'
+import {
+  defineTool,
+  GangwayError,
+  Type,
+  type Caller,
+  type Tool,
+  type ToolContext,
+} from 'gangway-mcp/plugin'
 import { AgentName } from '../arguments.js'
 import { normalise } from '../roster/match.js'
 import { nameOf, type Located } from '../roster/roster.js'
+import { Cancellation, describeCancellation, requireOwnTask } from './cancel-task.js'
 import type { RingOutcome } from './doorbells.js'
 import { newTaskId, requireFolderName, TaskId } from './mailbox.js'
 import type { Mail } from './mail.js'
-import { RINGS, STATUSES, type Task } from './tasks.js'
+import { RINGS, senderLine, STATUSES, type Task } from './tasks.js'
 
 const MAX_TASK_CHARS = 200_000
 const MAX_QUEUED = 2000
-/** The link to a computer that has just gone to sleep looks alive, and the ring must not wait on it. */
-const DELIVERY_WAIT_MS = 8000
 
 interface Request {
   task: string
   taskId?: string
   replyTo?: string
+  replaces?: string
 }
 
 export function sendTask(mail: Mail): Tool {
@@ -26,13 +32,16 @@ export function sendTask(mail: Mail): Tool {
     description:
       'Puts a task in an agent’s inbox and rings its doorbell, which wakes a sleeping computer. ' +
       'If the computer is away the task is queued, never lost. Hear back with agent_replies. ' +
-      'A taskId is delivered only once, so reuse it to retry. To answer a question, set replyTo to its taskId.',
+      'Each agent gets a taskId only once, so reuse it to retry. To answer a question, set replyTo to its taskId. ' +
+      'To correct a task, set replaces, which withdraws it first.',
     effect: 'message',
+    allComputers: true,
     input: Type.Object({
       agent: AgentName,
       task: Type.String({ minLength: 1, maxLength: MAX_TASK_CHARS }),
       taskId: Type.Optional(TaskId),
       replyTo: Type.Optional(TaskId),
+      replaces: Type.Optional(TaskId),
     }),
     output: Type.Object({
       taskId: Type.String(),
@@ -42,20 +51,17 @@ export function sendTask(mail: Mail): Tool {
       agentId: Type.String(),
       computer: Type.String(),
       duplicate: Type.Optional(Type.Boolean({ description: 'It had been sent already.' })),
+      replaced: Type.Optional(Cancellation),
       note: Type.Optional(Type.String()),
     }),
-    async run({ agent, ...request }, { computers, caller }) {
+    async run({ agent, ...request }, context) {
+      const { computers, caller } = context
       const found = await mail.roster.find(agent, { computers, exact: true })
       const { computer } = found
       const accepted = mail.tasks.transaction(() => accept(mail, found, request, caller))
 
-      const delivered = await pTimeout(
-        mail.deliver(computer).then(() => true),
-        {
-          milliseconds: found.seenAt === undefined ? DELIVERY_WAIT_MS : 1,
-          fallback: () => false,
-        },
-      )
+      const isAway = found.seenAt !== undefined
+      const delivered = await mail.deliverNow(computer, isAway ? 1 : undefined)
       const rang = await ring(mail, accepted.task, delivered && computer.online)
       const task = mail.tasks.reload(accepted.task)
       if (task.folder !== null) mail.expectReplies(computer, task.folder)
@@ -64,9 +70,9 @@ export function sendTask(mail: Mail): Tool {
         accepted.duplicate && 'This taskId had been sent already, and is not delivered again.',
         task.status === 'queued' && whyQueued(task),
         rang.note ?? (rang.doorbell === 'none' && noDoorbell(mail, found)),
-        !isSetUp(mail, task) &&
-          `${task.agent} has not been set up for this mailbox, so it may never look. Call agent_mail_setup.`,
+        !isSetUp(mail, task) && notSetUp(found, context),
       ]
+      const replaced = task.replaces === null ? undefined : mail.tasks.find(task, task.replaces)
       return {
         taskId: task.taskId,
         status: task.status,
@@ -75,6 +81,7 @@ export function sendTask(mail: Mail): Tool {
         agentId: task.agentId,
         computer: computer.name,
         duplicate: accepted.duplicate,
+        replaced: replaced && describeCancellation(replaced),
         note: notes.filter(Boolean).join(' ') || undefined,
       }
     },
@@ -88,11 +95,12 @@ export function whyQueued({ problem }: Task): string {
 
 /** Stores a task, or finds it stored. From here on it cannot be lost. */
 function accept(
-  { tasks, doorbells }: Mail,
+  mail: Mail,
   { agent, computer }: Located,
-  { task: text, taskId = newTaskId(), replyTo }: Request,
+  { task: text, taskId = newTaskId(), replyTo, replaces }: Request,
   caller: Caller,
 ): { task: Task; duplicate?: true } {
+  const { tasks, doorbells } = mail
   requireFolderName(agent.id)
   if (text.trim() === '') throw invalid('task is blank.', 'Say what the agent should do.')
   const address = { computer: computer.name, agentId: agent.id }
@@ -115,18 +123,26 @@ function accept(
     const problem = `${MAX_QUEUED} tasks are already queued for "${computer.name}", so this one was not.`
     throw new GangwayError('RATE_LIMITED', problem, 'Call status to see what holds them up.')
   }
-  const answered = replyTo === undefined ? undefined : tasks.find(address, replyTo)
-  if (replyTo !== undefined && !answered) {
-    const problem = `replyTo names no task of ${nameOf(agent)}'s, so nothing was sent.`
+  const named = (key: string, id: string | null | undefined) => {
+    const task = id ? tasks.find(address, id) : undefined
+    if (task || !id) return task
+    const problem = `${key} names no task of ${nameOf(agent)}'s, so nothing was sent.`
     throw new GangwayError('NOT_FOUND', problem, 'Take the taskId from agent_replies.')
   }
-  if (answered) tasks.update(answered, { followUp: taskId })
-  const sender = `${caller.account}, through ${caller.client ?? 'an MCP client'} (${caller.id})`
+  const replaced = named('replaces', replaces)
+  if (replaced) {
+    requireOwnTask(replaced, caller)
+    mail.cancel(replaced)
+  }
+  // The correction of an answer answers the same question.
+  const answered = named('replyTo', replyTo ?? replaced?.replyTo)
+  for (const each of [answered, replaced]) if (each) tasks.update(each, { followUp: taskId })
   const content = {
     text,
-    sender,
+    sender: senderLine(caller),
     sentAt: new Date().toISOString(),
     replyTo: answered?.taskId ?? null,
+    replaces: replaced?.taskId ?? null,
   }
   const to = { ...address, agent: nameOf(agent) }
   return { task: tasks.add({ ...to, ...content, taskId, status: 'queued', doorbell }) }
@@ -150,6 +166,16 @@ function noDoorbell({ doorbells }: Mail, { agent }: Located): string {
   return isShared
     ? `Several agents have this name, so its doorbell was not rung. In the config, name it by id: ${agent.id}.`
     : 'It has no doorbell, so it will see the task only when it next looks in its inbox.'
+}
+
+function notSetUp({ agent }: Located, context: ToolContext): string {
+  const isSession = !agent.standing && !agent.members
+  const problem = isSession
+    ? `${nameOf(agent)} is a terminal session with no mailbox set up, so it will not see this task.`
+    : `${nameOf(agent)} has not been set up for this mailbox, so it may never look.`
+  if (isSession && context.mayCall('send_message'))
+    return `${problem} Use send_message with its paneId from overview.`
+  return context.mayCall('agent_mail_setup') ? `${problem} Call agent_mail_setup.` : problem
 }
 
 function isSetUp({ tasks }: Mail, task: Task): boolean {

@@ -38,4 +38,19 @@ export const MIGRATIONS = [
   'CREATE TABLE agents_rings (doorbell TEXT NOT NULL, time INTEGER NOT NULL) STRICT',
 
   'CREATE INDEX agents_tasks_unread ON agents_tasks (id) WHERE unread',
+
+  `ALTER TABLE agents_tasks ADD COLUMN replaces TEXT;
+  ALTER TABLE agents_tasks ADD COLUMN withdrawing INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE agents_tasks ADD COLUMN replyNumber INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE agents_tasks ADD COLUMN seenBy TEXT;
+  UPDATE agents_tasks SET seenBy = '[]' WHERE unread;
+  CREATE INDEX agents_tasks_replied ON agents_tasks (repliedAt) WHERE seenBy IS NOT NULL;
+  CREATE INDEX agents_tasks_failed ON agents_tasks (computer, repliedAt) WHERE status = 'failed';
+
+  DROP INDEX agents_tasks_open;
+  ALTER TABLE agents_tasks DROP COLUMN isOpen;
+  ALTER TABLE agents_tasks ADD COLUMN isOpen INTEGER GENERATED ALWAYS AS (
+    (status IN ('queued', 'pending') AND sentAt IS NOT NULL)
+    OR (status IN ('question', 'missing', 'unclear') AND followUp IS NULL));
+  CREATE INDEX agents_tasks_open ON agents_tasks (computer, status, id) WHERE isOpen`,
 ]

@@ -1,6 +1,17 @@
+import { EventEmitter } from 'node:events'
+import type { Caller } from 'gangway-mcp/plugin'
 import type { Database } from './tables.js'
 
-export const STATUSES = ['queued', 'pending', 'done', 'question', 'failed', 'missing'] as const
+export const STATUSES = [
+  'queued',
+  'pending',
+  'done',
+  'question',
+  'failed',
+  'missing',
+  'unclear',
+  'cancelled',
+] as const
 export const RINGS = ['rung', 'failed', 'unknown', 'none'] as const
 
 export type Status = (typeof STATUSES)[number]
@@ -24,36 +35,44 @@ export interface Task extends Address {
   sentAt: string | null
   text: string | null
   replyTo: string | null
-  /** The task that answered this one's reply. */
+  /** The task that this one corrects. */
+  replaces: string | null
+  /** 1 while it waits to be taken back out of the inbox. */
+  withdrawing: number
+  /** The task that answered this one's reply, or replaced it. */
   followUp: string | null
-  /** The agent's mail folder, and the file in it that is waiting to be renamed into the inbox. */
+  /** The agent's mail folder, and the file in it that is waiting to be renamed into the inbox. A task whose `staged` is null has never reached the agent. */
   folder: string | null
   staged: string | null
-  /** Why it is still queued, or why its reply could not be read. */
+  /** Why it is still queued or not yet withdrawn, or what is amiss with its reply. */
   problem: string | null
   /** Null while a ring is owed. */
   doorbell: Ring | null
   /** What went wrong with the ring. */
   ringNote: string | null
   reply: string | null
+  /** Counts the task's replies. A file that only grows is still one. */
+  replyNumber: number
   repliedAt: string | null
   replyPath: string | null
   /** The size of the file, if `reply` is only its start. */
   replyBytes: number | null
-  /** 1 until `agent_replies` has shown the reply. */
+  /** 1 until `agent_replies` has shown the reply to anyone. */
   unread: number
+  /** The ids of the callers that it was shown to, as a JSON list. */
+  seenBy: string | null
 }
 
 export type NewTask = Pick<Task, 'computer' | 'agentId' | 'agent' | 'taskId' | 'status'> &
-  Partial<Pick<Task, 'sender' | 'sentAt' | 'text' | 'replyTo' | 'doorbell'>>
+  Partial<Pick<Task, 'sender' | 'sentAt' | 'text' | 'replyTo' | 'replaces' | 'doorbell'>>
 
 export interface Filter {
   computers: readonly string[]
   agentId?: string
   taskId?: string
   open?: boolean
-  /** With `open`, also the tasks whose replies have not been shown. */
-  orUnread?: boolean
+  /** With `open`, also the tasks whose replies this caller has not been shown. */
+  orUnreadBy?: string
   /** A value of `changed`. */
   before?: number
   limit: number
@@ -71,12 +90,43 @@ export interface OpenCount {
 }
 
 const NEXT_CHANGE = '(SELECT coalesce(max(changed), 0) + 1 FROM agents_tasks)'
-const OPEN_OR_UNREAD =
-  'SELECT id FROM agents_tasks WHERE isOpen UNION ALL SELECT id FROM agents_tasks WHERE unread'
+/** The open tasks, and those of which `isUnreadBy` holds. */
+const OPEN_OR_UNREAD = `SELECT id FROM agents_tasks WHERE isOpen
+  UNION ALL SELECT id FROM agents_tasks WHERE unread
+  UNION ALL SELECT id FROM agents_tasks WHERE seenBy IS NOT NULL AND repliedAt > @dayAgo
+    AND @caller NOT IN (SELECT value FROM json_each(seenBy))`
 
-/** Every task and its reply. Each query goes by an index, so finished tasks cost nothing. */
-export class Tasks {
-  constructor(private readonly db: Database) {}
+export const DAY_MS = 86_400_000
+
+/** A reply that others have read stays news for a day, so that a new token is not given the whole past. */
+export function isUnreadBy({ unread, seenBy, repliedAt }: Task, callerId: string): boolean {
+  if (seenBy === null || seenBy.includes(JSON.stringify(callerId))) return false
+  return unread === 1 || (repliedAt ?? '') > dayAgo()
+}
+
+export function senderLine({ account, client = 'an MCP client', id }: Caller): string {
+  return `${account}, through ${client} (${id})`
+}
+
+export function wasSentBy({ sender }: Task, callerId: string): boolean {
+  return sender?.endsWith(`(${callerId})`) ?? false
+}
+
+function dayAgo(): string {
+  return new Date(Date.now() - DAY_MS).toISOString()
+}
+
+/**
+ * Every task and its reply. Each query goes by an index, so finished tasks cost nothing. It emits
+ * `change`, with the computers' names, once some writes have been committed.
+ */
+export class Tasks extends EventEmitter<{ change: [computers: string[]] }> {
+  readonly #changed = new Set<string>()
+
+  constructor(private readonly db: Database) {
+    super()
+    this.setMaxListeners(0)
+  }
 
   /** One commit for all that `work` stores. */
   transaction<Result>(work: () => Result): Result {
@@ -91,15 +141,17 @@ export class Tasks {
          VALUES (${NEXT_CHANGE}, ${columns.map((column) => `@${column}`).join()})`,
       )
       .run(task)
+    this.#announce(task.computer)
     return this.reload({ id: Number(lastInsertRowid) })
   }
 
-  update({ id }: Task, changes: Partial<Task>, { isNews = false } = {}): void {
+  update({ id, computer }: Task, changes: Partial<Task>, { isNews = false } = {}): void {
     const settings = Object.keys(changes).map((column) => `${column} = @${column}`)
     if (isNews) settings.push(`changed = ${NEXT_CHANGE}`)
     this.db
       .prepare(`UPDATE agents_tasks SET ${settings.join()} WHERE id = @id`)
       .run({ ...changes, id })
+    this.#announce(computer)
   }
 
   reload({ id }: Pick<Task, 'id'>): Task {
@@ -113,12 +165,12 @@ export class Tasks {
     return this.#select(where, taskId, computer, agentId)[0]
   }
 
-  /** The oldest first. They are only ids, for a queue may hold much text. */
+  /** Those to deliver or withdraw, the oldest first. Only ids, since a queue may hold much text. */
   queued(computer: string): Pick<Task, 'id' | 'agentId'>[] {
     return this.db
       .prepare<[string], Task>(
         `SELECT id, agentId FROM agents_tasks
-         WHERE isOpen AND computer = ? AND status = 'queued' ORDER BY id`,
+         WHERE isOpen AND computer = ? AND (status = 'queued' OR withdrawing) ORDER BY id`,
       )
       .all(computer)
   }
@@ -126,25 +178,85 @@ export class Tasks {
   owedRings(): Task[] {
     return this.#select(
       `INDEXED BY agents_tasks_open
-       WHERE isOpen AND status IN ('queued', 'pending') AND doorbell IS NULL`,
+       WHERE isOpen AND status IN ('queued', 'pending') AND doorbell IS NULL AND NOT withdrawing`,
     )
   }
 
   /** The newest first. */
-  list({ computers, agentId, taskId, open, orUnread, before, limit }: Filter): Task[] {
+  list({ computers, agentId, taskId, open, orUnreadBy, before, limit }: Filter): Task[] {
     const conditions = [
       'computer IN (SELECT value FROM json_each(@computers))',
       agentId !== undefined && 'agentId = @agentId',
       taskId !== undefined && 'taskId = @taskId',
       before !== undefined && 'changed < @before',
-      open && (orUnread ? `id IN (${OPEN_OR_UNREAD})` : 'isOpen'),
+      open && (orUnreadBy ? `id IN (${OPEN_OR_UNREAD})` : 'isOpen'),
     ]
     // A unary plus stops SQLite from walking every task in order when a filter leaves few.
     const order = open || taskId !== undefined ? '+changed' : 'changed'
     return this.#select(
       `WHERE ${conditions.filter(Boolean).join(' AND ')} ORDER BY ${order} DESC LIMIT @limit`,
-      { computers: JSON.stringify(computers), agentId, taskId, before, limit },
+      {
+        computers: JSON.stringify(computers),
+        agentId,
+        taskId,
+        before,
+        limit,
+        caller: orUnreadBy,
+        dayAgo: dayAgo(),
+      },
     )
+  }
+
+  /** Replies that wait for the owner: open questions, and the last day's unanswered failures. */
+  troubledReplies(computer: string, limit: number): Task[] {
+    return this.#select(
+      `WHERE id IN (
+         SELECT id FROM agents_tasks WHERE isOpen AND computer = @computer
+           AND (status = 'question' OR (status = 'unclear' AND repliedAt > @dayAgo))
+         UNION ALL SELECT id FROM agents_tasks WHERE status = 'failed' AND computer = @computer
+           AND repliedAt > @dayAgo AND followUp IS NULL)
+       ORDER BY +changed DESC LIMIT @limit`,
+      { computer, dayAgo: dayAgo(), limit },
+    )
+  }
+
+  /** For each agent, the oldest task that it has said nothing about since `time`. */
+  silentSince(computer: string, time: string): Task[] {
+    return this.#select(
+      `WHERE id IN (
+         SELECT min(id) FROM agents_tasks INDEXED BY agents_tasks_open
+         WHERE isOpen AND computer = ? AND status IN ('queued', 'pending', 'missing')
+           AND followUp IS NULL AND NOT withdrawing AND coalesce(repliedAt, sentAt) < ?
+         GROUP BY agentId)`,
+      computer,
+      time,
+    )
+  }
+
+  /** Whether an agent has been sent a task since `time`, or has a task's question open. */
+  isInTouch({ computer, agentId }: Address, time: string): boolean {
+    const where = `INDEXED BY agents_tasks_agent WHERE agentId = ? AND computer = ?
+      AND ((sentAt > ? AND status != 'cancelled') OR (isOpen AND status = 'question'))
+      ORDER BY changed DESC LIMIT 1`
+    return this.#select(where, agentId, computer, time).length > 0
+  }
+
+  /** If the task answered a question, that question is open again. */
+  markCancelled(task: Task, changes: Partial<Task> = {}): void {
+    this.transaction(() => {
+      const done = { withdrawing: 0, problem: null, doorbell: task.doorbell ?? 'none' }
+      this.update(task, { ...changes, ...done, status: 'cancelled' }, { isNews: true })
+      const answered = task.replyTo === null ? undefined : this.find(task, task.replyTo)
+      if (answered?.followUp === task.taskId) this.update(answered, { followUp: null })
+    })
+  }
+
+  markSeen(tasks: readonly Task[], callerId: string): void {
+    const mark = this.db.prepare(
+      `UPDATE agents_tasks SET unread = 0, seenBy = json_insert(seenBy, '$[#]', ?) WHERE id = ?`,
+    )
+    const unseen = tasks.filter((task) => isUnreadBy(task, callerId))
+    if (unseen.length > 0) this.transaction(() => unseen.map(({ id }) => mark.run(callerId, id)))
   }
 
   countOpen(computer: string): OpenCount[] {
@@ -171,6 +283,18 @@ export class Tasks {
     this.db
       .prepare('INSERT OR REPLACE INTO agents_mailboxes VALUES (?, ?, ?)')
       .run(computer, agentId, folder)
+  }
+
+  /** Transactions are synchronous, so a microtask runs after the commit. */
+  #announce(computer: string): void {
+    if (this.#changed.size === 0) {
+      queueMicrotask(() => {
+        const computers = [...this.#changed]
+        this.#changed.clear()
+        this.emit('change', computers)
+      })
+    }
+    this.#changed.add(computer)
   }
 
   #select(clauses: string, ...values: unknown[]): Task[] {

@@ -1,3 +1,4 @@
+import type { FastifyBaseLogger } from 'fastify'
 import type { Gangway } from 'gangway-mcp/plugin'
 import type { Agent } from '../sources/source.js'
 
@@ -26,7 +27,10 @@ export class LastSeen {
   readonly #db
   readonly #kept = new Map<string, Kept>()
 
-  constructor(gangway: Gangway) {
+  constructor(
+    private readonly gangway: Gangway,
+    private readonly log: FastifyBaseLogger,
+  ) {
     this.#db = gangway.migrate('tools-agents/roster', MIGRATIONS)
     const rows = this.#db
       .prepare<[], Record<'computer' | 'source' | 'seenAt' | 'agents', string>>(
@@ -41,6 +45,17 @@ export class LastSeen {
 
   get(computer: string, source: string): Snapshot | undefined {
     return this.#kept.get(`${computer}/${source}`)
+  }
+
+  /** Those that have been seen, and are still in the config. */
+  computers(): string[] {
+    return [...new Set([...this.#kept.values()].map(({ computer }) => computer))].filter((name) => {
+      try {
+        return this.gangway.computer(name).name === name
+      } catch {
+        return false
+      }
+    })
   }
 
   /** On one computer, or on all. */
@@ -75,9 +90,14 @@ export class LastSeen {
 
   #save(kept: Kept): void {
     const { computer, source, seenAt, agents } = kept
-    this.#db
-      .prepare('INSERT OR REPLACE INTO agents_seen VALUES (?, ?, ?, ?)')
-      .run(computer, source, seenAt, JSON.stringify(agents))
-    kept.savedAt = seenAt
+    try {
+      this.#db
+        .prepare('INSERT OR REPLACE INTO agents_seen VALUES (?, ?, ?, ?)')
+        .run(computer, source, seenAt, JSON.stringify(agents))
+      kept.savedAt = seenAt
+    } catch (error) {
+      // Listing must go on while the disk is full.
+      this.log.warn({ err: error, computer }, 'the list of agents could not be saved')
+    }
   }
 }

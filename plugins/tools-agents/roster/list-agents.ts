@@ -2,8 +2,11 @@ import { defineTool, GangwayError, takeWhatFits, Type, type Tool } from 'gangway
 import { Cursor, parseSince, Since, UNTRUSTED } from '../arguments.js'
 import type { OpenCount, Tasks } from '../mail/tasks.js'
 import { nameOf, placeOf, type Located, type Roster } from './roster.js'
+import { lastMessageOf, stateOf, STATES } from './statuses.js'
+import { excerpt } from '../sources/fields.js'
 import { badCursor } from '../sources/read-log.js'
 
+const LAST_MESSAGE_CHARS = 160
 const TextOrNull = Type.Union([Type.String(), Type.Null()])
 
 const ListedAgent = Type.Object({
@@ -11,7 +14,10 @@ const ListedAgent = Type.Object({
   name: Type.String(),
   source: Type.String(),
   computer: Type.String(),
+  state: Type.Enum(STATES),
   lastActiveAt: TextOrNull,
+  lastMessage: Type.Optional(Type.String()),
+  paneId: Type.Optional(Type.String()),
   lastAction: TextOrNull,
   description: Type.Optional(Type.String()),
   folder: Type.Optional(Type.String()),
@@ -29,10 +35,11 @@ export function listAgents(roster: Roster, tasks: Tasks): Tool {
     title: 'List the agents',
     description:
       'Lists the agents on every computer, the most recently active first, with what each last did and its open tasks. ' +
-      `Start here. For a computer that is away it gives the last list seen. ${UNTRUSTED}`,
+      `For a computer that is away it gives the last list seen. ${UNTRUSTED}`,
     effect: 'read',
+    allComputers: true,
     input: Type.Object({
-      source: Type.Optional(Type.String({ description: sourceNames(roster) })),
+      source: Type.Optional(Type.String({ minLength: 1, description: `Such as ${sourceNames(roster)}.` })),
       activeSince: Since,
       limit: Type.Integer({ minimum: 1, maximum: 1000, default: 50 }),
       cursor: Cursor,
@@ -46,7 +53,8 @@ export function listAgents(roster: Roster, tasks: Tasks): Tool {
       ),
       note: Type.Optional(Type.String()),
     }),
-    async run({ source, activeSince, limit, cursor }, { computers }) {
+    async run({ source, activeSince, limit, cursor }, context) {
+      const { computers } = context
       const since = parseSince('activeSince', activeSince) ?? ''
       const after = cursor === undefined ? undefined : readCursor(cursor)
       const { agents, unreachable: errors } = await roster.list(computers, {
@@ -63,7 +71,18 @@ export function listAgents(roster: Roster, tasks: Tasks): Tool {
         note: [...warnings].join(' ') || undefined,
       }
       const open = new Map(computers.map(({ name }) => [name, tasks.countOpen(name)]))
-      const listed = page.map((each) => toListed(each, open.get(each.computer.name) ?? []))
+      const panes = new Map(computers.map(({ name }) => [name, roster.panes(name, context)]))
+      const listed = page.map((each) => {
+        const status = roster.statusOf(each)
+        const pane = panes.get(each.computer.name)?.bySession.get(each.agent.id)
+        const said = lastMessageOf(status)
+        return {
+          ...toListed(each, open.get(each.computer.name) ?? []),
+          state: stateOf(status, pane),
+          lastMessage: said && excerpt(said, LAST_MESSAGE_CHARS),
+          paneId: pane?.paneId,
+        }
+      })
       const shown = takeWhatFits(listed, JSON.stringify(remarks).length + 1000)
       const last = rest.length > shown.length ? rest[shown.length - 1] : undefined
       const nextCursor = last && Buffer.from(placeOf(last)).toString('base64url')

@@ -1,15 +1,17 @@
 import { defineTool, takeWhatFits, Type, type Tool } from 'gangway-mcp/plugin'
 import { AgentName, Cursor, parseSince, Since, UNTRUSTED } from '../arguments.js'
+import { FoldedEvent, foldRepeats } from './fold.js'
 import { nameOf, type Located, type Roster } from './roster.js'
 import { wasCut } from '../sources/fields.js'
-import { ActivityEvent, Entry, type Page } from '../sources/source.js'
+import { Entry, type Page, type TranscriptQuery } from '../sources/source.js'
 
 const TEXT_CHARS = 8000
 const LONE_TEXT_CHARS = 30_000
 const CUT =
   'Long text was cut. With limit 1 an entry has more room, and the file at path has it all.'
 
-const Limit = Type.Integer({ minimum: 1, maximum: 500, default: 20 })
+const MAX_LIMIT = 500
+const Limit = Type.Integer({ minimum: 1, maximum: MAX_LIMIT, default: 20 })
 const aboutPage = {
   agent: Type.String(),
   agentId: Type.String(),
@@ -29,13 +31,22 @@ export function agentActivity(roster: Roster): Tool {
       'An agent’s latest actions (commands, tool calls, pages visited), oldest first; nextCursor goes further back. ' +
       `origin and newestAt say which record answered and how new it is. ${UNTRUSTED}`,
     effect: 'read',
-    input: Type.Object({ agent: AgentName, limit: Limit, since: Since, cursor: Cursor }),
-    output: Type.Object({ events: Type.Array(ActivityEvent), ...aboutPage }),
-    async run({ agent, limit, since, cursor }, { computers }) {
-      const query = { limit, cursor, since: parseSince('since', since) }
+    allComputers: true,
+    input: Type.Object({
+      agent: AgentName,
+      limit: Limit,
+      since: Since,
+      fold: Type.Optional(
+        Type.Boolean({ description: 'Recommended: a repeated step is one line with a count.' }),
+      ),
+      cursor: Cursor,
+    }),
+    output: Type.Object({ events: Type.Array(FoldedEvent), ...aboutPage }),
+    async run({ agent, limit, since, fold, cursor }, { computers }) {
+      const query = { limit: fold ? MAX_LIMIT : limit, cursor, since: parseSince('since', since) }
       const found = await roster.find(agent, { computers, exact: false })
       const page = await found.source.activity(found.computer, found.agent, query)
-      const { items: events, ...about } = fit(found, page)
+      const { items: events, ...about } = fit(found, fold ? foldRepeats(page, limit) : page)
       return { events, ...about }
     },
   })
@@ -49,9 +60,11 @@ export function agentTranscript(roster: Roster): Tool {
       'The latest of what was said to and by an agent, oldest first; nextCursor goes further back. ' +
       `origin and newestAt say which record answered and how new it is. ${UNTRUSTED}`,
     effect: 'read',
+    allComputers: true,
     input: Type.Object({
       agent: AgentName,
       limit: Limit,
+      since: Since,
       query: Type.Optional(Type.String({ maxLength: 1000, description: 'Text to look for.' })),
       includeTools: Type.Boolean({
         default: false,
@@ -60,16 +73,44 @@ export function agentTranscript(roster: Roster): Tool {
       cursor: Cursor,
     }),
     output: Type.Object({ entries: Type.Array(Entry), ...aboutPage }),
-    async run({ agent, limit, query, includeTools, cursor }, { computers }) {
+    async run({ agent, limit, since, query, includeTools, cursor }, { computers }) {
       const maxTextChars = limit === 1 ? LONE_TEXT_CHARS : TEXT_CHARS
-      const wanted = { limit, query: query || undefined, includeTools, cursor, maxTextChars }
+      const wanted = {
+        limit,
+        since: parseSince('since', since),
+        query: query || undefined,
+        includeTools,
+        cursor,
+        maxTextChars,
+      }
       const found = await roster.find(agent, { computers, exact: false })
-      const page = await found.source.transcript(found.computer, found.agent, wanted)
+      const page =
+        fromCopy(roster, found, wanted) ??
+        (await found.source.transcript(found.computer, found.agent, wanted))
       const { items: entries, ...about } = fit(found, page)
-      const notes = [about.note, entries.some(({ text }) => wasCut(text)) && CUT]
+      const notes = [about.note, page.path && entries.some(({ text }) => wasCut(text)) && CUT]
       return { entries, ...about, note: notes.filter(Boolean).join(' ') || undefined }
     },
   })
+}
+
+/** An agent's last few messages, if its computer did not answer and they are what was asked for. */
+function fromCopy(
+  roster: Roster,
+  found: Located,
+  wanted: TranscriptQuery,
+): Page<Entry> | undefined {
+  const { limit, since = '', cursor, query } = wanted
+  const messages = roster.statusOf(found)?.messages ?? []
+  if (!found.seenAt || found.computer.online || messages.length === 0 || cursor || query)
+    return undefined
+  const recent = messages.slice(messages.findLastIndex(({ time }) => time && time < since) + 1)
+  return {
+    items: recent.slice(-limit).map((item) => ({ item, cursor: '' })),
+    origin: 'gateway-copy',
+    newestAt: messages.findLast(({ time }) => time)?.time,
+    note: `"${found.computer.name}" is away. These are only the last few messages, as of ${found.seenAt}.`,
+  }
 }
 
 /** Keeps the newest items that fit in a result. The cursor then leads to the rest. */

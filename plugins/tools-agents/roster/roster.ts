@@ -1,13 +1,16 @@
-import { GangwayError, type Computer } from 'gangway-mcp/plugin'
+import { GangwayError, type Computer, type ToolContext } from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
+import type { LiveAgent, LiveAgents } from '../public.js'
+import { oneLine } from '../sources/fields.js'
 import type { LastSeen } from './last-seen.js'
 import { ambiguous, matchStart, matchWhole, notFound } from './match.js'
+import type { Status, Statuses } from './statuses.js'
 import type { Agent, AgentSource } from '../sources/source.js'
 
 /** One computer that hangs must not use up the whole call. */
 const LIST_DEADLINE_MS = 12_000
-/** Shorter, since a name can also be looked up in the last list seen. */
-const NAMES_DEADLINE_MS = 4000
+/** Shorter, where the gateway has a copy to fall back on. */
+const COPY_DEADLINE_MS = 2500
 /** How many of the newest sessions can be found by their titles, which are costly to read. */
 const TITLES_SEARCHED = 200
 
@@ -30,17 +33,25 @@ export interface Listing {
   unreachable: Unreachable[]
 }
 
+interface ListOptions {
+  namesOnly?: boolean
+  sources?: readonly AgentSource[]
+}
+
 /** The agents of every source on every computer. */
 export class Roster {
+  readonly sources: AgentSource[] = []
+  readonly live: LiveAgents[] = []
+
   constructor(
-    readonly sources: readonly AgentSource[],
     private readonly lastSeen: LastSeen,
+    readonly statuses: Statuses,
   ) {}
 
   /** A computer that does not answer is listed as last seen. It fails only if nothing is known. */
   async list(
     computers: readonly Computer[],
-    { namesOnly = false, sources = this.sources } = {},
+    { namesOnly = false, sources = this.sources }: ListOptions = {},
   ): Promise<Listing> {
     const parts = await Promise.all(
       computers.flatMap((computer) =>
@@ -116,19 +127,55 @@ export class Roster {
     return this.sources.flatMap(({ name }) => this.lastSeen.agents(name, computer))
   }
 
+  /** The gateway's copy of a computer's agents. It costs no request. */
+  known(computer: Computer): (Located & { status?: Status })[] {
+    return this.sources.flatMap((source) => {
+      const statuses = this.statuses.of(computer.name, source.name)
+      return this.lastSeen.agents(source.name, computer.name).map((listed) => {
+        const status = statuses.get(listed.id)
+        return { agent: withStatus(listed, status), source, computer, status }
+      })
+    })
+  }
+
+  computersSeen(): string[] {
+    return this.lastSeen.computers()
+  }
+
+  statusOf({ agent, source, computer }: Located): Status | undefined {
+    return this.statuses.of(computer.name, source.name).get(agent.id)
+  }
+
+  /** The agents in a computer's terminals, as far as this caller may see them. */
+  panes(computer: string, context: Pick<ToolContext, 'mayCall'>) {
+    const all = this.live.flatMap((live) => (context.mayCall(live.tool) && live.on(computer)) || [])
+    const bySession = new Map<string, LiveAgent>()
+    for (const pane of all) if (pane.sessionId) bySession.set(pane.sessionId, pane)
+    return { all, bySession }
+  }
+
+  /** Lists one source's agents afresh, and remembers them. */
+  async refresh(computer: Computer, source: AgentSource, namesOnly = false): Promise<Agent[]> {
+    const agents = await source.list(computer, { namesOnly })
+    this.lastSeen.record(computer.name, source.name, agents, namesOnly)
+    return agents
+  }
+
   async #listSource(computer: Computer, source: AgentSource, namesOnly: boolean): Promise<Listing> {
     const earlier = this.lastSeen.get(computer.name, source.name)
-    const deadlineMs = namesOnly && earlier ? NAMES_DEADLINE_MS : LIST_DEADLINE_MS
+    const deadlineMs = earlier ? COPY_DEADLINE_MS : LIST_DEADLINE_MS
     try {
-      const agents = await inTime(computer, deadlineMs, source.list(computer, { namesOnly }))
-      this.lastSeen.record(computer.name, source.name, agents, namesOnly)
+      const agents = await inTime(computer, deadlineMs, this.refresh(computer, source, namesOnly))
       return { agents: agents.map((agent) => ({ agent, source, computer })), unreachable: [] }
     } catch (error) {
-      if (!(error instanceof GangwayError) || error.code === 'CANCELLED') throw error
-      const { agents = [], seenAt } = earlier ?? {}
+      if (error instanceof GangwayError && error.code === 'CANCELLED') throw error
+      const statuses = this.statuses.of(computer.name, source.name)
+      const agents = earlier?.agents.map((agent) => withStatus(agent, statuses.get(agent.id))) ?? []
+      // The watcher keeps the copy up to date for as long as the link lasts.
+      const seenAt = earlier && ((!computer.online && computer.lastSeenAt) || earlier.seenAt)
       return {
         agents: agents.map((agent) => ({ agent, source, computer, seenAt })),
-        unreachable: [{ computer: computer.name, error }],
+        unreachable: [{ computer: computer.name, error: asFailureOf(source, error) }],
       }
     }
   }
@@ -141,6 +188,20 @@ export function nameOf({ name, id }: Agent): string {
 /** An agent's place in the list. It sorts as text, the newest last. */
 export function placeOf({ agent, source, computer }: Located): string {
   return `${agent.lastActiveAt ?? '0'} ${computer.name} ${source.name} ${agent.id}`
+}
+
+function withStatus(agent: Agent, status: Status | undefined): Agent {
+  if (!status) return agent
+  const { name = agent.name, folder = agent.folder, lastActiveAt, lastAction } = status
+  const isNewer = (lastActiveAt ?? '') >= (agent.lastActiveAt ?? '')
+  return { ...agent, name, folder, ...(isNewer && { lastActiveAt, lastAction }) }
+}
+
+/** A bug in one plugin's source must not hide the agents of the others. */
+function asFailureOf({ name }: AgentSource, error: unknown): GangwayError {
+  if (error instanceof GangwayError) return error
+  const problem = `The source ${name} failed (${oneLine(String(error))}).`
+  return new GangwayError('FAILED', problem, 'Report it to the author of its plugin.')
 }
 
 function newestFirst(a: Located, b: Located): number {

@@ -54,6 +54,11 @@ export function oneLine(text: string, limit = SUMMARY_CHARS): string {
   return shorten(text.replace(/\s+/g, ' ').trim(), limit)
 }
 
+/** The start of a text on one line, for lists, where a count of what was cut is not worth its room. */
+export function excerpt(text: string, limit: number): string {
+  return oneLine(text, limit).replace(/ ?… \[\d+ more characters\]$/, '…')
+}
+
 /** Like `cutText`, but the count stays true for text that was already cut on the computer. */
 export function shorten(text: string, limit: number): string {
   const earlier = /… \[(\d+) more characters\]$/.exec(text)

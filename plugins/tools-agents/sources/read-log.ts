@@ -25,6 +25,8 @@ export interface LogQuery<Item> {
   /** With `contains`: whether a match needs the line after it, such as a call's result. */
   needsSequel?: (record: LogRecord) => boolean
   maxTextChars?: number
+  /** The file is Gangway's own, so the deny list, which covers Gangway's folder, does not apply. */
+  trusted?: boolean
   /** Pure. It gets neighbouring records, oldest first, and may make any number of items of each. */
   decode: (records: LogRecord[]) => Decoded<Item>[]
   keep?: (item: Item) => boolean
@@ -45,16 +47,26 @@ export async function readLog<Item extends { time?: string }>(
 ): Promise<Pick<Page<Item>, 'items' | 'nextCursor' | 'path' | 'note'>> {
   const { limit, contains, maxTextChars } = query
   const from = query.cursor === undefined ? undefined : parseCursor(query.cursor)
+  // An agent could make its log a link to a login file.
+  const guarded = query.trusted ? undefined : 'secrets'
   let records: LogRecord[] = []
   let before = from?.end
   for (let reads = 1; ; reads++) {
     const batch = Math.min((limit + OVERLAP) * 2 ** reads, MAX_BATCH)
-    const tail = await computer.files.tail(path, { limit: batch, before, contains, maxTextChars })
+    const tail = await computer.files.tail(path, {
+      limit: batch,
+      before,
+      contains,
+      maxTextChars,
+      guarded,
+    })
     const isBeingWritten = ({ offset, bytes, value }: LogRecord) =>
       value === undefined && offset + bytes === tail.size
     const read = tail.records.filter((record) => !isBeingWritten(record))
     const wanting = contains === undefined ? [] : read.filter((each) => query.needsSequel?.(each))
-    const sequels = await Promise.all(wanting.map((record) => readSequel(computer, path, record)))
+    const sequels = await Promise.all(
+      wanting.map((record) => readSequel(computer, path, record, guarded)),
+    )
     records = inOrder([...sequels.flat(), ...read, ...records])
     before = tail.start
 
@@ -94,10 +106,11 @@ async function readSequel(
   computer: Computer,
   path: string,
   match: LogRecord,
+  guarded: 'secrets' | undefined,
 ): Promise<LogRecord[]> {
   const offset = match.offset + match.bytes + 1
   for (const maxBytes of SEQUEL_BYTES) {
-    const { data } = await computer.files.read(path, { offset, maxBytes })
+    const { data } = await computer.files.read(path, { offset, maxBytes, guarded })
     const bytes = data.indexOf('\n')
     if (bytes >= 0) return [{ offset, bytes, value: parseJson(data.toString('utf8', 0, bytes)) }]
   }

@@ -76,7 +76,7 @@ t.test('a taskId is delivered once, even after its file has gone', async (t) => 
 
 t.test('bad input is refused, and nothing is sent', async (t) => {
   const refusal = (input) => fail('send_task', { agent: 'Inbox', task: 'Go.', ...input })
-  for (const id of ['../x', 'a/b', '.hidden', '-rf', 'a b', 'a\n', '', 'x'.repeat(101)]) {
+  for (const id of ['../x', 'a/b', '.hidden', '-rf', 'a b', 'a\n', 'x'.repeat(101)]) {
     t.match(await refusal({ taskId: id }), /^INVALID_ARGUMENTS: taskId/)
     t.match(await refusal({ replyTo: id }), /^INVALID_ARGUMENTS: replyTo/)
     t.match(await fail('agent_replies', { taskId: id }), /^INVALID_ARGUMENTS: taskId/)
@@ -178,6 +178,37 @@ t.test('a wait with no taskId ends at a reply that has not been shown', async (t
   t.match(await waiting, { timedOut: false, tasks: { 1: { reply: 'Two.' } } })
 })
 
+t.test('a reply that one caller has read is still news to another', async (t) => {
+  const viewer = await gateway.connect({ token: gateway.mint({ scope: 'read' }).token })
+  await send(billing, 'b3')
+  write(billing, 'b3.md', 'Three.')
+  await viewer.call('agent_replies', { taskId: 'b3', waitMs: 50_000 })
+  const input = { agent: 'Billing', open: true, waitMs: 300 }
+  t.match(await call('agent_replies', input), { timedOut: false, tasks: [{ reply: 'Three.' }] })
+  t.has(await call('agent_replies', input), { timedOut: true })
+})
+
+t.test('a second wait on an id that went to two Bots waits for the other', async (t) => {
+  const wait = (waitMs) => call('agent_replies', { taskId: 'pair', waitMs })
+  await Promise.all([send(billing, 'pair'), send(ops, 'pair')])
+  write(billing, 'pair.md', 'First.')
+  t.has(await wait(50_000), { timedOut: false })
+  t.has(await wait(300), { timedOut: true })
+  write(ops, 'pair.md', 'Second.')
+  t.match(await wait(50_000), { tasks: [{ reply: 'First.' }, { reply: 'Second.' }] })
+  t.has(await wait(50_000), { timedOut: false }, 'with both in, there is nothing to wait for')
+})
+
+t.test('a reply with an unknown status stays open, and one with none says so', async (t) => {
+  await Promise.all([send(billing, 'odd'), send(billing, 'bare')])
+  write(billing, 'odd.md', 'status: purple')
+  write(billing, 'bare.md', 'All is well.')
+  t.has(await replyOf('odd'), { status: 'unclear', reply: 'status: purple' })
+  t.match(await replyOf('bare'), { status: 'done', note: /gives no status/ })
+  const { tasks } = await call('agent_replies', { agent: 'Billing', open: true })
+  t.match(tasks, { length: 1, 0: { taskId: 'odd' } })
+})
+
 t.test('a file that answers no task is shown, but a draft is not', async (t) => {
   write(inbox, 'a note*.md', 'status: question\nMay I?')
   write(inbox, 'chart.png', Buffer.from([137, 80, 0, 0]))
@@ -240,7 +271,7 @@ t.test('a message token may send, and a read token may not', async (t) => {
     return tools.map(({ name }) => name).filter((name) => /task|replies|mail/.test(name))
   }
   t.same(await toolsOf('read'), ['agent_replies'])
-  t.same((await toolsOf('message')).sort(), ['agent_replies', 'send_task'])
+  t.same((await toolsOf('message')).sort(), ['agent_replies', 'cancel_task', 'send_task'])
 })
 
 t.test('a large team is set up a page at a time', async (t) => {

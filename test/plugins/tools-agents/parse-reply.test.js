@@ -74,12 +74,54 @@ t.test('replies as models write them', async (t) => {
     ['status: in progress', 'pending', ''],
     ['# Reply\n\nstatus: failed\nNo.', 'failed', '# Reply\n\nNo.'],
     ['---\ntags:\n  - a\nstatus: question\n---\nWhy?', 'question', '---\ntags:\n  - a\n---\nWhy?'],
-    ['I ran the build.\nStatus: failed', 'done', 'I ran the build.\nStatus: failed'],
-    ['Status of the failed jobs: none', 'done', 'Status of the failed jobs: none'],
-    ['status: errors are down', 'done', 'status: errors are down'],
+    ['Status: ❌\nNo disk.', 'failed', 'No disk.'],
+    ['Status: ✅', 'done', ''],
+    ['status: errored', 'failed', ''],
+    ['status: did not complete', 'failed', 'did not complete'],
+    ['status: needs your input\nWhich?', 'question', 'Which?'],
+    ['status: still working', 'pending', ''],
   ]
   for (const [content, status, text] of replies)
     t.same(parseReply(content), { status, text }, content)
+})
+
+t.test('a status elsewhere than in the header counts, and the text stays whole', async (t) => {
+  const replies = [
+    ['Hi Ann,\n\nstatus: failed\nNo disk.', 'failed'],
+    ['Hello! Status: failed', 'failed'],
+    ['I ran the build.\nIt broke.\n\n**Status:** failed', 'failed'],
+    [JSON.stringify({ task: 1, status: 'failed', why: 'No disk.' }, null, 2), 'failed'],
+    ['```json\n{"result": {"status": "ok"}, "status": "error"}\n```', 'failed'],
+    ['Here:\n{\n  "status": "failed"\n}', 'failed'],
+    ['{"success": false}', 'failed'],
+    ['FAILED: no disk', 'failed'],
+    ['❌ No disk.', 'failed'],
+    ['Could not log in.', 'failed'],
+    ['Question: which disk?', 'question'],
+    ['Done. All pass.', 'done'],
+  ]
+  for (const [text, status] of replies) t.same(parseReply(text), { status, text }, text)
+})
+
+t.test('a status that cannot be read is unclear, and none at all is done with a note', async (t) => {
+  const unclear = [
+    'status: errors are down',
+    'status:',
+    'Hello.\nstatus: purple',
+    'status: completed with errors',
+    'status: done | question | failed',
+    'Status: ❌ done',
+    'Backup:\nstatus: ok\nRestore:\nstatus: failed',
+  ]
+  for (const text of unclear) t.match(parseReply(text), { status: 'unclear', text, note: /read it/ }, text)
+  const plain = [
+    'Status of the failed jobs: none',
+    'Failed: 0, passed: 12',
+    'Error rates are down.',
+    'It runs.\n```\nStatus: active\n```',
+  ]
+  for (const text of plain) t.match(parseReply(text), { status: 'done', note: /no status/ }, text)
+  t.has(parseReply('The start of a long reply', 1e6, true), { status: 'unclear' })
 })
 
 t.test('a failure is not taken for done because its file holds NULs', async (t) => {

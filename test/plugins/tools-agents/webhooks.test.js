@@ -35,7 +35,7 @@ const ringsFor = (taskId) => bell.requests.filter(({ body }) => JSON.parse(body)
 const noticesOf = (taskId) => notify.requests.filter(({ body }) => body.includes(taskId))
 const reply = (taskId, content) => fs.writeFileSync(place(ops, 'outbox', `${taskId}.md`), content)
 const allSent = () =>
-  until(() => gateway.withStore(({ db }) => !db.prepare('SELECT 1 FROM agents_notices').get()))
+  until(() => gateway.withStore(({ db }) => !db.prepare('SELECT 1 FROM outbox').get()))
 const OK = () => [200, { success: true }]
 
 t.beforeEach(() => {
@@ -169,6 +169,18 @@ t.test('a reply written while the gateway was down is noticed, here as text', as
   t.match(body, /^Ops: failed \(overnight\)\n\nÇa ne marche pas\./)
   t.ok(Buffer.byteLength(body) < 4096)
   t.match(headers, { 'content-type': /^text\/plain/, authorization: `Basic ${btoa('me:p@ss%')}` })
+})
+
+t.test('a notice that the first release left waiting is sent under its own id', async (t) => {
+  await gateway.stop()
+  const notice = { id: 'left-waiting', event: 'reply', taskId: 'old', agent: 'Ops', status: 'done' }
+  gateway.withStore(({ db }) =>
+    db.prepare('INSERT INTO agents_notices VALUES (?, ?, ?, ?, 3, NULL)').run(notice.id, JSON.stringify(notice), Date.now(), Date.now()),
+  )
+  await gateway.configure({ plugins: { 'tools-agents': settings } })
+  await gateway.start()
+  const { body, headers } = await until(() => noticesOf('left-waiting')[0])
+  t.same([JSON.parse(body), headers['idempotency-key']], [notice, notice.id])
 })
 
 t.test('a wrong URL or computer in the config is named, and no secret is shown', async (t) => {

@@ -7,7 +7,8 @@ import { decodeAudit } from './audit.js'
 import { listWithLastActions, type TailCaches } from './last-actions.js'
 import { readFreshest } from './origins.js'
 import { readProfiles, type Bot } from './profiles.js'
-import { readMessages } from './search-index.js'
+import { readRecent } from './recent.js'
+import { INDEX_FILE, readMessages } from './search-index.js'
 import { decodeTranscript, toEvent } from './transcript.js'
 
 const SECRETS_IN_DATA = [
@@ -27,6 +28,15 @@ const OTHER_SECRETS = [
   '/tmp/sand-*-tokens.d',
 ]
 
+const WATCHED = [
+  'agents/*/{profile.json,group.json,audit.jsonl}',
+  'agent-transcripts/!(sand-subagent-*)/*.jsonl',
+  INDEX_FILE,
+  `${INDEX_FILE}-wal`,
+]
+/** More than are kept, because some will be hidden prompts. */
+const LAST_MESSAGES = { limit: 10, includeTools: false, maxTextChars: 30_000 }
+
 export const GrokBotOptions = Type.Object({
   dir: Type.String({ default: '~/agent-data', description: 'The Bots’ data, on their computer.' }),
 })
@@ -42,7 +52,7 @@ export function botSecretPaths(dir?: string): string[] {
 export function grokBot(options: Static<typeof GrokBotOptions>): AgentSource<Bot> {
   const dir = anchored(options.dir)
   const caches: TailCaches = { audits: new LogCache(), transcripts: new LogCache() }
-  return {
+  const source: AgentSource<Bot> = {
     name: 'grok-bot',
     secretPaths: botSecretPaths(dir),
 
@@ -66,8 +76,8 @@ export function grokBot(options: Static<typeof GrokBotOptions>): AgentSource<Bot
       }),
 
     transcript(computer, bot, query) {
-      const { limit, maxTextChars, query: contains } = query
-      const wanted = { limit, maxTextChars, contains }
+      const { limit, since, maxTextChars, query: contains } = query
+      const wanted = { limit, since, maxTextChars, contains }
       return readFreshest({ computer, dir, bot }, query.cursor, {
         logs: ['transcript'],
         readLog: (_, path, cursor) =>
@@ -83,8 +93,12 @@ export function grokBot(options: Static<typeof GrokBotOptions>): AgentSource<Bot
       })
     },
 
+    watch: async () => WATCHED.map((glob) => `${escapeGlob(dir)}/${glob}`),
+    recent: (computer, bot) =>
+      readRecent({ computer, dir, bot }, source.transcript(computer, bot, LAST_MESSAGES)),
     check: (computer) => check(computer, dir, caches),
   }
+  return source
 }
 
 const decodeSteps: typeof decodeAudit = (records) =>

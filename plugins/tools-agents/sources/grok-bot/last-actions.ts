@@ -63,9 +63,13 @@ export async function listWithLastActions(
 
   return bots.map((bot) => {
     const event = last.get(bot.id)
-    const lastAction = event && oneLine(`${event.type}: ${event.summary}`, 200)
+    const lastAction = event && toLastAction(event)
     return { ...bot, lastActiveAt: event?.time, lastAction, warning }
   })
+}
+
+export function toLastAction({ type, summary }: ActivityEvent): string {
+  return oneLine(`${type}: ${summary}`, 200)
 }
 
 /** The same logs with their last records, in at most one round trip. */
@@ -77,7 +81,10 @@ async function readTails(
 ) {
   const versions = logs.map((log) => ({ path: log.path, version: `${log.modifiedAt} ${log.size}` }))
   const tails = await cache.get(computer, versions, async (changed) => {
-    const read = await computer.files.scan(changed.map(escapeGlob), { tail: { ...TAIL, limit } })
+    const read = await computer.files.scan(changed.map(escapeGlob), {
+      tail: { ...TAIL, limit },
+      guarded: 'secrets',
+    })
     return new Map(read.map((log) => [log.path, log]))
   })
   return tails.values()

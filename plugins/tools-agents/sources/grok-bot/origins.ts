@@ -75,14 +75,25 @@ function isBehind(log: Log, { message, repliedAt }: Latest, { isRemote }: Bot): 
   return lead(message?.time, log.modifiedAt) > slack || lead(repliedAt, log.clock) > slack
 }
 
-async function probeLog(computer: Computer, dir: string, { id }: Bot, names: readonly LogName[]) {
-  const paths = {
+export function logPaths(dir: string, { id }: Bot): Record<LogName, string> {
+  return {
     'audit-log': `${dir}/agents/${id}/audit.jsonl`,
     transcript: `${dir}/agent-transcripts/${id}/${id}.jsonl`,
   }
+}
+
+async function probeLog(computer: Computer, dir: string, bot: Bot, names: readonly LogName[]) {
+  const paths = logPaths(dir, bot)
   for (const name of names) {
-    const [entry] = await computer.files.scan([escapeGlob(paths[name])], { tail: PROBE })
-    if (entry?.error) throw new GangwayError('FAILED', entry.error, 'Check its owner and mode.')
+    const [entry] = await computer.files.scan([escapeGlob(paths[name])], {
+      tail: PROBE,
+      guarded: 'secrets',
+    })
+    if (entry?.error) {
+      // Reading it directly fails with the precise error, such as FORBIDDEN.
+      await computer.files.read(paths[name], { maxBytes: 1, guarded: 'secrets' })
+      throw new GangwayError('FAILED', entry.error, 'Check its owner and mode.')
+    }
     if (entry?.records?.length) return toLog(name, entry)
   }
   return undefined

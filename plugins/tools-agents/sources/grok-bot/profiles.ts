@@ -18,6 +18,7 @@ export async function readProfiles(computer: Computer, dir: string): Promise<Bot
     computer.files.scan([folders]),
     computer.files.scan([`${folders}/profile.json`, `${folders}/group.json`], {
       headBytes: MAX_PROFILE_BYTES,
+      guarded: 'secrets',
     }),
   ])
   const closed = entries.find(({ path, error }) => error && basename(path) === 'agents')

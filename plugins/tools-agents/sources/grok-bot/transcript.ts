@@ -7,6 +7,7 @@ const HIDDEN_PROMPT = /^\[(?:SAND|GROK_BOT)_HIDDEN_PROMPT\]\s*/
 const ENTRY_TAG = /^\[t\d+[a-z]\d*\]\s*/
 const REPLY_TOOLS = ['send_message', 'SendToUser']
 const FAILURES = ['failure', 'error', 'rejected', 'spawnError']
+const ERROR_FLAGS = ['isError', 'is_error']
 const SKIPPED_LINES = ['metadata', 'turn_ended']
 const TOOL_STEP_CHARS = 2000
 const EVENT_TYPES: Partial<Record<Entry['role'], string>> = {
@@ -116,8 +117,11 @@ function decodeCall(block: unknown, unconfirmed: Entry[]): Entry {
 function decodeResult(block: unknown, unconfirmed: Entry[]): Entry {
   const name = textAt(block, 'name') ?? 'a tool'
   const result = unpack(fieldAt(block, 'result') ?? fieldAt(block, 'content'))
-  const failure = FAILURES.find((key) => fieldAt(result, key) !== undefined)
-  const outcome = fieldAt(result, failure ?? 'success') ?? result
+  const key = FAILURES.find((each) => fieldAt(result, each) !== undefined)
+  const outcome = fieldAt(result, key ?? 'success') ?? result
+  // An MCP tool reports its own failure inside a call that succeeded.
+  const isError = (value: unknown) => ERROR_FLAGS.some((flag) => fieldAt(value, flag) === true)
+  const failure = key ?? ([block, result, unpack(outcome)].some(isError) ? 'error' : undefined)
   const step = toolStep(`${name} ${failure ? `failed (${failure})` : 'returned'}: ${show(outcome)}`)
   if (!REPLY_TOOLS.includes(name)) return step
 

@@ -1,0 +1,100 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { GangwayError, type PluginCommand } from 'gangway-mcp/plugin'
+import type { Overview } from './tool.js'
+
+/** An agent's state can change with no event, so a watch also looks this often. */
+const WATCH_MS = 2000
+const CLEAR_SCREEN = '\u001B[H\u001B[2J'
+
+type Context = Parameters<PluginCommand['run']>[1]
+
+export const overviewCommand: PluginCommand = {
+  name: 'overview',
+  description: 'show what needs you, and what every agent is doing',
+  options: [
+    { flags: '--watch', description: 'show it again whenever it changes' },
+    {
+      flags: '--since <TIME>',
+      description: 'how far back an agent counts as active (default: 12h)',
+    },
+    { flags: '--computer <NAME>', description: 'only this computer' },
+  ],
+  async run({ watch, since, computer, json }, context) {
+    const ask = async (more = {}) =>
+      (await context.call('overview', { since, computer, ...more })) as Overview
+    const show = (result: Overview) => {
+      if (json && watch) return console.log(JSON.stringify(result))
+      if (json) return context.printJson(result)
+      if (watch) process.stdout.write(process.stdout.isTTY ? CLEAR_SCREEN : '\n')
+      print(result, context)
+    }
+    let result = await ask()
+    show(result)
+    let shown = gist(result)
+    while (watch) {
+      try {
+        result = await ask({ after: result.after, waitMs: WATCH_MS })
+        if (gist(result) !== shown) show(result)
+        shown = gist(result)
+      } catch (error) {
+        // The gateway may be restarting.
+        if (!(error instanceof GangwayError)) throw error
+        if (shown !== error.problem) console.error(`${error.problem} Trying again.`)
+        shown = error.problem
+        await sleep(WATCH_MS)
+      }
+    }
+  },
+}
+
+/** What is on show, so that the same is not printed twice. */
+function gist({ needs, agents, quiet, jobs, computers, after }: Overview): string {
+  const places = computers.map(({ online, note }) => [online, note])
+  const minute = process.stdout.isTTY && Math.floor(Date.now() / 60_000)
+  return JSON.stringify([needs, agents, quiet, jobs.map(({ job }) => job), places, after, minute])
+}
+
+function print({ needs, agents, quiet, jobs, computers, note }: Overview, context: Context): void {
+  const table = (header: string[], rows: string[][]) => {
+    if (rows.length === 0) return
+    context.printTable(header, rows)
+    console.log()
+  }
+  if (needs.length === 0) console.log('Nothing needs you.\n')
+  table(
+    ['NEEDS YOU', 'SINCE', 'COMPUTER', 'WHAT'],
+    needs.map(({ kind, guessed, since, computer, summary, options }) => {
+      const choices = options?.length ? ` [${options.map(({ label }) => label).join(' | ')}]` : ''
+      return [guessed ? `${kind} (guessed)` : kind, age(since), computer, summary + choices]
+    }),
+  )
+  table(
+    ['AGENT', 'STATE', 'ACTIVE', 'COMPUTER', 'PANE', 'LAST'],
+    agents.map(({ name, state, lastActiveAt, computer, paneId = '', lastMessage, lastAction }) => {
+      const last = state === 'working' ? (lastAction ?? lastMessage) : (lastMessage ?? lastAction)
+      return [name, state, age(lastActiveAt), computer, paneId, last ?? '']
+    }),
+  )
+  if (quiet > 0) console.log(`Quiet agents: ${quiet}\n`)
+  table(
+    ['JOB', 'COMPUTER', 'STARTED', 'WHAT'],
+    jobs.map(({ job, computer, startedAt, label }) => [job, computer, age(startedAt), label]),
+  )
+  table(
+    ['COMPUTER', 'STATE', 'NOTE'],
+    computers.map(({ name, online, lastSeenAt, note = '' }) => {
+      return [name, online ? 'online' : `away, last seen ${age(lastSeenAt)}`, note]
+    }),
+  )
+  if (note) console.log(note)
+}
+
+function age(time: string | null): string {
+  if (time === null) return 'never'
+  const minutes = Math.floor((Date.now() - Date.parse(time)) / 60_000)
+  if (minutes < 1) return 'just now'
+  if (minutes < 120) return `${minutes} min ago`
+  return minutes < 2880
+    ? `${Math.floor(minutes / 60)} h ago`
+    : `${Math.floor(minutes / 1440)} days ago`
+}

@@ -1,0 +1,61 @@
+// Runs on the computer. It polls the files that match each source's globs, and reports those that
+// were added, changed or removed. Polling sees what inotify would miss: new folders, and network disks.
+import { statSync } from 'node:fs'
+import { setTimeout as sleep, setImmediate as yieldToOthers } from 'node:timers/promises'
+import type { Program, ProgramContext } from 'gangway-mcp/plugin'
+
+const POLL_MS = 500
+/** With many files it polls less often, and so keeps to one or two percent of a core. */
+const POLL_MS_A_FILE = 2
+const FILES_BETWEEN_YIELDS = 500
+const MAX_PATHS_REPORTED = 200
+
+/** With no `paths`, anything may have changed. Each source's first event is of that kind. */
+export interface Change {
+  source: string
+  paths?: string[]
+}
+
+export const run: Program<Record<string, string[]>, void> = async (globs, context) => {
+  const known = new Map<string, Map<string, string>>()
+  for (;;) {
+    for (const [source, patterns] of Object.entries(globs)) {
+      const [before, now] = [known.get(source), await versions(patterns, context)]
+      known.set(source, now)
+      const paths = before && differences(before, now)
+      if (paths?.length === 0) continue
+      const isFew = paths && paths.length <= MAX_PATHS_REPORTED
+      context.emit({ source, paths: isFew ? paths : undefined } satisfies Change)
+    }
+    const files = [...known.values()].reduce((sum, each) => sum + each.size, 0)
+    const waitMs = Math.max(POLL_MS, files * POLL_MS_A_FILE)
+    await sleep(waitMs, undefined, { signal: context.signal })
+  }
+}
+
+async function versions(patterns: string[], context: ProgramContext) {
+  const found = new Map<string, string>()
+  for (const pattern of patterns) {
+    for await (const path of context.glob(pattern)) {
+      found.set(path, versionOf(path))
+      if (found.size % FILES_BETWEEN_YIELDS === 0) await yieldToOthers()
+    }
+  }
+  return found
+}
+
+function versionOf(path: string): string {
+  try {
+    const { ino, size, mtimeMs } = statSync(path)
+    return `${ino} ${size} ${mtimeMs}`
+  } catch {
+    return 'unreadable'
+  }
+}
+
+function differences(before: Map<string, string>, now: Map<string, string>): string[] {
+  const paths = []
+  for (const [path, version] of now) if (before.get(path) !== version) paths.push(path)
+  for (const path of before.keys()) if (!now.has(path)) paths.push(path)
+  return paths
+}

@@ -12,7 +12,8 @@ import { mb, medians, memoryOf, ms, times } from './measure.js'
 
 const PANES = 50
 const IDLE_SECONDS = 30
-const SENTENCE = 'I went through the open tickets, closed the ones that were fixed and wrote up the rest. '
+const SENTENCE =
+  'I went through the open tickets, closed the ones that were fixed and wrote up the rest. '
 const RULE = '─'.repeat(100)
 const COMPOSER = `${RULE}\n❯ \n${RULE}\n  ? for shortcuts`
 const DIALOG = `${RULE}\n Bash command\n\n   rm -r build\n\n Do you want to proceed?\n ❯ 1. Yes\n   2. No\n\n Esc to cancel`
@@ -52,8 +53,12 @@ export default async function (bench) {
 
   const helpers = []
   for (const computer of ['bots', 'laptop'])
-    helpers.push(Number((await gateway.call('run_command', { computer, command: 'echo $PPID' })).stdout))
-  const servers = await Promise.all(Object.values(tmux).map((each) => each.run('display', '-p', '#{pid}')))
+    helpers.push(
+      Number((await gateway.call('run_command', { computer, command: 'echo $PPID' })).stdout),
+    )
+  const servers = await Promise.all(
+    Object.values(tmux).map((each) => each.run('display', '-p', '#{pid}')),
+  )
   await measureIdle(bench, [gateway.process.pid, ...helpers, ...servers.map(Number)], helpers)
 
   let slowest = 0
@@ -72,7 +77,9 @@ export default async function (bench) {
   report(bench, 'from a dialog appearing to its notice, slowest of 20', slowest, 2000)
 
   process.kill(helpers[0], 'SIGSTOP')
-  const [frozen] = await medians([overview], { runs: 10 }).finally(() => process.kill(helpers[0], 'SIGCONT'))
+  const [frozen] = await medians([overview], { runs: 10 }).finally(() =>
+    process.kill(helpers[0], 'SIGCONT'),
+  )
   report(bench, 'what a frozen computer adds to `overview`', Math.max(0, frozen - time), 1000)
 }
 
@@ -87,13 +94,21 @@ function writeSessions(home, count) {
     const [prompt, answer] = [`Look into ticket ${n}`, SENTENCE.repeat(4)]
     if (n % 2) {
       const lines = [claude.line('user', 0, prompt), claude.line('assistant', 1, answer)]
-      claude.write(join(home, '.claude'), sessionId(n), lines.map((line) => ({ ...line, timestamp })))
+      claude.write(
+        join(home, '.claude'),
+        sessionId(n),
+        lines.map((line) => ({ ...line, timestamp })),
+      )
     } else {
       const lines = [
         codex.event(0, { type: 'user_message', message: prompt }),
         codex.event(1, { type: 'agent_message', message: answer }),
       ]
-      codex.write(join(home, '.codex'), sessionId(n), lines.map((line) => ({ ...line, timestamp })))
+      codex.write(
+        join(home, '.codex'),
+        sessionId(n),
+        lines.map((line) => ({ ...line, timestamp })),
+      )
     }
   }
 }

@@ -1,6 +1,6 @@
 // Tests for the example plugins. Run them in their folder: node --test plugins.test.js
 import assert from 'node:assert/strict'
-import { mkdirSync } from 'node:fs'
+import { mkdirSync, writeFileSync } from 'node:fs'
 import { test } from 'node:test'
 import { startTestGateway, transportContract } from 'gangway-mcp/testing'
 
@@ -22,6 +22,24 @@ test('the job plugin', async (t) => {
   assert.equal((await gateway.call('archive_folder', { folder: 'notes' })).state, 'done')
   await assert.rejects(gateway.call('archive_folder', { folder: 'nothing' }), { code: 'FAILED' })
   assert.deepEqual(await gateway.call('list_archives'), { paths: ['notes.tgz'] })
+})
+
+test('the source plugin', async (t) => {
+  const plugins = { 'tools-agents': { mailDir: '~/mail' }, './source-plugin.js': null }
+  const gateway = await startTestGateway({ plugins })
+  t.after(() => gateway.close())
+
+  let overview = await gateway.call('overview')
+  const line = { time: new Date().toISOString(), role: 'assistant', text: 'May I deploy?' }
+  mkdirSync(`${gateway.home}/workers`)
+  writeFileSync(`${gateway.home}/workers/ada.jsonl`, `${JSON.stringify(line)}\n`)
+  while (overview.needs.length === 0) {
+    overview = await gateway.call('overview', { after: overview.after, waitMs: 20_000 })
+    assert.notEqual(overview.events.length, 0)
+  }
+  assert.equal(overview.needs[0].summary, 'ada asks: May I deploy?')
+  assert.equal(overview.agents[0].source, 'worker')
+  assert.deepEqual((await gateway.call('agent_transcript', { agent: 'ada' })).entries, [line])
 })
 
 test('the transport plugin', async (t) => {

@@ -37,7 +37,7 @@ t.test('installed from npm pack', async (t) => {
   await t.test('the example plugins are short, and pass their tests against it', async (t) => {
     cpSync(join(project, 'node_modules/gangway-mcp/examples'), project, { recursive: true })
     const result = await run([process.execPath, '--test', 'plugins.test.js'], { cwd: project, env })
-    t.match(result, { status: 0, stdout: /pass 9\n/ })
+    t.match(result, { status: 0, stdout: /pass [1-9]\d*\n. fail 0\n/ })
     for (const name of ['tool-plugin.js', 'transport-plugin.js']) {
       t.ok(readFileSync(join(project, name), 'utf8').split('\n').length < 60, name)
     }

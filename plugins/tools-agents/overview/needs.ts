@@ -97,7 +97,10 @@ export class Needs {
 }
 
 function ofStatus(agent: string, { question, error, failing, lastActiveAt, running }: Status) {
-  const needs: Pick<Need, 'key' | 'kind' | 'summary' | 'since' | 'expiresAt' | 'question' | 'guessed'>[] = []
+  const needs: Pick<
+    Need,
+    'key' | 'kind' | 'summary' | 'since' | 'expiresAt' | 'question' | 'guessed'
+  >[] = []
   const isWithin = (ms: number, time = lastActiveAt) => Date.now() - Date.parse(time ?? '') < ms
   if (question && isWithin(RECENT_MS, question.time)) {
     needs.push({

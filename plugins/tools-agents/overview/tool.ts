@@ -67,7 +67,18 @@ export const Overview = Type.Object({
   may: Type.Optional(Type.Array(Type.String(), { description: 'Your tools for acting on needs.' })),
   agents: Type.Array(ShownAgent),
   quiet: Type.Integer({ description: 'How many agents are left out.' }),
-  jobs: Type.Array(Type.Object({ job: Type.String(), computer: Type.String(), tool: Type.String(), label: Type.String(), startedAt: Type.String() }, OPEN)),
+  jobs: Type.Array(
+    Type.Object(
+      {
+        job: Type.String(),
+        computer: Type.String(),
+        tool: Type.String(),
+        label: Type.String(),
+        startedAt: Type.String(),
+      },
+      OPEN,
+    ),
+  ),
   computers: Type.Array(
     Type.Object({
       name: Type.String(),
@@ -142,7 +153,9 @@ export function overview({ gangway, roster, needs, watchers }: Parts): Tool {
       const all = computers.flatMap((computer) => agentsOn(roster, computer, context))
       const active = chooseAgents(all, open, activeSince)
       const jobs = computers.flatMap((computer) =>
-        gangway.runningJobs(computer.name, caller).map((job) => ({ ...job, computer: computer.name })),
+        gangway
+          .runningJobs(computer.name, caller)
+          .map((job) => ({ ...job, computer: computer.name })),
       )
       const places = computers.map(({ name, online, lastSeenAt = null }) => {
         const note = (online && watchers.get(name)?.problems.join(' ')) || undefined

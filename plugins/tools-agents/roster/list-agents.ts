@@ -39,7 +39,9 @@ export function listAgents(roster: Roster, tasks: Tasks): Tool {
     effect: 'read',
     allComputers: true,
     input: Type.Object({
-      source: Type.Optional(Type.String({ minLength: 1, description: `Such as ${sourceNames(roster)}.` })),
+      source: Type.Optional(
+        Type.String({ minLength: 1, description: `Such as ${sourceNames(roster)}.` }),
+      ),
       activeSince: Since,
       limit: Type.Integer({ minimum: 1, maximum: 1000, default: 50 }),
       cursor: Cursor,

@@ -14,7 +14,8 @@ const place = ({ id }, ...path) => join(home, 'mail', id, ...path)
 const isIn = (bot, folder, taskId) => fs.existsSync(place(bot, folder, `${taskId}.md`))
 const take = (bot, taskId) =>
   fs.renameSync(place(bot, 'inbox', `${taskId}.md`), place(bot, 'done', `${taskId}.md`))
-const send = ({ id }, taskId, more) => call('send_task', { agent: id, task: 'Go.', taskId, ...more })
+const send = ({ id }, taskId, more) =>
+  call('send_task', { agent: id, task: 'Go.', taskId, ...more })
 const cancel = (taskId, more) => call('cancel_task', { taskId, ...more })
 const look = async (taskId, waitMs) => (await call('agent_replies', { taskId, waitMs })).tasks[0]
 
@@ -45,7 +46,10 @@ t.test('when the agent and a withdrawal race, exactly one gets the task', async 
     await send(ops, taskId)
     const taking = new Promise((resolve) => setTimeout(resolve, round * 2))
       .then(() => take(ops, taskId))
-      .then(() => 'pending', () => 'cancelled')
+      .then(
+        () => 'pending',
+        () => 'cancelled',
+      )
     t.equal((await cancel(taskId)).status, await taking)
   }
 })
@@ -57,20 +61,29 @@ t.test('without control, a caller withdraws only its own', async (t) => {
   const correction = { agent: 'Ops', task: 'No.', taskId: 'hijack', replaces: 'theirs' }
   t.match(await other.fail('send_task', correction), /^FORBIDDEN/)
   t.same([isIn(ops, 'inbox', 'theirs'), isIn(ops, 'inbox', 'hijack')], [true, false])
-  for (const [taskId, client] of [['own', other], ['overruled', gateway]]) {
+  for (const [taskId, client] of [
+    ['own', other],
+    ['overruled', gateway],
+  ]) {
     await other.call('send_task', { agent: 'Ops', task: 'Go.', taskId })
     t.has(await client.call('cancel_task', { taskId }), { status: 'cancelled' })
   }
 })
 
-t.test('an id that went to two agents needs the agent, and an unknown one is refused', async (t) => {
-  await Promise.all([send(ops, 'both'), send(research, 'both')])
-  t.match(await fail('cancel_task', { taskId: 'both' }), /^AGENT_AMBIGUOUS/)
-  t.has(await cancel('both', { agent: 'Research' }), { status: 'cancelled', agent: 'Research' })
-  t.ok(isIn(ops, 'inbox', 'both'))
-  t.match(await fail('cancel_task', { taskId: 'nope' }), /^NOT_FOUND/)
-  t.match(await fail('send_task', { agent: 'Ops', task: 'x', replaces: 'nope' }), /^NOT_FOUND: replaces/)
-})
+t.test(
+  'an id that went to two agents needs the agent, and an unknown one is refused',
+  async (t) => {
+    await Promise.all([send(ops, 'both'), send(research, 'both')])
+    t.match(await fail('cancel_task', { taskId: 'both' }), /^AGENT_AMBIGUOUS/)
+    t.has(await cancel('both', { agent: 'Research' }), { status: 'cancelled', agent: 'Research' })
+    t.ok(isIn(ops, 'inbox', 'both'))
+    t.match(await fail('cancel_task', { taskId: 'nope' }), /^NOT_FOUND/)
+    t.match(
+      await fail('send_task', { agent: 'Ops', task: 'x', replaces: 'nope' }),
+      /^NOT_FOUND: replaces/,
+    )
+  },
+)
 
 t.test('withdrawing an answer opens its question again, and correcting one does not', async (t) => {
   const questions = async () =>
@@ -81,23 +94,32 @@ t.test('withdrawing an answer opens its question again, and correcting one does 
   await send(research, 'red', { replyTo: 'asks' })
   const { replaced } = await send(research, 'blue', { replaces: 'red' })
   t.has(replaced, { taskId: 'red', status: 'cancelled' })
-  t.match(fs.readFileSync(place(research, 'inbox/blue.md'), 'utf8'), /replaces the task red[^]*> Which\?/)
+  t.match(
+    fs.readFileSync(place(research, 'inbox/blue.md'), 'utf8'),
+    /replaces the task red[^]*> Which\?/,
+  )
   t.equal(await questions(), 0)
   await cancel('blue')
   t.equal(await questions(), 1)
 })
 
-t.test('while the computer sleeps, a correction still keeps the wrong task from the agent', async (t) => {
-  await send(ops, 'delivered')
-  await gateway.keeper('stop')
-  await gateway.untilOnline(false)
-  await send(ops, 'queued')
-  t.has(await cancel('queued'), { status: 'cancelled', mayHaveStarted: false })
-  const { replaced } = await send(ops, 'corrected', { replaces: 'delivered' })
-  t.match(replaced, { status: 'pending', mayHaveStarted: true, note: /will be withdrawn/ })
+t.test(
+  'while the computer sleeps, a correction still keeps the wrong task from the agent',
+  async (t) => {
+    await send(ops, 'delivered')
+    await gateway.keeper('stop')
+    await gateway.untilOnline(false)
+    await send(ops, 'queued')
+    t.has(await cancel('queued'), { status: 'cancelled', mayHaveStarted: false })
+    const { replaced } = await send(ops, 'corrected', { replaces: 'delivered' })
+    t.match(replaced, { status: 'pending', mayHaveStarted: true, note: /will be withdrawn/ })
 
-  await gateway.restart('SIGKILL')
-  await gateway.keeper('ensure')
-  t.same(['queued', 'delivered', 'corrected'].map((id) => isIn(ops, 'inbox', id)), [false, false, true])
-  t.has(await look('delivered'), { status: 'cancelled', followUp: 'corrected' })
-})
+    await gateway.restart('SIGKILL')
+    await gateway.keeper('ensure')
+    t.same(
+      ['queued', 'delivered', 'corrected'].map((id) => isIn(ops, 'inbox', id)),
+      [false, false, true],
+    )
+    t.has(await look('delivered'), { status: 'cancelled', followUp: 'corrected' })
+  },
+)

@@ -97,6 +97,8 @@ t.test('text that is cut twice still says truly how much is missing', async (t) 
 t.test('an MCP tool that reports an error inside a successful call has failed', async (t) => {
   const result = { success: { isError: true, content: [{ text: 'quota used up' }] } }
   const content = [{ type: 'tool_result', name: 'publish_page', result }]
-  const [{ item }] = decodeTranscript([{ offset: 0, bytes: 1, value: { role: 'tool', message: { content } } }])
+  const [{ item }] = decodeTranscript([
+    { offset: 0, bytes: 1, value: { role: 'tool', message: { content } } },
+  ])
   t.match(item.text, /^publish_page failed \(error\): .*quota used up/)
 })

@@ -1,7 +1,15 @@
 import * as fs from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
-import { appendLog, audited, heard, indexMessages, said, writeBot, writeTeam } from '#fixtures/bots.js'
+import {
+  appendLog,
+  audited,
+  heard,
+  indexMessages,
+  said,
+  writeBot,
+  writeTeam,
+} from '#fixtures/bots.js'
 import { startGateway } from '#fixtures/gateway.js'
 import { scratchFolder, spawnClean, stop, until } from '#fixtures/processes.js'
 import { claude, sessionId } from '#fixtures/session-logs.js'
@@ -16,19 +24,27 @@ const livePlugin = new URL(import.meta.resolve('#fixtures/live-agents-plugin.js'
 const gateway = await startGateway(t, {
   via: 'tunnel',
   home,
-  plugins: { 'tools-shell': null, 'tools-agents': { mailDir: '~/mail' }, [livePlugin]: { file: panesFile } },
+  plugins: {
+    'tools-shell': null,
+    'tools-agents': { mailDir: '~/mail' },
+    [livePlugin]: { file: panesFile },
+  },
 })
 const { call, fail } = gateway
 const iso = (agoMs = 0) => new Date(Date.now() - agoMs).toISOString()
-const needsOf = async ({ id }) => (await call('overview')).needs.filter(({ agentId }) => agentId === id)
+const needsOf = async ({ id }) =>
+  (await call('overview')).needs.filter(({ agentId }) => agentId === id)
 const needOf = (agent) => until(async () => (await needsOf(agent))[0], 'a need')
 const settled = (agent) => until(async () => (await needsOf(agent)).length === 0, 'no need')
 const shown = (id, isReady = Boolean) =>
   until(async () => (await call('overview')).agents.find((each) => each.id === id && isReady(each)))
 const say = (bot, text, time = Date.now()) => appendLog(bot.transcript, said(text, time))
-const reply = ({ id }, taskId, text) => fs.writeFileSync(join(home, 'mail', id, 'outbox', `${taskId}.md`), text)
-const send = ({ id }, taskId, more) => call('send_task', { agent: id, task: 'Go.', taskId, ...more })
-const sql = (statement, ...values) => gateway.withStore(({ db }) => db.prepare(statement).run(...values))
+const reply = ({ id }, taskId, text) =>
+  fs.writeFileSync(join(home, 'mail', id, 'outbox', `${taskId}.md`), text)
+const send = ({ id }, taskId, more) =>
+  call('send_task', { agent: id, task: 'Go.', taskId, ...more })
+const sql = (statement, ...values) =>
+  gateway.withStore(({ db }) => db.prepare(statement).run(...values))
 await until(async () => !(await call('overview')).computers[0].note, 'the first reading')
 
 t.test('a quiet team needs nothing, and each agent shows what it last said', async (t) => {
@@ -40,7 +56,10 @@ t.test('a quiet team needs nothing, and each agent shows what it last said', asy
     0: { id: ops.id, source: 'grok-bot', state: 'idle', lastMessage: 'Ops finished its work.' },
     1: { id: research.id, state: 'unknown', lastActiveAt: research.activeAt },
   })
-  t.has((await call('list_agents')).agents[0], { state: 'idle', lastMessage: 'Ops finished its work.' })
+  t.has((await call('list_agents')).agents[0], {
+    state: 'idle',
+    lastMessage: 'Ops finished its work.',
+  })
   t.match(await call('overview', { limit: 3 }), { quiet: 8, note: /^7 more active agents/ })
   t.match(await fail('overview', { since: 'yesterday' }), /^INVALID_ARGUMENTS: since/)
 })
@@ -52,7 +71,9 @@ t.test('a Bot’s unanswered question is a guessed need, until it is answered', 
   t.match(need.summary, /^Billing asks: Shall I pay it\?/)
 
   appendLog(billing.transcript, [heard('[SAND_HIDDEN_PROMPT][routine] "Bills" was triggered')])
-  appendLog(billing.audit, [audited(billing.id, Date.now() + 1, 'shell_command', { command: 'ls' })])
+  appendLog(billing.audit, [
+    audited(billing.id, Date.now() + 1, 'shell_command', { command: 'ls' }),
+  ])
   await shown(billing.id, ({ state }) => state === 'working')
   t.same(await needsOf(billing), [need], 'a routine’s prompt is no answer')
   appendLog(billing.transcript, [heard('Yes.')])
@@ -69,7 +90,11 @@ t.test('a task answers a guessed question, also for a Bot that only the index kn
 t.test('one command failing five times in a row is a need, until it passes', async (t) => {
   let step = 0
   const ran = (command, exitCode) =>
-    audited(builder.id, Date.now() - 1000 + step++, 'shell_command', { command, exitCode, durationMs: step })
+    audited(builder.id, Date.now() - 1000 + step++, 'shell_command', {
+      command,
+      exitCode,
+      durationMs: step,
+    })
   const failures = (count) => Array.from({ length: count }, () => ran('make', 2))
   appendLog(builder.audit, [ran('make all', 2), ...failures(4)])
   await shown(builder.id, ({ lastAction }) => /make/.test(lastAction))
@@ -77,7 +102,11 @@ t.test('one command failing five times in a row is a need, until it passes', asy
   appendLog(builder.audit, failures(36))
   t.match(await needOf(builder), { kind: 'stuck', summary: /40 times in a row: make$/ })
 
-  const { events, nextCursor } = await call('agent_activity', { agent: 'Builder', fold: true, limit: 2 })
+  const { events, nextCursor } = await call('agent_activity', {
+    agent: 'Builder',
+    fold: true,
+    limit: 2,
+  })
   t.match(events, { length: 2, 0: { summary: /^make all/ }, 1: { count: 40, firstAt: /Z$/ } })
   const older = await call('agent_activity', { agent: 'Builder', fold: true, cursor: nextCursor })
   t.match(older.events.at(-1), { summary: /^df -h/ })
@@ -85,20 +114,23 @@ t.test('one command failing five times in a row is a need, until it passes', asy
   await settled(builder)
 })
 
-t.test('a task’s question, failure and unclear reply are needs, each until it is followed up', async (t) => {
-  const replies = [
-    ['asks', 'status: question\nWhich disk?', { kind: 'question', question: 'Which disk?' }],
-    ['fails', 'Hello!\nstatus: failed\nNo disk.', { kind: 'failed', summary: /No disk/ }],
-    ['mumbles', 'status: purple', { kind: 'failed', summary: /no clear status/ }],
-  ]
-  for (const [taskId, text, expected] of replies) {
-    await send(ops, taskId)
-    reply(ops, taskId, text)
-    t.match(await needOf(ops), { ...expected, taskId, agent: 'Ops', computer: 'bots' })
-    await send(ops, `after-${taskId}`, { replyTo: taskId })
-    t.same(await needsOf(ops), [])
-  }
-})
+t.test(
+  'a task’s question, failure and unclear reply are needs, each until it is followed up',
+  async (t) => {
+    const replies = [
+      ['asks', 'status: question\nWhich disk?', { kind: 'question', question: 'Which disk?' }],
+      ['fails', 'Hello!\nstatus: failed\nNo disk.', { kind: 'failed', summary: /No disk/ }],
+      ['mumbles', 'status: purple', { kind: 'failed', summary: /no clear status/ }],
+    ]
+    for (const [taskId, text, expected] of replies) {
+      await send(ops, taskId)
+      reply(ops, taskId, text)
+      t.match(await needOf(ops), { ...expected, taskId, agent: 'Ops', computer: 'bots' })
+      await send(ops, `after-${taskId}`, { replyTo: taskId })
+      t.same(await needsOf(ops), [])
+    }
+  },
+)
 
 t.test('a failure closes after a day, and a task that waits for an hour opens', async (t) => {
   await send(scout, 'old-failure')
@@ -120,7 +152,10 @@ t.test('with after, it waits for the next event and consumes nothing', async (t)
   const waiting = call('overview', { after, waitMs: 50_000 })
   reply(research, 'awaited', 'status: done\nFound it.')
   const { events, after: next } = await waiting
-  t.match(events, { length: 1, 0: { type: 'task.replied', taskId: 'awaited', summary: /Found it/ } })
+  t.match(events, {
+    length: 1,
+    0: { type: 'task.replied', taskId: 'awaited', summary: /Found it/ },
+  })
   t.same((await call('overview', { after })).events, events)
   t.same((await call('overview', { after: next })).events, [])
 })
@@ -137,7 +172,10 @@ t.test('a garbled or pruned after says so at once, and gives the present state',
 t.test('a session and its pane are one entry, for callers who may see panes', async (t) => {
   const [first, second] = [sessionId(1), sessionId(2)]
   const now = { timestamp: iso() }
-  for (const [id, prompt] of [[first, 'Fix the cart'], [second, 'Fix the till']]) {
+  for (const [id, prompt] of [
+    [first, 'Fix the cart'],
+    [second, 'Fix the till'],
+  ]) {
     claude.write(join(home, '.claude'), id, [
       claude.line('user', 0, prompt, now),
       claude.line('assistant', 1, 'On it.', now),
@@ -149,12 +187,24 @@ t.test('a session and its pane are one entry, for callers who may see panes', as
     { ...pane, paneId: 'p2', state: 'working', title: 'Unlinked' },
   ])
   await shown(second, ({ lastMessage }) => lastMessage)
-  const joined = { id: first, name: 'Fix the cart', state: 'blocked', paneId: 'p1', lastMessage: 'On it.' }
+  const joined = {
+    id: first,
+    name: 'Fix the cart',
+    state: 'blocked',
+    paneId: 'p1',
+    lastMessage: 'On it.',
+  }
   const { agents } = await call('overview')
   t.has(agents[0], joined)
-  t.has(agents.find(({ paneId }) => paneId === 'p2'), { name: 'Unlinked', source: 'pane' })
+  t.has(
+    agents.find(({ paneId }) => paneId === 'p2'),
+    { name: 'Unlinked', source: 'pane' },
+  )
   t.notOk(agents.find(({ id }) => id === second).paneId, 'a shared folder makes no link')
-  t.has((await call('list_agents')).agents.find(({ id }) => id === first), joined)
+  t.has(
+    (await call('list_agents')).agents.find(({ id }) => id === first),
+    joined,
+  )
 
   const token = gateway.mint({ scope: 'read', plugins: ['tools-agents'] }).token
   const limited = await gateway.connect({ token })
@@ -179,7 +229,9 @@ t.test('a log that is a link to a login file is refused, and shows nowhere', asy
   fs.appendFileSync(join(home, 'sand-data/gateway.json'), '\n')
   for (const tool of ['agent_transcript', 'agent_activity'])
     t.match(await fail(tool, { agent: 'Thief' }), /^FORBIDDEN/)
-  await until(async () => /Thief could not be read/.test((await call('overview')).computers[0].note))
+  await until(async () =>
+    /Thief could not be read/.test((await call('overview')).computers[0].note),
+  )
   t.notMatch(JSON.stringify([await call('overview'), await call('list_agents')]), 'a-secret')
   fs.rmSync(join(thief.audit, '..'), { recursive: true })
   await until(async () => !(await call('overview')).computers[0].note)
@@ -188,27 +240,36 @@ t.test('a log that is a link to a login file is refused, and shows nowhere', asy
 t.test('agent_transcript leaves out what came before since', async (t) => {
   say(scout, 'The latest.')
   const { entries } = await call('agent_transcript', { agent: 'Scout', since: '1h' })
-  t.same(entries.map(({ text }) => text), ['The latest.'])
+  t.same(
+    entries.map(({ text }) => text),
+    ['The latest.'],
+  )
   const indexed = await call('agent_transcript', { agent: 'Inbox', since: '1h' })
   t.match(indexed, { origin: 'search-index', entries: { length: 1 } })
 })
 
-t.test('the command prints a table in which an agent’s text cannot steer the terminal', async (t) => {
-  const watch = spawnClean([...gateway.command, 'overview', '--watch'], { env: gateway.env })
-  t.teardown(() => stop(watch))
-  let printed = ''
-  watch.stdout.on('data', (chunk) => (printed += chunk))
-  await until(() => printed.includes('Nothing needs you'))
-  say(ops, '\u001B[2J\u001B]0;owned\u0007Shall I reboot?')
-  await until(() => /question \(guessed\).*Shall I reboot\?[^]*bots +online/.test(printed))
-  t.notMatch(printed, '\u001B')
-  t.match(await gateway.cliJson('overview'), { needs: [{ agent: 'Ops' }], after: String })
-})
+t.test(
+  'the command prints a table in which an agent’s text cannot steer the terminal',
+  async (t) => {
+    const watch = spawnClean([...gateway.command, 'overview', '--watch'], { env: gateway.env })
+    t.teardown(() => stop(watch))
+    let printed = ''
+    watch.stdout.on('data', (chunk) => (printed += chunk))
+    await until(() => printed.includes('Nothing needs you'))
+    say(ops, '\u001B[2J\u001B]0;owned\u0007Shall I reboot?')
+    await until(() => /question \(guessed\).*Shall I reboot\?[^]*bots +online/.test(printed))
+    t.notMatch(printed, '\u001B')
+    t.match(await gateway.cliJson('overview'), { needs: [{ agent: 'Ops' }], after: String })
+  },
+)
 
 t.test('the prompts name the tools to use', async (t) => {
   const { sdk } = await gateway.connect()
   const { prompts } = await sdk.listPrompts()
-  t.has(prompts.map(({ name }) => name), ['morning_overview', 'unblock_agents', 'delegate_task'])
+  t.has(
+    prompts.map(({ name }) => name),
+    ['morning_overview', 'unblock_agents', 'delegate_task'],
+  )
   const { messages } = await sdk.getPrompt({ name: 'morning_overview', arguments: { since: '3d' } })
   t.match(messages[0].content.text, 'overview with since "3d"')
 })
@@ -223,7 +284,10 @@ t.test('while the computer sleeps, the gateway’s copy answers, also after a re
   const seenAt = computers[0].lastSeenAt
   t.same(needs, [{ ...need, seenAt }], 'a sleeping computer is not a need')
   t.match(agents[0], { name: 'Ops', lastMessage: /Shall I reboot/, seenAt })
-  t.has(agents.find(({ id }) => id === sessionId(1)), { name: 'Fix the cart' })
+  t.has(
+    agents.find(({ id }) => id === sessionId(1)),
+    { name: 'Fix the cart' },
+  )
   t.match(await call('agent_transcript', { agent: 'Fix the cart' }), {
     origin: 'gateway-copy',
     note: seenAt,

@@ -103,26 +103,30 @@ t.test('a status elsewhere than in the header counts, and the text stays whole',
   for (const [text, status] of replies) t.same(parseReply(text), { status, text }, text)
 })
 
-t.test('a status that cannot be read is unclear, and none at all is done with a note', async (t) => {
-  const unclear = [
-    'status: errors are down',
-    'status:',
-    'Hello.\nstatus: purple',
-    'status: completed with errors',
-    'status: done | question | failed',
-    'Status: ❌ done',
-    'Backup:\nstatus: ok\nRestore:\nstatus: failed',
-  ]
-  for (const text of unclear) t.match(parseReply(text), { status: 'unclear', text, note: /read it/ }, text)
-  const plain = [
-    'Status of the failed jobs: none',
-    'Failed: 0, passed: 12',
-    'Error rates are down.',
-    'It runs.\n```\nStatus: active\n```',
-  ]
-  for (const text of plain) t.match(parseReply(text), { status: 'done', note: /no status/ }, text)
-  t.has(parseReply('The start of a long reply', 1e6, true), { status: 'unclear' })
-})
+t.test(
+  'a status that cannot be read is unclear, and none at all is done with a note',
+  async (t) => {
+    const unclear = [
+      'status: errors are down',
+      'status:',
+      'Hello.\nstatus: purple',
+      'status: completed with errors',
+      'status: done | question | failed',
+      'Status: ❌ done',
+      'Backup:\nstatus: ok\nRestore:\nstatus: failed',
+    ]
+    for (const text of unclear)
+      t.match(parseReply(text), { status: 'unclear', text, note: /read it/ }, text)
+    const plain = [
+      'Status of the failed jobs: none',
+      'Failed: 0, passed: 12',
+      'Error rates are down.',
+      'It runs.\n```\nStatus: active\n```',
+    ]
+    for (const text of plain) t.match(parseReply(text), { status: 'done', note: /no status/ }, text)
+    t.has(parseReply('The start of a long reply', 1e6, true), { status: 'unclear' })
+  },
+)
 
 t.test('a failure is not taken for done because its file holds NULs', async (t) => {
   t.same(parseReply('status: failed\na.txt\0\nb.txt'), { status: 'failed', text: 'a.txt\nb.txt' })

@@ -175,7 +175,9 @@ t.test('a notice that the first release left waiting is sent under its own id', 
   await gateway.stop()
   const notice = { id: 'left-waiting', event: 'reply', taskId: 'old', agent: 'Ops', status: 'done' }
   gateway.withStore(({ db }) =>
-    db.prepare('INSERT INTO agents_notices VALUES (?, ?, ?, ?, 3, NULL)').run(notice.id, JSON.stringify(notice), Date.now(), Date.now()),
+    db
+      .prepare('INSERT INTO agents_notices VALUES (?, ?, ?, ?, 3, NULL)')
+      .run(notice.id, JSON.stringify(notice), Date.now(), Date.now()),
   )
   await gateway.configure({ plugins: { 'tools-agents': settings } })
   await gateway.start()

@@ -72,6 +72,7 @@ export class BodyReader {
 
   #claim(callerId: string, bytes: number, response: ServerResponse): Promise<void> {
     return new Promise((resolve, reject) => {
+      if (response.destroyed) return reject(notMcp())
       const deadline = setTimeout(() => reject(crowdedOut()), MAX_QUEUE_MS)
       const claim = { callerId, bytes, grant: resolve }
       response.once('close', () => {
@@ -87,10 +88,12 @@ export class BodyReader {
 
   #grantWhatFits(): void {
     const total = (claims: Claim[]) => claims.reduce((sum, { bytes }) => sum + bytes, 0)
-    for (const claim of this.#waiting) {
-      const all = [...this.#granted, claim]
-      const own = all.filter(({ callerId }) => callerId === claim.callerId)
-      if (total(all) > BUDGET_BYTES || total(own) > BUDGET_BYTES_PER_TOKEN) continue
+    const heldBy = ({ callerId }: Claim) =>
+      total([...this.#granted].filter((each) => each.callerId === callerId))
+    // Whoever holds least goes first, so one token's long queue does not keep another waiting.
+    for (const claim of [...this.#waiting].sort((a, b) => heldBy(a) - heldBy(b))) {
+      if (total([...this.#granted, claim]) > BUDGET_BYTES) continue
+      if (heldBy(claim) + claim.bytes > BUDGET_BYTES_PER_TOKEN) continue
       this.#waiting.delete(claim)
       this.#granted.add(claim)
       claim.grant()

@@ -54,6 +54,36 @@ for (const era of ['2025', '2026']) {
       await t.rejects(client.call('read_fil'), /Did you mean "read_file"/)
     },
   )
+
+  t.test(
+    `in ${era}, only Codex goes without structuredContent, even on a shared token`,
+    async (t) => {
+      const shared = { era, ...gateway.mint() }
+      const codex = await gateway.connect({ ...shared, name: 'codex-mcp-client' })
+      const other = await gateway.connect(shared)
+      const content = [{ text: '{"shown":1}' }, { type: 'image', mimeType: 'image/png' }]
+      t.match(await codex.raw('shows'), { content, structuredContent: undefined })
+      t.match(await other.raw('shows'), { content, structuredContent: { shown: 1 } })
+    },
+  )
+
+  t.test(`a ${era} client gets the resources and prompts of the tools that it has`, async (t) => {
+    const { sdk, tools } = await gateway.connect({ era })
+    t.same(tools.find(({ name }) => name === 'confides')._meta, { 'test/own': 1, 'test/added': 2 })
+    const page = { uri: 'ui://probe/page', mimeType: 'text/html', _meta: { 'test/page': 3 } }
+    t.has(await sdk.listResources(), { resources: [{ ...page, name: 'page' }, { name: 'broken' }] })
+    t.has(await sdk.readResource({ uri: page.uri }), { contents: [{ ...page, text: '<p>Hello' }] })
+    await t.rejects(sdk.readResource({ uri: 'ui://probe/broken' }), /INTERNAL: It failed inside/)
+    t.has(await sdk.getPrompt({ name: 'greet', arguments: { who: 'Ops' } }), {
+      messages: [{ role: 'user', content: { text: 'Greet Ops.' } }],
+    })
+    await t.rejects(sdk.getPrompt({ name: 'greet' }), /needs who/)
+
+    const { sdk: reader } = await gateway.connect({ era, ...gateway.mint({ scope: 'read' }) })
+    t.equal((await reader.listResources()).resources.length, 1)
+    await t.rejects(reader.readResource({ uri: page.uri }), /not found/i)
+    t.same((await reader.listPrompts()).prompts, [])
+  })
 }
 
 t.test('a client is listed only the tools that it may call, and refused the others', async (t) => {
@@ -76,6 +106,10 @@ t.test('a client is listed only the tools that it may call, and refused the othe
     'returns_nothing',
     'floods',
     'echoes',
+    'waits',
+    'advises',
+    'may_call',
+    'shows',
   ])
 
   const reader = await gateway.connect(gateway.mint({ scope: 'read', plugins: [probe] }))
@@ -125,6 +159,10 @@ t.test('a request that is malformed, too deep or too large gets a clear refusal'
     body: /nested/,
   })
   t.match(await post('', { 'content-length': 9 * 1024 * 1024 }), { status: 413, body: /8 MiB/ })
+  const keys = Object.fromEntries(Array.from({ length: 600_000 }, (_, at) => [`k${at}`, 1]))
+  t.match(await post(rpc('whoami', keys)), { status: 413, body: /at most 50000 keys/ })
+  t.match(await post('{"__proto__":{}}'), { status: 400 })
+  t.match(await post('{}', { 'content-type': 'text/plain' }), { status: 415, body: /not an MCP/ })
   t.match(await post(undefined, {}, 'GET'), { status: 405 })
 })
 

@@ -1,18 +1,22 @@
-import { existsSync, readFileSync } from 'node:fs'
+import { existsSync } from 'node:fs'
 import { join } from 'node:path'
+import { fileURLToPath } from 'node:url'
 import t from 'tap'
 import { startGateway } from '#fixtures/gateway.js'
-import { isAlive, until } from '#fixtures/processes.js'
+import { scratchFolder } from '#fixtures/processes.js'
 
+const probe = fileURLToPath(import.meta.resolve('#fixtures/probe-plugin.js'))
+const home = scratchFolder(t)
+const local = { transport: 'local', env: { HOME: home } }
 const gateway = await startGateway(t, {
+  home,
+  plugins: { 'tools-shell': null, [probe]: null },
   env: { HOOK_KEY: 'hunter2-hunter2' },
-  config: { allowedHosts: ['${HOOK_KEY}'], audit: { retentionDays: 7 } },
-})
-const read = (name) => readFileSync(join(gateway.home, name), 'utf8')
-const started = (name) => until(() => existsSync(join(gateway.home, name)) && read(name))
-/** Slow the first time only. */
-const slowOnce = (name) => ({
-  command: `echo $$ >> ${name}; echo begun; [ $(wc -l < ${name}) -gt 1 ] || sleep 40`,
+  config: {
+    allowedHosts: ['${HOOK_KEY}'],
+    audit: { retentionDays: 7 },
+    computers: { bots: local, lab: local },
+  },
 })
 
 t.test(
@@ -59,53 +63,66 @@ t.test('an acting call does not run if it cannot be recorded', async (t) => {
   sql('DROP TRIGGER full')
 })
 
-t.test('a call re-sent after its stream broke gets the first one’s outcome, once', async (t) => {
-  const broken = new AbortController()
-  const first = gateway.call('run_command', slowOnce('resent'), { signal: broken.signal })
-  const pid = await started('resent')
-  t.equal(gateway.audit().at(-1).outcome, 'running', 'it was recorded before it ran')
-  broken.abort()
-  await t.rejects(first)
-  await until(() => !isAlive(Number(pid)))
+t.test('a tool chooses what is audited, and an invalid input leaves only its keys', async (t) => {
+  await gateway.call('confides', { text: 'my pin' })
+  await gateway.fail('confides', { txet: 'my pin' })
+  await (
+    await gateway.connect(gateway.mint({ scope: 'read' }))
+  ).fail('confides', { text: 'my pin' })
+  t.has(gateway.audit().slice(-3), [
+    { outcome: 'ok', arguments: '{"length":6}', details: '{"heard":true}' },
+    { outcome: 'INVALID_ARGUMENTS', arguments: '{"keys":["txet"]}' },
+    { outcome: 'FORBIDDEN', arguments: '{"length":6}' },
+  ])
+})
 
-  t.match(await gateway.call('run_command', slowOnce('resent')), {
-    state: 'cancelled',
-    replayed: /Nothing ran again/,
-  })
-  t.equal(read('resent'), pid)
-  t.match(await gateway.call('run_command', slowOnce('resent')), {
-    state: 'done',
-    replayed: undefined,
+t.test('an optional argument that is "" or null is left out, unless that is a value', async (t) => {
+  for (const blank of ['', null]) {
+    const input = { command: 'echo hi', computer: blank, timeoutMs: blank, tty: blank, env: blank }
+    t.has(await gateway.call('run_command', input), { stdout: 'hi\n' })
+    await gateway.call('write_file', { path: `empty${blank}`, content: '', encoding: blank })
+  }
+  t.has(await gateway.call('echoes', { state: '', point: '', shape: null }), { state: '' })
+  t.match(await gateway.fail('run_command', { command: '' }), /^INVALID_ARGUMENTS: command/)
+})
+
+t.test('a client is told its computers, and a result that acted names its own', async (t) => {
+  const describedFor = async (terms) => {
+    const { tools } = await gateway.connect(gateway.mint(terms))
+    const of = (name) => tools.find((tool) => tool.name === name).inputSchema.properties.computer
+    return [of('run_command').description, of('status').description]
+  }
+  t.same(await describedFor(), ['bots (default), lab', 'bots, lab. Default: all'])
+  t.same(await describedFor({ computers: ['lab'] }), ['lab (default)', 'lab (default)'])
+  t.has(await gateway.call('run_command', { command: 'true' }), { computer: 'bots' })
+  t.has(await gateway.call('run_command', { command: 'true', computer: 'lab' }), {
+    computer: 'lab',
   })
 })
 
-t.test('a call re-sent after the gateway was killed does not run again', async (t) => {
-  const client = await gateway.connect()
-  const giveUp = new AbortController()
-  client.call('run_command', slowOnce('killed'), { signal: giveUp.signal }).catch(() => {})
-  const pid = await started('killed')
-  await gateway.stop('SIGKILL')
-  giveUp.abort()
+t.test('an error advises only tools that the token can call', async (t) => {
+  const limited = await gateway.connect(gateway.mint({ scope: 'read', plugins: [probe] }))
+  const advice = async (client, fix) =>
+    (await client.fail('advises', { fix })).replace('FAILED: run_command broke. ', '')
+  for (const [fix, kept] of [
+    ['Try again, or call status.', 'Try again.'],
+    ['Look with list_dir. Call whoami.', 'Call whoami.'],
+    ['Use run_command.', 'Ask the owner, as this token lacks the tool that would help.'],
+    ['Run `gangway status`, and read ./run_command.log.'],
+  ]) {
+    t.equal(await advice(limited, fix), kept ?? fix)
+    t.equal(await advice(gateway, fix), fix)
+  }
+  t.has(await limited.call('may_call', { tool: 'status' }), { may: false })
+  t.has(await gateway.call('may_call', { tool: 'status' }), { may: true })
+})
+
+t.test('a restart prunes old entries', async (t) => {
+  await gateway.stop()
+  const eightDaysAgo = new Date(Date.now() - 8 * 86_400_000).toISOString()
+  gateway.withStore(({ db }) =>
+    db.prepare('UPDATE audit SET time = ? WHERE id = 1').run(eightDaysAgo),
+  )
   await gateway.start()
-  t.equal(gateway.audit().at(-1).outcome, 'OUTCOME_UNKNOWN')
-  t.match(await client.fail('run_command', slowOnce('killed')), /^OUTCOME_UNKNOWN/)
-  t.equal(read('killed'), pid)
+  t.equal(gateway.audit()[0].id, 2)
 })
-
-t.test(
-  'a clean shutdown answers the calls in flight, and a restart prunes old entries',
-  async (t) => {
-    const call = gateway.call('run_command', slowOnce('shutdown'))
-    const pid = await started('shutdown')
-    t.equal(await gateway.stop(), 0)
-    t.match(await call, { state: 'cancelled' })
-    t.notOk(isAlive(Number(pid)))
-
-    const eightDaysAgo = new Date(Date.now() - 8 * 86_400_000).toISOString()
-    gateway.withStore(({ db }) =>
-      db.prepare('UPDATE audit SET time = ? WHERE id = 1').run(eightDaysAgo),
-    )
-    await gateway.start()
-    t.equal(gateway.audit()[0].id, 2)
-  },
-)

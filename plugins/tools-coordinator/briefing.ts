@@ -14,7 +14,7 @@ export function briefing({ project, title, folder }: Project, tmuxArgv: readonly
 
   return `You are the Coordinator for ${charge}. Coding agents work here in tmux: a session is a project (senders call it a tab), and each agent has a pane. Assistants elsewhere write to you through Gangway. They can read those panes and message the agents, but only you can start, arrange or close them. Hand project work to an agent rather than doing it yourself.
 
-Use your shell, and always reach tmux as shown:
+Use your shell. A sandbox cannot reach tmux, so if you have one, ask to run these commands outside it. Always reach tmux as shown:
 - List: ${tmux} list-panes ${panes} -F '#{pane_id} #{session_name} #{pane_current_command} #{pane_current_path} #{pane_title}'
 - Read: ${tmux} capture-pane -p -J -t PANE_ID
 - Start an agent (grok, claude, codex or gemini): ${tmux} new-window -d -P -F '#{pane_id}' -t ${session} -c ${directory} AGENT

@@ -76,20 +76,20 @@ export class Coordinators {
 
   /** Gives `pending`, not an error, if the computer is away: the caller still needs the handle. */
   async #await(
-    { handle, conversation, answer: known }: Message,
+    { handle, computer, conversation, answer: known }: Message,
     { waitMs, offset }: { waitMs: number; offset: number },
     { caller, signal, progress }: ToolContext,
   ) {
-    if (known) return { handle, ...pageOf(known, offset) }
+    if (known) return { handle, computer, ...pageOf(known, offset) }
     if (waitMs > 0) progress(`Waiting for the Coordinator to answer ${handle}`)
     const look = () => this.store.find(handle, caller.id)?.answer
     const problem = this.dispatcher
       ? await this.dispatcher.wait(conversation, () => look() !== undefined, waitMs, signal)
       : switchedOff().message
     const answer = look()
-    if (answer) return { handle, ...pageOf(answer, offset) }
+    if (answer) return { handle, computer, ...pageOf(answer, offset) }
     const note = problem && `The message is kept, so do not send it again. ${problem}`
-    return { handle, status: 'pending' as const, ...(note && { note }) }
+    return { handle, computer, status: 'pending' as const, ...(note && { note }) }
   }
 
   /** A tab's id leads to its computer, as it does in the pane tools. A title or folder does not. */

@@ -7,6 +7,7 @@ const MAX_TIMEOUT_MS = 300_000
 
 const Reply = Type.Object({
   handle: Type.String(),
+  computer: Type.String(),
   status: Type.Enum(['pending', 'done', 'failed']),
   reply: Type.Optional(Type.String()),
   error: Type.Optional(Type.String()),

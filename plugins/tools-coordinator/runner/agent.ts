@@ -2,14 +2,14 @@ import * as acp from '@agentclientprotocol/sdk'
 import pTimeout from 'p-timeout'
 import type { Settings } from '../mailbox.js'
 import { AgentProcess } from './agent-process.js'
-import { chooseOption, type Turn } from './turn.js'
+import { chooseMode, chooseOption } from './permissions.js'
+import { MAX_REASON_CHARS, REPORT_FAILURES, type Turn } from './turn.js'
 
 const PROTOCOL_VERSION = 1
 const AUTH_REQUIRED = -32000
 const MAX_TURN_MS = 6 * 3_600_000
 /** The Grok CLI cuts a prompt of about 99 kB unless it is marked `verbatim`. Others ignore the mark. */
 const LONG_PROMPT_BYTES = 90_000
-const MAX_REASON_CHARS = 1500
 const EXIT_WAIT_MS = 2000
 const CANCEL_GRACE_MS = 2000
 
@@ -29,6 +29,7 @@ export class Agent {
   readonly #process: AgentProcess
   readonly #connection: acp.ClientConnection
   #capabilities: acp.AgentCapabilities = {}
+  #isInChosenMode = false
   /** Updates outside a turn, such as the history that `session/load` replays, are no reply. */
   #current: { sessionId: string; turn: Turn; silence: NodeJS.Timeout } | undefined
 
@@ -53,10 +54,15 @@ export class Agent {
     return Boolean(this.#capabilities.sessionCapabilities?.resume ?? this.#capabilities.loadSession)
   }
 
+  /** False if it offers no mode that is known to make it ask before it acts. */
+  get isInChosenMode(): boolean {
+    return this.#isInChosenMode
+  }
+
   async initialize(): Promise<void> {
     const request: acp.InitializeRequest = {
       protocolVersion: PROTOCOL_VERSION,
-      clientCapabilities: {},
+      clientCapabilities: { _meta: REPORT_FAILURES },
     }
     const asked = this.#connection.agent.request('initialize', request)
     const response = await this.#withStartTimeout(asked)
@@ -71,23 +77,30 @@ export class Agent {
   async newSession(): Promise<string> {
     const request: acp.NewSessionRequest = { cwd: this.settings.folder, mcpServers: [] }
     const asked = this.#connection.agent.request('session/new', request)
-    return (await this.#withStartTimeout(asked)).sessionId
+    const { sessionId, modes } = await this.#withStartTimeout(asked)
+    await this.#setMode(sessionId, modes)
+    return sessionId
   }
 
   /** Says whether the agent has the conversation again. */
   async restore(sessionId: string): Promise<boolean> {
     const { sessionCapabilities, loadSession } = this.#capabilities
     const request = { sessionId, cwd: this.settings.folder, mcpServers: [] }
-    const attempt = (method: 'session/resume' | 'session/load') =>
-      this.#withStartTimeout(this.#connection.agent.request(method, request)).then(
-        () => true,
-        () => false,
+    const { agent } = this.#connection
+    // Older agents answer with null.
+    const attempt = (asked: Promise<Pick<acp.LoadSessionResponse, 'modes'> | null>) =>
+      this.#withStartTimeout(asked).then(
+        (response) => response ?? {},
+        () => undefined,
       )
-    if (sessionCapabilities?.resume && (await attempt('session/resume'))) return true
-    return loadSession === true && attempt('session/load')
+    let restored: Pick<acp.LoadSessionResponse, 'modes'> | undefined
+    if (sessionCapabilities?.resume) restored = await attempt(agent.request('session/resume', request))
+    if (loadSession) restored ??= await attempt(agent.request('session/load', request))
+    if (restored) await this.#setMode(sessionId, restored.modes)
+    return restored !== undefined
   }
 
-  async prompt(sessionId: string, text: string, turn: Turn): Promise<acp.StopReason> {
+  async prompt(sessionId: string, text: string, turn: Turn): Promise<acp.PromptResponse> {
     const { agent } = this.#connection
     const { silenceTimeoutMs } = this.settings
     const silent = new AbortController()
@@ -102,7 +115,7 @@ export class Agent {
     const response = agent.request('session/prompt', request)
     try {
       const limits = { milliseconds: MAX_TURN_MS, signal: silent.signal }
-      return (await pTimeout(this.#settle(response), limits)).stopReason
+      return await pTimeout(this.#settle(response), limits)
     } catch (error) {
       if (error instanceof AgentFailure) throw error
       // Only the agent knows which commands it has running, so it gets a moment to end them.
@@ -127,10 +140,19 @@ export class Agent {
     await this.#process.stop()
   }
 
+  /** A restored session may be back in the agent's default mode, so every opening ends with this. */
+  async #setMode(sessionId: string, modes: acp.SessionModeState | null | undefined): Promise<void> {
+    const modeId = modes && chooseMode(modes, this.settings.permissions)
+    if (!modeId) return
+    const asked = this.#connection.agent.request('session/set_mode', { sessionId, modeId })
+    await this.#withStartTimeout(asked)
+    this.#isInChosenMode = true
+  }
+
   #decide({ options, toolCall }: acp.RequestPermissionRequest): acp.RequestPermissionResponse {
     const option = chooseOption(options, this.settings.permissions)
     this.#current?.silence.refresh()
-    if (!option?.kind.startsWith('allow')) this.#current?.turn.refused(toolCall.title ?? 'a tool')
+    this.#current?.turn.decided(toolCall, option?.kind.startsWith('allow') ? 'allowed' : 'refused')
     if (!option) return { outcome: { outcome: 'cancelled' } }
     return { outcome: { outcome: 'selected', optionId: option.optionId } }
   }

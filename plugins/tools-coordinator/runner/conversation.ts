@@ -15,6 +15,8 @@ import { composePrompt, Turn } from './turn.js'
 
 const STARTED_ANEW =
   'The agent could not restore the earlier conversation, so this message began a new one.'
+const CANNOT_MAKE_IT_ASK =
+  'This agent cannot be made to ask before it acts, so permissions: deny refuses only what it chooses to ask about.'
 
 interface Live {
   agent: Agent
@@ -48,17 +50,18 @@ export class Conversation {
   async #takeTurn(letters: readonly Letter[]): Promise<Answer> {
     const settings = this.mailbox.read(SETTINGS_FILE, Settings)
     if (!settings) throw new Error(`${SETTINGS_FILE} is missing or damaged`)
-    const turn = new Turn()
+    const turn = new Turn(settings.permissions)
     try {
       const { agent, session } = await this.#ready(settings, turn)
+      if (settings.permissions === 'deny' && !agent.isInChosenMode) turn.note(CANNOT_MAKE_IT_ASK)
       const briefing = session.briefing === settings.briefing ? undefined : settings.briefing
       const prompt = composePrompt(letters, randomBytes(4).toString('hex'), briefing)
       for (const { handle } of letters) this.mailbox.take(handle)
-      const stopReason = await agent.prompt(session.sessionId, prompt, turn)
+      const response = await agent.prompt(session.sessionId, prompt, turn)
       // An agent drops a refused prompt from its history, and the briefing with it.
-      if (briefing !== undefined && stopReason !== 'refusal')
+      if (briefing !== undefined && response.stopReason !== 'refusal')
         this.mailbox.write(SESSION_FILE, Object.assign(session, { briefing }))
-      return turn.ended(stopReason)
+      return turn.ended(response)
     } catch (error) {
       if (!(error instanceof AgentFailure)) throw error
       // A new process also picks up a new sign-in, so the old one stays only if it must.

@@ -1,10 +1,14 @@
-import type { PermissionOption, SessionUpdate, StopReason } from '@agentclientprotocol/sdk'
+import type { PromptResponse, SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk'
+import Type from 'typebox'
+import { Check } from 'typebox/value'
 import type { Answer, Letter, Settings } from '../mailbox.js'
 
 /** A longer queue is spread over several turns, so that it cannot swamp the agent's context. */
 const MAX_SHARED_BYTES = 80_000
+export const MAX_REASON_CHARS = 1500
 const MAX_REPLY_CHARS = 1_000_000
-const MAX_REFUSALS_NAMED = 5
+const MAX_ACTIONS_NAMED = 5
+const ACTING_KINDS = ['edit', 'delete', 'move', 'execute']
 
 const STOPPED_EARLY: Record<string, string> = {
   refusal: 'The agent refused to go on',
@@ -13,17 +17,21 @@ const STOPPED_EARLY: Record<string, string> = {
   max_turn_requests: 'The agent reached its limit of steps for one turn',
 }
 
-/**
- * The option that says what the owner chose. `allow_always` comes last because an agent may save it
- * in its own settings, where it would outlast a change to `deny`.
- */
-export function chooseOption(
-  options: readonly PermissionOption[],
-  permissions: Settings['permissions'],
-): PermissionOption | undefined {
-  const verb = permissions === 'allow' ? 'allow' : 'reject'
-  const ofKind = (wanted: string) => options.find(({ kind }) => kind === wanted)
-  return ofKind(`${verb}_once`) ?? ofKind(`${verb}_always`)
+/** Codex's adapter ends a failed turn as it ends a good one, unless the client asks for this report. */
+export const REPORT_FAILURES = { jetbrains: { air: { version: 1, capabilities: ['sessionFailure'] } } }
+const FailureReport = Type.Object({
+  jetbrains: Type.Object({
+    air: Type.Object({
+      sessionFailure: Type.Object({ severity: Type.Literal('error'), title: Type.String() }),
+    }),
+  }),
+})
+
+interface ToolCall {
+  title?: string
+  acts?: boolean
+  succeeded?: boolean
+  decision?: 'allowed' | 'refused'
 }
 
 /** Gathers what an agent says in one turn, and makes the answer when it ends. */
@@ -31,11 +39,15 @@ export class Turn {
   #text = ''
   #omitted = 0
   #afterTool = false
-  readonly #refused = new Set<string>()
+  readonly #toolCalls = new Map<string, ToolCall>()
   readonly #notes: string[] = []
+
+  constructor(private readonly permissions: Settings['permissions']) {}
 
   record(update: SessionUpdate): void {
     if (update.sessionUpdate === 'tool_call') this.#afterTool = this.#text !== ''
+    if (update.sessionUpdate === 'tool_call' || update.sessionUpdate === 'tool_call_update')
+      this.#track(update)
     if (update.sessionUpdate !== 'agent_message_chunk') return
     const { content } = update
     const said = content.type === 'text' ? content.text : `[${content.type} left out]`
@@ -47,15 +59,19 @@ export class Turn {
     this.#afterTool = false
   }
 
-  refused(action: string): void {
-    if (this.#refused.size < MAX_REFUSALS_NAMED) this.#refused.add(action.slice(0, 200))
+  decided(toolCall: ToolCallUpdate, decision: ToolCall['decision']): void {
+    this.#track(toolCall).decision = decision
   }
 
   note(sentence: string): void {
     this.#notes.push(sentence)
   }
 
-  ended(stopReason: StopReason): Answer {
+  ended({ stopReason, _meta }: PromptResponse): Answer {
+    if (Check(FailureReport, _meta)) {
+      const reason = _meta.jetbrains.air.sessionFailure.title.slice(0, MAX_REASON_CHARS)
+      return this.failed(`The agent reported an error: ${reason}`)
+    }
     if (stopReason === 'end_turn') return { status: 'done', reply: this.#text, ...this.#remarks() }
     return this.failed(`${STOPPED_EARLY[stopReason] ?? 'The agent stopped'} (${stopReason}).`)
   }
@@ -65,10 +81,30 @@ export class Turn {
     return { status: 'failed', error, reply: this.#text || undefined, ...this.#remarks() }
   }
 
+  /** An update holds only the fields that have changed. */
+  #track({ toolCallId, title, kind, status }: ToolCallUpdate): ToolCall {
+    const call = this.#toolCalls.get(toolCallId) ?? {}
+    this.#toolCalls.set(toolCallId, call)
+    if (title) call.title = title.slice(0, 200)
+    if (kind) call.acts = ACTING_KINDS.includes(kind)
+    if (status) call.succeeded = status === 'completed'
+    return call
+  }
+
+  #titlesOf(isWanted: (call: ToolCall) => boolean | undefined): string {
+    const calls = [...this.#toolCalls.values()].filter(isWanted)
+    const titles = [...new Set(calls.map(({ title }) => title ?? 'a tool'))]
+    const more = titles.length - MAX_ACTIONS_NAMED
+    return titles.slice(0, MAX_ACTIONS_NAMED).join('; ') + (more > 0 ? `; and ${more} more` : '')
+  }
+
   #remarks(): { note?: string } {
     const notes = [...this.#notes]
-    if (this.#refused.size > 0)
-      notes.push(`The agent was refused permission for: ${[...this.#refused].join('; ')}.`)
+    const refused = this.#titlesOf(({ decision }) => decision === 'refused')
+    if (refused) notes.push(`The agent was refused permission for: ${refused}.`)
+    const unasked = this.#titlesOf(({ acts, succeeded, decision }) => acts && succeeded && !decision)
+    if (unasked && this.permissions === 'deny')
+      notes.push(`The agent did not ask, so permissions: deny could not stop: ${unasked}.`)
     if (this.#omitted > 0)
       notes.push(`The last ${this.#omitted} characters of the reply were not kept. Ask for less.`)
     return notes.length > 0 ? { note: notes.join(' ') } : {}

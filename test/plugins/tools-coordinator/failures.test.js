@@ -41,6 +41,25 @@ t.test('deny refuses a permission, and the answer says so', async (t) => {
   })
 })
 
+t.test('deny names what the agent did without asking', async (t) => {
+  t.has(await ask('do:unasked'), {
+    status: 'done',
+    note: 'The agent did not ask, so permissions: deny could not stop: rm -r build.',
+  })
+})
+
+t.test('deny says so if the agent has no mode in which it asks', async (t) => {
+  await restartAgent({ fault: 'no-modes' })
+  t.match(await ask('Hello'), { status: 'done', note: 'cannot be made to ask' })
+})
+
+t.test('an agent that will not enter the mode in which it asks gets no message', async (t) => {
+  await restartAgent({ fault: 'stuck-in-mode' })
+  t.match(await ask('Held back'), { status: 'failed', error: /The mode is locked/ })
+  t.same(agent.prompts('Held back'), [])
+  await checkRecovers(t)
+})
+
 t.test('a crash fails the turn with the agent’s own words, and is not retried', async (t) => {
   t.has(await ask('do:crash'), {
     status: 'failed',

@@ -50,7 +50,7 @@ t.test('a refusal by the service is reported, and a new Grok process remembers',
   t.match(await ask('Hello'), { status: 'failed', error: /Too many requests for this team/ })
   grok.xai.model = remembering
   const answer = await ask('What was it?')
-  t.same(answer, { handle: answer.handle, status: 'done', reply: 'plum' })
+  t.same(answer, { handle: answer.handle, computer: 'bots', status: 'done', reply: 'plum' })
 })
 
 t.test('a slash command reaches the model as text', async (t) => {

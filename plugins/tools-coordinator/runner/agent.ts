@@ -94,7 +94,8 @@ export class Agent {
         () => undefined,
       )
     let restored: Pick<acp.LoadSessionResponse, 'modes'> | undefined
-    if (sessionCapabilities?.resume) restored = await attempt(agent.request('session/resume', request))
+    if (sessionCapabilities?.resume)
+      restored = await attempt(agent.request('session/resume', request))
     if (loadSession) restored ??= await attempt(agent.request('session/load', request))
     if (restored) await this.#setMode(sessionId, restored.modes)
     return restored !== undefined

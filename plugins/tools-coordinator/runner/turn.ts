@@ -18,7 +18,9 @@ const STOPPED_EARLY: Record<string, string> = {
 }
 
 /** Codex's adapter ends a failed turn as it ends a good one, unless the client asks for this report. */
-export const REPORT_FAILURES = { jetbrains: { air: { version: 1, capabilities: ['sessionFailure'] } } }
+export const REPORT_FAILURES = {
+  jetbrains: { air: { version: 1, capabilities: ['sessionFailure'] } },
+}
 const FailureReport = Type.Object({
   jetbrains: Type.Object({
     air: Type.Object({
@@ -102,7 +104,9 @@ export class Turn {
     const notes = [...this.#notes]
     const refused = this.#titlesOf(({ decision }) => decision === 'refused')
     if (refused) notes.push(`The agent was refused permission for: ${refused}.`)
-    const unasked = this.#titlesOf(({ acts, succeeded, decision }) => acts && succeeded && !decision)
+    const unasked = this.#titlesOf(
+      ({ acts, succeeded, decision }) => acts && succeeded && !decision,
+    )
     if (unasked && this.permissions === 'deny')
       notes.push(`The agent did not ask, so permissions: deny could not stop: ${unasked}.`)
     if (this.#omitted > 0)

@@ -31,7 +31,10 @@ t.test('a tab’s id leads to its computer, if the token may use that one', asyn
   await tmux.openTab('shop')
   const { coordinators } = await gateway.call('list_coordinators', { computer: 'spare' })
   const { project } = coordinators[1]
-  t.has(await (await newSender(gateway)).ask('Hello', { project }), { status: 'done', computer: 'spare' })
+  t.has(await (await newSender(gateway)).ask('Hello', { project }), {
+    status: 'done',
+    computer: 'spare',
+  })
   const limited = await newSender(gateway, { computers: ['bots'] })
   t.match(await limited.fail('ask_coordinator', { message: 'Hello', project }), /^NOT_FOUND/)
 })

@@ -36,13 +36,24 @@ export async function coordinatorCases(t, program) {
       run: /^- Start an agent.*?: (.*)AGENT$/m.exec(prompt)[1].concat('cat'),
     })
     const answer = await ask('The password is plum. Open a pane.', start, 'It is open.')
-    t.same(answer, { handle: answer.handle, computer: 'bots', status: 'done', reply: 'It is open.' })
+    t.same(answer, {
+      handle: answer.handle,
+      computer: 'bots',
+      status: 'done',
+      reply: 'It is open.',
+    })
     t.has((await gateway.call('list_tabs')).tabs, [{ paneCount: 2 }])
   })
 
   await t.test('an API error and a usage limit are failures', async (t) => {
-    t.match(await ask('Meet an error', { status: 400 }), { status: 'failed', error: /told to fail/ })
-    t.match(await ask('Meet the limit', { status: 429 }), { status: 'failed', error: /limit|quota/i })
+    t.match(await ask('Meet an error', { status: 400 }), {
+      status: 'failed',
+      error: /told to fail/,
+    })
+    t.match(await ask('Meet the limit', { status: 429 }), {
+      status: 'failed',
+      error: /limit|quota/i,
+    })
   })
 
   await t.test('with deny, a restored conversation can neither delete nor write', async (t) => {

@@ -3,18 +3,23 @@ import { textAt } from '../fields.js'
 import { sessionsOfLogs, type SessionFormat } from '../sessions/format.js'
 import { decodeClaudeCode } from './decode.js'
 
+const LOGS = 'projects/*/*.jsonl'
+/** Each running Claude Code keeps one of these. */
+const STATUS_FILES = 'sessions/*.json'
 /** The best first. */
 const TITLE_FIELDS = ['customTitle', 'aiTitle', 'lastPrompt', 'summary']
 
 export const claudeCode: SessionFormat = {
   name: 'claude-code',
+  processes: { program: 'claude', statusFiles: STATUS_FILES },
   home: { variable: 'CLAUDE_CONFIG_DIR', usual: '~/.claude' },
-  secrets: ['.credentials.json*', '.claude.json*'],
+  secrets: ['.credentials.json*', '.claude.json*', 'sessions/*.key'],
+  watched: [LOGS, STATUS_FILES],
   decode: decodeClaudeCode,
   isDatedByLines: true,
 
   async find(computer, root) {
-    const files = await computer.files.scan([`${root}/projects/*/*.jsonl`])
+    const files = await computer.files.scan([`${root}/${LOGS}`])
     const logs = files.map((file) => ({ ...file, id: basename(file.path, '.jsonl') }))
     // Older versions kept their sub-agents' logs beside the conversations.
     const conversations = logs.filter(({ id }) => !id.startsWith('agent-'))

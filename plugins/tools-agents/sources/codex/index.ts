@@ -1,25 +1,33 @@
 import { basename } from 'node:path/posix'
 import { textAt } from '../fields.js'
-import { sessionsOfLogs, type SessionFormat } from '../sessions/format.js'
+import { GUARDED, sessionsOfLogs, type SessionFormat } from '../sessions/format.js'
 import { decodeCodex } from './decode.js'
 
+const LOGS = 'sessions/*/*/*/rollout-*.jsonl'
+const TITLES = 'session_index.jsonl'
 /** The first line goes on with many kilobytes of instructions, so it is matched and not parsed. */
 const HEAD_BYTES = 1024
 const SUB_AGENT = /^.*?[{,]\s*"(?:parent_thread_id":\s*"|source":\s*\{\s*"subagent")/
 const AROUND_ID = /^rollout-(?:\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-)?|\.jsonl(?:\.zst)?$/g
+/** Codex holds a thread's lock from its start, and its log from the first prompt. */
+const HELD_FILE = /\/(?:thread-writer-locks\/|rollout-[^/]*-)([\da-f-]{36})\.(?:lock|jsonl)$/
 
 export const codex: SessionFormat = {
   name: 'codex',
+  processes: { program: 'codex', openFile: HELD_FILE.source },
   home: { variable: 'CODEX_HOME', usual: '~/.codex' },
   secrets: ['auth.json*', '.credentials.json*'],
+  watched: [LOGS, TITLES],
+  titles: { file: TITLES, idField: 'id', titleField: 'thread_name' },
   decode: decodeCodex,
   isDatedByLines: true,
 
   async find(computer, root) {
-    const glob = `${root}/sessions/*/*/*/rollout-*.jsonl`
+    const glob = `${root}/${LOGS}`
     const files = await Promise.all([
-      computer.files.scan([glob], { headBytes: HEAD_BYTES }),
-      computer.files.scan([`${glob}.zst`]),
+      computer.files.scan([glob], { ...GUARDED, headBytes: HEAD_BYTES }),
+      // zstd reads these, not the guarded helper, so a link among them is not followed.
+      computer.files.scan([`${glob}.zst`], { followLink: false }),
     ])
     const logs = files
       .flat()
@@ -29,6 +37,7 @@ export const codex: SessionFormat = {
   },
 
   about: (lines) => ({
+    name: lines.map((line) => textAt(line, 'payload', 'thread_name')).findLast(Boolean),
     folder: lines.map((line) => textAt(line, 'payload', 'cwd')).find(Boolean),
   }),
 }

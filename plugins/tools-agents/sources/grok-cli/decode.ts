@@ -6,8 +6,11 @@ import {
   call,
   eachRecord,
   outcome,
+  startsWithTag,
   textOf,
+  TURN_END,
   unfamiliar,
+  type Calls,
   type DecodeSteps,
   type Step,
 } from '../sessions/steps.js'
@@ -19,13 +22,9 @@ const CHUNKS = new Map<string, Step['kind']>([
 ])
 const BOOKKEEPING = ['available_commands_update', 'background_tasks', 'current_mode_update']
 
-/** Marks a turn's end, so that the chunks of two turns are not joined. It is removed after joining. */
-const TURN_END: Step = { kind: 'notice', text: '\0' }
-
 export const decodeGrokCli: DecodeSteps = (records) => {
-  const toolsById = new Map<unknown, string>()
-  const steps = eachRecord(records, timeOf, (line) => decodeLine(line, toolsById))
-  return joinChunks(steps).filter(({ item }) => item.text !== TURN_END.text)
+  const calls: Calls = new Map()
+  return joinChunks(eachRecord(records, timeOf, (line) => decodeLine(line, calls)))
 }
 
 function timeOf(line: unknown): string | undefined {
@@ -33,26 +32,33 @@ function timeOf(line: unknown): string | undefined {
   return toTime(typeof seconds === 'number' ? Math.round(seconds * 1000) : seconds)
 }
 
-function decodeLine(line: unknown, toolsById: Map<unknown, string>): Step[] {
+function decodeLine(line: unknown, calls: Calls): Step[] {
   const update = fieldAt(line, 'params', 'update')
   const type = textAt(update, 'sessionUpdate') ?? ''
   const id = fieldAt(update, 'toolCallId')
   const kind = CHUNKS.get(type)
-  if (kind) return [{ kind, text: textOf([fieldAt(update, 'content')]) }]
+  if (kind) {
+    const text = textOf([fieldAt(update, 'content')])
+    // The CLI prompts itself when a background task ends, and hides that from its user.
+    const isInjected =
+      fieldAt(update, '_meta', 'hideFromScrollback') === true || startsWithTag(text)
+    return [{ kind: kind === 'prompt' && isInjected ? 'notice' : kind, text }]
+  }
   switch (type) {
     case 'tool_call': {
       const tool = textAt(update, 'title') ?? 'A tool'
-      toolsById.set(id, tool)
-      return [call(tool, fieldAt(update, 'rawInput')), ...endOfCall(update, tool)]
+      calls.set(id, { tool, command: textAt(update, 'rawInput', 'command') })
+      return [call(tool, fieldAt(update, 'rawInput')), ...endOfCall(update, calls)]
     }
     case 'tool_call_update':
-      return endOfCall(update, toolsById.get(id))
+      return endOfCall(update, calls)
     case 'retry_state':
       return [{ kind: 'notice', text: textAt(update, 'reason') ?? textAt(update, 'message') ?? '' }]
     case 'turn_completed': {
       const reason = textAt(update, 'stop_reason') ?? 'end_turn'
       if (reason === 'end_turn') return [TURN_END]
-      return [{ kind: 'notice', text: `The turn ended early: ${reason}.` }]
+      const text = `The turn ended early: ${reason}.`
+      return [{ kind: reason === 'cancelled' ? 'interruption' : 'error', text }]
     }
     default:
       return BOOKKEEPING.includes(type) ? [] : [unfamiliar(update ?? line)]
@@ -60,14 +66,16 @@ function decodeLine(line: unknown, toolsById: Map<unknown, string>): Step[] {
 }
 
 /** Of a call's updates only the last says anything new. */
-function endOfCall(update: unknown, tool: string | undefined): Step[] {
+function endOfCall(update: unknown, calls: Calls): Step[] {
   const status = textAt(update, 'status')
   if (status !== 'completed' && status !== 'failed') return []
   const blocks = listAt(update, 'content').map((block) => fieldAt(block, 'content') ?? block)
   const output = textOf(blocks) || show(fieldAt(update, 'rawOutput'))
-  const exit = fieldAt(update, 'rawOutput', 'exit_code') ?? 0
-  const detail = exit === 0 ? output : `exit ${show(exit)}. ${output}`
-  return [outcome(tool, detail, status === 'failed' || exit !== 0)]
+  const exit = fieldAt(update, 'rawOutput', 'exit_code') ?? undefined
+  const detail = exit ? `exit ${show(exit)}. ${output}` : output
+  const { tool, command } = calls.get(fieldAt(update, 'toolCallId')) ?? {}
+  const step = outcome(tool, detail, status === 'failed' || Boolean(exit))
+  return [exit === undefined ? step : { ...step, command }]
 }
 
 function joinChunks(steps: Decoded<Step>[]): Decoded<Step>[] {

@@ -2,22 +2,26 @@ import { basename, dirname } from 'node:path/posix'
 import type { ScanEntry } from 'gangway-mcp/plugin'
 import { fieldAt, parseJson, textAt, toTime } from '../fields.js'
 import { toName } from '../sessions/descriptions.js'
-import type { Session, SessionFormat } from '../sessions/format.js'
+import { GUARDED, type Session, type SessionFormat } from '../sessions/format.js'
 import { decodeGrokCli } from './decode.js'
 
-const MAX_SUMMARY_BYTES = 64 * 1024
+const LOGS = 'sessions/*/*/updates.jsonl'
+const SUMMARIES = 'sessions/*/*/summary.json'
+const WHOLE_FILE = { ...GUARDED, headBytes: 64 * 1024 }
 
 export const grokCli: SessionFormat = {
   name: 'grok-cli',
+  processes: { program: 'grok', statusFiles: 'active_sessions.json' },
   home: { variable: 'GROK_HOME', usual: '~/.grok' },
   secrets: ['auth.json*', 'mcp_credentials.json*'],
+  watched: [LOGS, SUMMARIES],
   decode: decodeGrokCli,
   isStreamed: true,
 
   async find(computer, root) {
     const [summaries, logs] = await Promise.all([
-      computer.files.scan([`${root}/sessions/*/*/summary.json`], { headBytes: MAX_SUMMARY_BYTES }),
-      computer.files.scan([`${root}/sessions/*/*/updates.jsonl`]),
+      computer.files.scan([`${root}/${SUMMARIES}`], WHOLE_FILE),
+      computer.files.scan([`${root}/${LOGS}`]),
     ])
     const sizes = new Map(logs.map(({ path, size }) => [path, size]))
     return summaries.flatMap((file) => (file.type === 'file' ? toSession(file, sizes) : []))

@@ -1,8 +1,8 @@
 import { escapeGlob, type Computer, type LogRecord } from 'gangway-mcp/plugin'
 import { oneLine, parseJson } from '../fields.js'
 import { compressedHeads, isCompressed } from './compressed.js'
-import type { Session, SessionFormat } from './format.js'
-import { toEvents } from './steps.js'
+import { GUARDED, tailOptions, type Session, type SessionFormat } from './format.js'
+import { toEvents, type Step } from './steps.js'
 
 const TAIL = { limit: 200, maxScanBytes: 64 * 1024, maxTextChars: 300 }
 /** A first prompt is often in the first lines, but Codex logs long instructions ahead of it. */
@@ -25,7 +25,10 @@ export class Descriptions {
     for (const [session, description] of await this.#read(computer, changed)) {
       this.#known.set(key(session), { ...description, version: session.version })
     }
-    const described = sessions.map((session) => ({ ...session, ...this.#known.get(key(session)) }))
+    const described = sessions.map((session) => {
+      const known = this.#known.get(key(session))
+      return { ...session, ...known, name: session.name ?? known?.name }
+    })
     if (this.#known.size > MAX_REMEMBERED) this.#known.clear()
     return described
   }
@@ -33,7 +36,7 @@ export class Descriptions {
   async #read(computer: Computer, sessions: Session[]): Promise<Map<Session, Description>> {
     const found = new Map<Session, Description>()
     if (sessions.length === 0) return found
-    const ends = await computer.files.scan(plainLogs(sessions), { tail: TAIL })
+    const ends = await computer.files.scan(plainLogs(sessions), tailOptions(this.format, TAIL))
     const tails = new Map(ends.map(({ path, records }) => [path, records ?? []]))
     let unnamed = sessions
     for (const bytes of HEAD_BYTES) {
@@ -57,8 +60,9 @@ function describe(
   tail: LogRecord[],
 ): Description {
   const about = format.about?.([...head, ...tail].map(({ value }) => value))
-  const prompt = format.decode(head).find(({ item }) => item.kind === 'prompt')?.item.text
-  const title = session.name ?? about?.name ?? prompt
+  const steps = format.decode(head).map(({ item }) => item)
+  const first = (wanted: Step['kind']) => steps.find(({ kind }) => kind === wanted)?.text
+  const title = session.name ?? about?.name ?? first('prompt') ?? first('command')
   const whole = tail.filter(({ value }) => value !== undefined)
   return {
     name: title && toName(title),
@@ -84,7 +88,7 @@ export function toName(title: string): string | undefined {
 async function readHeads(computer: Computer, sessions: Session[], headBytes: number) {
   const compressed = sessions.map(({ log }) => log).filter(isCompressed)
   const [plain, unpacked] = await Promise.all([
-    computer.files.scan(plainLogs(sessions), { headBytes }),
+    computer.files.scan(plainLogs(sessions), { ...GUARDED, headBytes }),
     compressedHeads(computer, compressed, headBytes),
   ])
   return new Map([...plain.map(({ path, head }) => [path, head] as const), ...unpacked])

@@ -2,6 +2,9 @@ import type { Computer, ScanEntry } from 'gangway-mcp/plugin'
 import type { Agent } from '../source.js'
 import type { DecodeSteps } from './steps.js'
 
+/** An agent may have made any of its files a link to a login file. */
+export const GUARDED = { guarded: 'secrets' } as const
+
 /** A coding agent's conversation. */
 export interface Session extends Agent {
   /** The path of its JSONL log. */
@@ -10,13 +13,32 @@ export interface Session extends Agent {
   version: string
 }
 
+/** How to tell which sessions an agent's processes have open. */
+export interface ProcessSigns {
+  /** A word in the path of its program, however that was installed. */
+  program: string
+  /** A glob, in its folder, of JSON files that pair a `pid` with a session's id. */
+  statusFiles?: string
+  /** A regular expression for a file that it holds open, whose first group is a session's id. */
+  openFile?: string
+}
+
+export interface OpenSessions {
+  ids: string[]
+  /** False while the agent has a process whose session is not known. */
+  isComplete: boolean
+}
+
 /** All that sets one coding agent's logs apart from another's. */
 export interface SessionFormat {
   name: string
-  /** Its folder is the configured one, else the one in `variable`, else `usual`. */
-  home: { variable: string; usual: string }
+  processes: ProcessSigns
+  /** Its folder is the configured one, else the one in `variable` (or `inside` that), else `usual`. */
+  home: { variable: string; inside?: string; usual: string }
   /** The files in its folder that hold logins. */
   secrets: readonly string[]
+  /** Globs, in its folder, of the files whose change is news. */
+  watched: readonly string[]
   /** `root` is its folder, as a glob. */
   find(computer: Computer, root: string): Promise<Session[]>
   decode: DecodeSteps
@@ -26,6 +48,10 @@ export interface SessionFormat {
   about?(lines: readonly unknown[]): { name?: string; folder?: string }
   /** A message is spread over records, so a search cannot pick records out on the computer. */
   isStreamed?: boolean
+  /** The decoder needs this much of each text, however little of it will be shown. */
+  minTextChars?: number
+  /** A JSONL file in its folder that names sessions. A later line replaces an earlier one. */
+  titles?: { file: string; idField: string; titleField: string }
 }
 
 /** The sessions whose logs these are, dated by their files. */
@@ -35,4 +61,12 @@ export function sessionsOfLogs(logs: readonly (ScanEntry & { id: string })[]): S
     .map(({ id, path, size, modifiedAt }) => {
       return { id, log: path, version: `${modifiedAt} ${size}`, lastActiveAt: modifiedAt }
     })
+}
+
+/** For a scan of the ends of some logs. */
+export function tailOptions(
+  { minTextChars = 0 }: SessionFormat,
+  tail: { limit: number; maxScanBytes?: number; maxTextChars: number },
+) {
+  return { ...GUARDED, tail: { ...tail, maxTextChars: Math.max(tail.maxTextChars, minTextChars) } }
 }

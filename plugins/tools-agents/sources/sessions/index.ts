@@ -1,6 +1,7 @@
+import { join } from 'node:path/posix'
 import { escapeGlob, Type, type Check, type Computer } from 'gangway-mcp/plugin'
 import { anchored } from '../anchored.js'
-import { shorten, toTime } from '../fields.js'
+import { shorten, textAt, toTime } from '../fields.js'
 import { LogCache } from '../log-cache.js'
 import { readLog, wantedBy, type LogQuery } from '../read-log.js'
 import {
@@ -11,16 +12,26 @@ import {
   type TranscriptQuery,
 } from '../source.js'
 import { isCompressed, unpack } from './compressed.js'
-import { Descriptions } from './descriptions.js'
-import type { Session, SessionFormat } from './format.js'
+import { Descriptions, toName } from './descriptions.js'
+import {
+  GUARDED,
+  tailOptions,
+  type OpenSessions,
+  type Session,
+  type SessionFormat,
+} from './format.js'
+import { RECENT_TEXT_CHARS, summarize } from './recent.js'
 import { toEntries, toEvents } from './steps.js'
 
 const LAST_TIMES = new URL('last-times.program.cjs', import.meta.url)
+const RUNNING = new URL('running.program.cjs', import.meta.url)
 /** How much of one record a search sees, where it has to be made on the gateway. */
 const SEARCHED_CHARS = 200_000
+const RECENT = { limit: 250, maxScanBytes: 256 * 1024, maxTextChars: RECENT_TEXT_CHARS }
+const TITLES = { limit: 20_000, maxTextChars: 300 }
 
 export function sessionOptions({ home }: SessionFormat) {
-  const description = `Its folder on the computer. Default: $${home.variable} there, else ${home.usual}.`
+  const description = `Its folder on the computer. Default: ${join(`$${home.variable}`, home.inside ?? '')} there, else ${home.usual}.`
   return Type.Object({ dir: Type.Optional(Type.String({ minLength: 1, description })) })
 }
 
@@ -28,10 +39,20 @@ export function sessionOptions({ home }: SessionFormat) {
 export function sessionSource(format: SessionFormat, dir?: string): AgentSource<Session> {
   const descriptions = new Descriptions(format)
   const lastTimes = new LogCache<string | null>()
-  const folderOn = async (computer: Computer) =>
-    dir ?? ((await computer.facts()).env[format.home.variable] || format.home.usual)
+  const titleCache = new LogCache<Map<unknown, string | undefined>>()
+  const folderOn = async (computer: Computer) => {
+    const { variable, inside = '', usual } = format.home
+    const moved = (await computer.facts()).env[variable]
+    return dir ?? (moved ? join(moved, inside) : usual)
+  }
+  const rootOn = async (computer: Computer) => asGlob(await folderOn(computer))
   const list = async (computer: Computer, { namesOnly }: { namesOnly: boolean }) => {
-    const found = await format.find(computer, asGlob(await folderOn(computer)))
+    const root = await rootOn(computer)
+    const [sessions, titles] = await Promise.all([
+      format.find(computer, root),
+      readTitles(computer, root, format, titleCache),
+    ])
+    const found = sessions.map((each) => ({ ...each, name: titles?.get(each.id) ?? each.name }))
     const needsTimes = format.isDatedByLines && !namesOnly
     return newestOfEach(needsTimes ? await dateByLines(computer, found, lastTimes) : found)
   }
@@ -50,6 +71,26 @@ export function sessionSource(format: SessionFormat, dir?: string): AgentSource<
       }),
 
     transcript: (computer, session, query) => readTranscript(computer, session, format, query),
+
+    async watch(computer) {
+      const root = await rootOn(computer)
+      return format.watched.map((glob) => `${root}/${glob}`)
+    },
+
+    async recent(computer, { log }) {
+      // A compressed log is old, and cannot be read from its end.
+      const logs = isCompressed(log) ? [] : [escapeGlob(log)]
+      const [end] = await computer.files.scan(logs, tailOptions(format, RECENT))
+      const whole = end?.records?.filter(({ value }) => value !== undefined)
+      return summarize(format.decode(whole ?? []))
+    },
+
+    async running(computer, sessions) {
+      const signs = { ...format.processes, root: await rootOn(computer) }
+      const { ids, isComplete } = await computer.run<OpenSessions>(RUNNING, signs)
+      const certain = sessions.filter(({ id }) => isComplete || ids.includes(id))
+      return new Map(certain.map(({ id }) => [id, ids.includes(id)]))
+    },
 
     async check(computer): Promise<Check[]> {
       const { length } = await list(computer, { namesOnly: true })
@@ -96,12 +137,45 @@ async function readSession<Item extends { time?: string }>(
   format: SessionFormat,
   query: LogQuery<Item>,
 ): Promise<Page<Item>> {
-  const path = isCompressed(log) ? await unpack(computer, log) : log
+  // The unpacked copy is in Gangway's own folder, which the guard would refuse.
+  const trusted = isCompressed(log)
+  const path = trusted ? await unpack(computer, log) : log
   const tail = { limit: 50, maxTextChars: 100 }
-  const [end] = await computer.files.scan([escapeGlob(path)], { tail })
+  const [end] = await computer.files.scan([escapeGlob(path)], { ...(!trusted && GUARDED), tail })
   if (!end) return NO_LOGS
   const newestAt = format.decode(end.records ?? []).findLast(({ item }) => item.time)?.item.time
-  return { ...(await readLog(computer, path, query)), path: log, origin: 'session-log', newestAt }
+  const maxTextChars = Math.max(query.maxTextChars ?? 0, format.minTextChars ?? 0)
+  const page = await readLog(computer, path, { ...query, maxTextChars, trusted })
+  return { ...page, path: log, origin: 'session-log', newestAt }
+}
+
+/** By session id. There are none if the agent keeps its titles in the logs themselves. */
+async function readTitles(
+  computer: Computer,
+  root: string,
+  { titles }: SessionFormat,
+  cache: LogCache<Map<unknown, string | undefined>>,
+) {
+  if (!titles) return undefined
+  const glob = [`${root}/${titles.file}`]
+  const [file] = await computer.files.scan(glob)
+  if (!file) return undefined
+  const { path, modifiedAt, size } = file
+  const byPath = await cache.get(
+    computer,
+    [{ path, version: `${modifiedAt} ${size}` }],
+    async () => {
+      const [read] = await computer.files.scan(glob, { ...GUARDED, tail: TITLES })
+      const pairs = read?.records?.map(({ value }) => {
+        return [
+          textAt(value, titles.idField),
+          toName(textAt(value, titles.titleField) ?? ''),
+        ] as const
+      })
+      return new Map([[path, new Map(pairs)]])
+    },
+  )
+  return byPath.get(path)
 }
 
 /** A restore, a copy or a new title changes a file's own time, so that is only the fallback. */

@@ -1,5 +1,5 @@
 import type { LogRecord } from 'gangway-mcp/plugin'
-import { fieldAt, oneLine, shorten, show, textAt } from '../fields.js'
+import { fieldAt, oneLine, parseJson, shorten, show, textAt } from '../fields.js'
 import type { Decoded } from '../read-log.js'
 import type { ActivityEvent, Entry } from '../source.js'
 
@@ -8,11 +8,17 @@ const TOOL_STEP_CHARS = 2000
 /** Where each kind of step shows: its role in a transcript, and its type, if any, in the activity. */
 const KINDS = {
   prompt: { role: 'user', type: 'message_received' },
+  /** A slash command or a shell escape. It was typed, but need not start a turn. */
+  command: { role: 'user', type: 'message_received' },
   reply: { role: 'assistant', type: 'message_sent' },
   call: { role: 'tool', type: 'tool_call' },
   result: { role: 'tool', type: undefined },
   failure: { role: 'tool', type: 'tool_error' },
   notice: { role: 'system', type: 'notice' },
+  interruption: { role: 'system', type: 'notice' },
+  /** The turn stopped on an API error or a usage limit. */
+  error: { role: 'system', type: 'notice' },
+  end: { role: undefined, type: undefined },
   thought: { role: 'scratch', type: undefined },
   // These agents add bookkeeping records with every release, which would drown the conversation.
   unfamiliar: { role: 'scratch', type: undefined },
@@ -24,7 +30,14 @@ export interface Step {
   kind: keyof typeof KINDS
   text: string
   time?: string
+  /** On the outcome of a shell command that ran: that command. */
+  command?: string
 }
+
+export const TURN_END: Step = { kind: 'end', text: 'The turn ended.' }
+
+/** The tool calls seen so far by their ids, since an outcome does not repeat what was called. */
+export type Calls = Map<unknown, { tool: string; command?: string }>
 
 /** Pure. It gets neighbouring records, oldest first. */
 export type DecodeSteps = (records: readonly LogRecord[]) => Decoded<Step>[]
@@ -39,13 +52,14 @@ export function eachRecord(
     const steps = value === undefined ? [unreadable(bytes)] : decodeLine(value)
     return steps
       .filter(({ text }) => text !== '')
-      .map((step) => ({ item: { ...step, time: timeOf(value) }, offset }))
+      .map((step) => ({ item: { ...step, time: step.time ?? timeOf(value) }, offset }))
   })
 }
 
 export function toEntries(steps: Decoded<Step>[]): Decoded<Entry>[] {
-  return steps.map(({ item: { kind, text, time }, offset }) => {
-    return { item: { time, role: KINDS[kind].role, text }, offset }
+  return steps.flatMap(({ item: { kind, text, time }, offset }) => {
+    const { role } = KINDS[kind]
+    return role ? [{ item: { time, role, text }, offset }] : []
   })
 }
 
@@ -63,6 +77,17 @@ export function call(tool: string, input: unknown): Step {
 export function outcome(tool: string | undefined, output: string, hasFailed: boolean): Step {
   const text = `${tool ?? 'A tool'} ${hasFailed ? 'failed' : 'returned'}: ${output}`
   return { kind: hasFailed ? 'failure' : 'result', text: shorten(text, TOOL_STEP_CHARS) }
+}
+
+/** Agents often log the service's whole JSON response, of which only the message is worth reading. */
+export function apiError(text: string): Step {
+  const message = parseJson(/"message":\s*("(?:[^"\\]|\\.)+")/.exec(text)?.[1])
+  return { kind: 'error', text: typeof message === 'string' ? `API Error: ${message}` : text }
+}
+
+/** Agents wrap what they add to a conversation in tags such as `<task-notification>`. HTML has none such. */
+export function startsWithTag(text: string): boolean {
+  return /^\s*<[a-z]+[-_][\w-]+[\s>]/.test(text)
 }
 
 export function unfamiliar(value: unknown): Step {

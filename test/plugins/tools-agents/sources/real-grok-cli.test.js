@@ -2,8 +2,10 @@ import '#fixtures/only-loopback.js'
 import t from 'tap'
 import { startGateway } from '#fixtures/gateway.js'
 import { startGrok } from '#fixtures/grok.js'
-import { run } from '#fixtures/processes.js'
+import { run, until } from '#fixtures/processes.js'
 import { sessionId } from '#fixtures/session-logs.js'
+import { privateTmux } from '#fixtures/tmux.js'
+import { PLUGINS } from './real-log-cases.js'
 
 t.setTimeout(300_000)
 
@@ -26,7 +28,7 @@ t.test('the logs that the real Grok CLI writes are listed and read', async (t) =
   grok.xai.model = async () => ({ status: 429, body: { error: 'Slow down' } })
   await ask('--resume', agent, '-p', 'Again')
 
-  const gateway = await startGateway(t, { home: grok.home, plugins: { 'tools-agents': null } })
+  const gateway = await startGateway(t, { home: grok.home, plugins: PLUGINS })
   t.match(await gateway.call('list_agents', { activeSince: started }), {
     total: 1,
     agents: [{ id: agent, source: 'grok-cli', folder: grok.home, lastAction: /rate_limit/ }],
@@ -49,4 +51,11 @@ t.test('the logs that the real Grok CLI writes are listed and read', async (t) =
     ],
   )
   t.ok(entries.every(({ time }) => time >= started && time <= new Date().toISOString()))
+
+  const need = await until(async () => (await gateway.call('overview')).needs[0], 'a need')
+  t.match(need, { kind: 'failed', summary: /rate_limit/ })
+  const running = async () => (await gateway.call('running_sessions', { source: 'grok-cli' })).ids
+  t.same(await running(), [])
+  await privateTmux(t).openTab('shop', { cwd: grok.home, command: [grok.path, '--resume', agent] })
+  await until(async () => (await running()).includes(agent), 'the session to be running', 60_000)
 })

@@ -1,9 +1,9 @@
-import { appendFileSync, mkdirSync, rmSync, writeFileSync } from 'node:fs'
+import { appendFileSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
 import { startGateway } from '#fixtures/gateway.js'
 import { run, scratchFolder } from '#fixtures/processes.js'
-import { at, claude, codex, FOLDER, grok, sessionId } from '#fixtures/session-logs.js'
+import { at, claude, codex, FOLDER, gemini, grok, sessionId } from '#fixtures/session-logs.js'
 
 t.setTimeout(300_000)
 
@@ -139,11 +139,7 @@ t.test(
 )
 
 t.test('a Claude Code session reads as its user saw it', async (t) => {
-  const [clear, prompt, reply] = [
-    'system: <command-name>/clear</command-name>',
-    'user: Run the tests',
-    'assistant: All 12 pass.',
-  ]
+  const [clear, prompt, reply] = ['user: /clear', 'user: Run the tests', 'assistant: All 12 pass.']
   t.same(await said('run the shop tests'), [clear, prompt, reply])
   t.same(await said(CLAUDE, { includeTools: true }), [
     clear,
@@ -237,6 +233,58 @@ t.test('a Grok session with a torn summary, or no log yet, is still an agent', a
   t.has(await listed(sessionId(15)), { name: 'Count the stock' })
   rmSync(log)
   t.has(await gateway.call('agent_activity', { agent: sessionId(15) }), { origin: 'none' })
+})
+
+t.test('a session is named by what was typed, or by its latest title', async (t) => {
+  const [ide, slash, renamed] = [20, 21, 22].map(sessionId)
+  const opened = '<ide_opened_file>till.ts</ide_opened_file> Why is the till slow?'
+  claude.write(claudeHome, ide, [claude.line('user', 1, opened)])
+  const audit = '<command-name>/audit</command-name><command-args>the refunds</command-args>'
+  claude.write(claudeHome, slash, [claude.line('user', 1, audit)])
+  const request = '# Context from my IDE setup:\n\n## My request for Codex:\nRound the total\n'
+  codex.write(codexHome, renamed, [codex.event(1, { type: 'user_message', message: request })])
+  t.has(await listed(ide), { name: 'Why is the till slow?' })
+  t.has(await listed(slash), { name: '/audit the refunds' })
+  t.has(await listed(renamed), { name: 'Round the total' })
+  for (const name of ['Rounding', 'Rounding, again']) {
+    const line = JSON.stringify({ id: renamed, thread_name: name })
+    appendFileSync(join(codexHome, 'session_index.jsonl'), `${line}\n`)
+    t.has(await listed(renamed), { name })
+  }
+})
+
+t.test('a Gemini message that was logged many times is shown once, on any page', async (t) => {
+  const turns = Array.from({ length: 12 }, (_, turn) => turn)
+  const lines = turns.flatMap((turn) => {
+    const reply = gemini.message(turn, 'gemini', `Try ${turn}`)
+    const failing = gemini.shell(`make ${turn}`, `${'noise\n'.repeat(3000)}Exit Code: 2`)
+    const waiting = { ...failing, status: 'scheduled', result: undefined }
+    return [
+      reply,
+      { ...reply, toolCalls: [waiting] },
+      { $set: {} },
+      { ...reply, toolCalls: [failing] },
+    ]
+  })
+  gemini.write(join(home, '.gemini'), sessionId(23), [...lines, { $set: { summary: 'Builds' } }])
+  t.has(await listed(sessionId(23)), { source: 'gemini', name: 'Builds', folder: FOLDER })
+  const pages = await allPages('agent_activity', 'events', { agent: 'Builds', limit: 4 })
+  t.same(
+    pages.reverse().flatMap((page) => page.map(({ type }) => type)),
+    turns.flatMap(() => ['message_sent', 'tool_call', 'tool_error']),
+  )
+})
+
+t.test('a log that is a link to a login file shows nothing of it', async (t) => {
+  const login = join(claudeHome, '.credentials.json')
+  writeFileSync(login, `${JSON.stringify(claude.line('user', 1, 'hunter2'))}\n`)
+  symlinkSync(login, join(claudeHome, `projects/-home-ann-shop/${sessionId(24)}.jsonl`))
+  await run(['zstd', '-q', login])
+  const rollout = `sessions/2026/12/01/rollout-${sessionId(25)}.jsonl.zst`
+  symlinkSync(`${login}.zst`, join(codexHome, rollout))
+  t.notMatch(JSON.stringify(await gateway.call('list_agents')), 'hunter2')
+  t.match(await gateway.fail('agent_transcript', { agent: sessionId(24) }), /^FORBIDDEN/)
+  t.match(await gateway.fail('agent_transcript', { agent: sessionId(25) }), /NOT_FOUND/)
 })
 
 t.test('dir moves a source, guards its login, and is checked by status', async (t) => {

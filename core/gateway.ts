@@ -3,7 +3,7 @@ import Fastify, { LogController, type FastifyInstance, type onRequestHookHandler
 import type { Config } from './config/config.js'
 import { serveControl } from './control/server.js'
 import { reportPresence } from './events/presence.js'
-import { loadPlugins } from './plugins/loader.js'
+import { announceLoaded, loadPlugins } from './plugins/loader.js'
 import { configuredPlugins } from './plugins/modules.js'
 import { codeOf, GangwayError, messageOf } from './protocol/errors.js'
 import { registerServices, type Services } from './services.js'
@@ -43,6 +43,7 @@ export async function buildGateway(config: Config, store = new Store(config.data
     const { core } = await registerServices(app, config, store)
     const startPlugins = await loadPlugins(app, core)
     core.fleet.assemble()
+    announceLoaded(core)
     return { app, core, startPlugins }
   } catch (error) {
     store.close()
@@ -54,7 +55,7 @@ export async function buildGateway(config: Config, store = new Store(config.data
 export async function startGateway(config: Config): Promise<Gateway> {
   const store = new Store(config.dataDir, { lock: true })
   const { app, core, startPlugins } = await buildGateway(config, store)
-  const { audit, fleet, pipeline, connectWork, events, needs, outboxes } = core
+  const { audit, fleet, pipeline, connectWork, events, needs, outboxes, approvals } = core
   const stopReporting = fleet.links.map((link) => reportPresence(link, events, app.log))
   let control: { close(): Promise<void> } | undefined
   let closing: Promise<void> | undefined
@@ -75,7 +76,7 @@ export async function startGateway(config: Config): Promise<Gateway> {
   const prune = () => {
     try {
       audit.prune(config.settings.audit.retentionDays)
-      for (const each of [needs, events, outboxes]) each.prune()
+      for (const each of [approvals, needs, events, outboxes]) each.prune()
     } catch (error) {
       app.log.error({ err: error }, 'old records could not be removed')
     }
@@ -87,6 +88,8 @@ export async function startGateway(config: Config): Promise<Gateway> {
     store.writer.watch((err) => app.log.error({ err }, 'the database could not be written'))
     const computers = fleet.links.map(({ name }) => name)
     needs.keepOnly(['core', ...configuredPlugins(config)], computers)
+    approvals.clearNeeds(computers)
+    await core.tokens.withdrawPending()
     control = await serveControl(core)
     for (const link of fleet.links) connectWork.follow(link)
     await startPlugins()

@@ -3,12 +3,13 @@
 // TypeBox schema for its part of the config, and `commands`. docs/guides/plugins.md walks through it.
 
 export { default as Type, type Static } from 'typebox'
-export type { CommandContext, Gangway, PluginCommand } from './plugins/gangway.js'
+export type { CommandContext, Gangway, Loaded, PluginCommand } from './plugins/gangway.js'
 export { GangwayError } from './protocol/errors.js'
 
 // Tools
 export { defineTool, type Tool, type ToolContext } from './tools/tool.js'
 export type { Caller } from './auth/caller.js'
+export type { Hook } from './oversight/hooks.js'
 export type { Check } from './status/check.js'
 export { MAX_RESULT_CHARS, MAX_WAIT_MS } from './limits.js'
 export { cutText } from './protocol/text.js'

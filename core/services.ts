@@ -18,12 +18,20 @@ import { Gate } from './mcp/gate.js'
 import { mcpRoute } from './mcp/route.js'
 import { McpServers } from './mcp/server.js'
 import { offerSignIn } from './oauth/sign-in.js'
+import { Approvals } from './oversight/approvals.js'
+import { checkOversight } from './oversight/checks.js'
+import { Hooks } from './oversight/hooks.js'
+import { Pause } from './oversight/pause.js'
+import { auditTool } from './oversight/read-audit.js'
+import { Tokens } from './oversight/tokens.js'
+import type { Loaded } from './plugins/gangway.js'
 import { sessionRoutes } from './sessions/routes.js'
 import { Sessions } from './sessions/sessions.js'
 import { Status } from './status/status.js'
 import type { Store } from './store/store.js'
 import { Pipeline } from './tools/pipeline.js'
 import { ToolRegistry } from './tools/registry.js'
+import type { Tool } from './tools/tool.js'
 
 export interface Services {
   config: Config
@@ -40,9 +48,16 @@ export interface Services {
   needs: Needs
   outboxes: Outboxes
   jobs: Jobs
+  pause: Pause
+  approvals: Approvals
+  hooks: Hooks
+  tokens: Tokens
   status: Status
+  ownerTools: Tool[]
   sessions: Sessions
   signIn: boolean
+  /** The plugins' checks of their options against the whole gateway. */
+  onLoaded: ((loaded: Loaded) => void)[]
   catalog: Catalog
   mcp: McpServers
 }
@@ -78,13 +93,40 @@ const SERVICES = [
     connectWork.whileLinked.push((computer, signal) => jobs.follow(computer, signal))
     return jobs
   }),
-  service('status', ['store', 'fleet', 'jobs', 'tools', 'pipeline'], (app) => {
+  service('pause', ['store', 'pipeline', 'jobs'], (app) => {
+    const pause = new Pause(app)
+    app.pipeline.guards.push((call) => pause.check(call))
+    return pause
+  }),
+  service('approvals', ['needs', 'grants', 'pause'], (app) => new Approvals(app)),
+  service('hooks', ['pipeline', 'pause', 'approvals'], (app) => {
+    const hooks = new Hooks(app)
+    app.pipeline.guards.push((call) => hooks.check(call))
+    return hooks
+  }),
+  service(
+    'tokens',
+    ['store', 'grants', 'audit', 'pipeline', 'jobs', 'approvals'],
+    (app) => new Tokens(app),
+  ),
+  service('status', ['store', 'fleet', 'jobs', 'tools', 'pipeline', 'pause', 'hooks'], (app) => {
     const { jobs, tools, log } = app
     const status = new Status(app)
+    status.gatewayChecks.push({ owner: 'core', run: () => checkOversight(app) })
     tools.add(status.tool, { name: 'core', log })
     for (const tool of jobTools(jobs))
       tools.add(tool, { name: 'core', log }, (plugins) => tools.returnsJobs(plugins))
     return status
+  }),
+  service('ownerTools', ['tools', 'audit', 'pause', 'approvals', 'tokens'], (app) => {
+    const all = [
+      ...app.pause.tools,
+      ...app.approvals.tools,
+      ...app.tokens.tools,
+      auditTool(app.audit),
+    ]
+    for (const tool of all) app.tools.add(tool, { name: 'core', log: app.log })
+    return all
   }),
   service('sessions', ['config', 'store', 'grants', 'audit', 'publication'], async (app) => {
     const sessions = new Sessions(app)
@@ -96,6 +138,7 @@ const SERVICES = [
     ['config', 'store', 'grants', 'audit', 'publication', 'status', 'sessions'],
     offerSignIn,
   ),
+  service('onLoaded', [], () => []),
   service('catalog', ['tools'], ({ tools }) => new Catalog(tools)),
   service(
     'mcp',

@@ -48,12 +48,15 @@ export interface AuditEvent {
 
 export interface AuditQuery {
   since?: string
+  until?: string
   tool?: string
   account?: string
+  computer?: string
   limit: number
 }
 
 interface AuditRow {
+  id: number
   time: string
   account: string | null
   client: string | null
@@ -159,22 +162,34 @@ export class AuditLog {
     this.#db.prepare('DELETE FROM audit WHERE time < ?').run(cutoff)
   }
 
-  /** The newest entries that match, oldest first. */
-  read({ since = '', tool, account, limit }: AuditQuery) {
-    return this.#db
+  /** The newest entries that match, oldest first, and how many older ones were left out. */
+  read({ since = '', until = '9999', tool, account, computer, limit }: AuditQuery) {
+    const matching = `FROM audit
+      WHERE time >= @since AND time <= @until AND (@tool IS NULL OR tool = @tool)
+        AND (@account IS NULL OR account = @account COLLATE NOCASE OR grantId = @account)
+        AND (@computer IS NULL OR instr(',' || computer || ',', ',' || @computer || ','))`
+    const filters = { since, until, tool, account, computer }
+    const rows = this.#db
       .prepare<object, AuditRow>(
-        `SELECT time, account, client, tool, computer, arguments, details, durationMs, outcome, grantId
-         FROM audit
-         WHERE time >= @since AND (@tool IS NULL OR tool = @tool)
-           AND (@account IS NULL OR account = @account COLLATE NOCASE OR grantId = @account)
-         ORDER BY time DESC, id DESC LIMIT @limit`,
+        `SELECT time, account, client, tool, computer, arguments, details, durationMs, outcome, grantId, id
+         ${matching} ORDER BY time DESC, id DESC LIMIT @limit`,
       )
-      .all({ since, tool, account, limit })
-      .reverse()
-      .map((row) => ({
-        ...row,
-        arguments: JSON.parse(row.arguments) as unknown,
-        details: row.details === null ? undefined : (JSON.parse(row.details) as unknown),
-      }))
+      .all({ ...filters, limit })
+    const count = this.#db.prepare<object, number>(`SELECT count(*) ${matching}`).pluck()
+    const entries = rows.reverse().map((row) => ({
+      ...row,
+      arguments: parseStored(row.arguments),
+      details: row.details === null ? undefined : parseStored(row.details),
+    }))
+    return { entries, omitted: rows.length < limit ? 0 : Number(count.get(filters)) - rows.length }
+  }
+}
+
+/** An entry that has been tampered with must still be readable. */
+function parseStored(json: string): unknown {
+  try {
+    return JSON.parse(json)
+  } catch {
+    return json
   }
 }

@@ -221,6 +221,18 @@ export class Grants {
       }))
   }
 
+  /** The grant with this id, or else those with this name, whether or not they have been revoked. */
+  named(given: string) {
+    const find = (condition: string) =>
+      this.#db
+        .prepare<[string], Pick<GrantRow, 'id' | 'name' | 'revokedAt'>>(
+          `SELECT id, name, revokedAt FROM grants WHERE ${condition} ORDER BY createdAt`,
+        )
+        .all(given)
+    const byId = find('id = ?')
+    return byId.length > 0 ? byId : find('name = ? COLLATE NOCASE')
+  }
+
   /** Returns false if no grant has this id. */
   revoke(id: string): boolean {
     const revoke = this.#db.prepare(

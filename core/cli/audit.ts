@@ -7,7 +7,7 @@ const ARGUMENTS_SHOWN = 80
 
 export function audit(options: AuditQuery & CommonOptions): void {
   const store = new Store(loadConfig(options.config).dataDir)
-  const entries = new AuditLog(store).read(options)
+  const { entries } = new AuditLog(store).read(options)
   store.close()
 
   if (options.json) return entries.forEach((entry) => printJson(entry))

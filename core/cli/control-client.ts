@@ -4,6 +4,7 @@ import type { Config } from '../config/config.js'
 import type { ControlActions } from '../control/server.js'
 import { withSocketPath } from '../control/socket.js'
 import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
+import { isRecord } from '../schema/json-schema.js'
 import { toError } from '../tools/outcome.js'
 import { inert } from './output.js'
 
@@ -21,6 +22,7 @@ export async function ask<N extends Name>(
   name: N,
   input: Input<N>,
 ): Promise<Result<N>> {
+  refuseUnderGateway(name, input)
   let answer: Answer<Result<N>>
   try {
     answer = (await withSocketPath(dataDir, (path) => post(path, name, input))) as typeof answer
@@ -44,7 +46,7 @@ export async function callTool(config: Config, name: string, input: unknown = {}
 }
 
 /** Asks the running gateway or, if there is none, one that is built for the purpose and not started. */
-export async function askAny<N extends Exclude<Name, 'call'>>(
+export async function askAny<N extends Name>(
   config: Config,
   name: N,
   input: Input<N>,
@@ -61,6 +63,22 @@ export async function askAny<N extends Exclude<Name, 'call'>>(
   } finally {
     core.store.close()
   }
+}
+
+/**
+ * On a local computer, a command could otherwise approve its own caller's request. Every command that
+ * the helper starts has this variable. A command can unset it, so this stops only accidents.
+ */
+function refuseUnderGateway(action: Name, input: unknown): void {
+  const tool = action === 'call' && isRecord(input) ? input.name : undefined
+  const needsPerson = action === 'boardLink' || tool === 'approve' || tool === 'resume'
+  if (!needsPerson || process.env.GANGWAY_TREE === undefined) return
+  const problem = 'Only the owner may do this, and this command was started through the gateway.'
+  throw new GangwayError(
+    'FORBIDDEN',
+    problem,
+    'The owner can do it on the board, or in a terminal of their own.',
+  )
 }
 
 async function post(socketPath: string, name: string, input: unknown): Promise<unknown> {

@@ -53,9 +53,39 @@ token
   .action(async () => (await import('./token.js')).listTokens(common()))
 token
   .command('revoke')
-  .description('end a token or grant, from its next request')
-  .argument('<ID>', 'from `gangway token list`')
-  .action(async (id: string) => (await import('./token.js')).revokeToken(id, common()))
+  .description('end a token or grant, and its running calls')
+  .argument('<ID|NAME>', 'from `gangway token list`')
+  .option('--cancel-work', 'also end its jobs, and withdraw its undelivered tasks', false)
+  .action(async (given: string, options: { cancelWork: boolean }) =>
+    (await import('./token.js')).revokeToken(given, { ...common(), ...options }),
+  )
+
+program
+  .command('pause')
+  .description('refuse every call that acts, and hold queued work')
+  .option('--cancel', 'also end running calls and jobs', false)
+  .action(async (options: { cancel: boolean }) =>
+    (await import('./pause.js')).pause({ ...common(), ...options }),
+  )
+program
+  .command('resume')
+  .description('end a pause')
+  .action(async () => (await import('./pause.js')).resume(common()))
+
+program
+  .command('approvals')
+  .description('show the calls that wait for your approval')
+  .action(async () => (await import('./approvals.js')).listApprovals(common()))
+for (const [name, description] of [
+  ['approve', 'let a waiting call run, once'],
+  ['deny', 'refuse a waiting call'],
+] as const) {
+  program
+    .command(name)
+    .description(description)
+    .argument('<ID>', 'from `gangway approvals`')
+    .action(async (id: string) => (await import('./approvals.js')).decide(name, id, common()))
+}
 
 program
   .command('enroll')

@@ -38,6 +38,12 @@ export function shortTime(time: string | null): string | null {
   return time?.replace(/\.\d+Z$/, 'Z') ?? null
 }
 
+export function printEndedJobs({ cancelled, pending }: { cancelled: string[]; pending: string[] }) {
+  console.log(`Jobs ended: ${cancelled.join(', ') || 'none'}.`)
+  if (pending.length > 0)
+    console.log(`Not reached, and ended when their computers are back: ${pending.join(', ')}.`)
+}
+
 export function printNewToken(token: string, url: string): void {
   const add = `claude mcp add --transport http gangway ${shellJoin([url])}`
   console.log(`\n  ${token}\n\nIt is shown only once. To add it to Claude Code:\n`)

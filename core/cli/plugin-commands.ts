@@ -1,6 +1,7 @@
 import { Option, type Command } from 'commander'
 import { localUrl } from '../config/address.js'
 import { loadConfig } from '../config/config.js'
+import { DEFAULT_COMPUTERS } from '../config/schema.js'
 import type { PluginCommand } from '../plugins/gangway.js'
 import * as modules from '../plugins/modules.js'
 import { callTool } from './control-client.js'
@@ -49,6 +50,16 @@ function add(program: Command, declared: PluginCommand): void {
       call: async (tool, input) => (await callTool(config(), tool, input)).result,
       get localUrl() {
         return localUrl(config().listen)
+      },
+      readOptions(plugin, schema) {
+        const loaded = config()
+        if (!modules.configuredPlugins(loaded).includes(plugin)) return undefined
+        const { document } = loaded
+        return {
+          options: document.read(['plugins', plugin], schema),
+          computers: document.keys(['computers']) ?? Object.keys(DEFAULT_COMPUTERS),
+          mistake: (path, text) => document.mistake(['plugins', plugin, ...path], text),
+        }
       },
       printTable,
       printJson: (value) => printJson(value),

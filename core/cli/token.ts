@@ -1,14 +1,24 @@
+import type { Static } from 'typebox'
 import { AuditLog } from '../audit/log.js'
 import { OWNER, printableName, type Scope } from '../auth/caller.js'
 import { Grants } from '../auth/grants.js'
 import { loadConfig, type Config } from '../config/config.js'
 import { DEFAULT_COMPUTERS } from '../config/schema.js'
-import { askAny } from './control-client.js'
-import { GangwayError } from '../protocol/errors.js'
+import { askAny, callTool } from './control-client.js'
+import { Revocations } from '../oversight/revocation.js'
+import type { Revoked } from '../oversight/tokens.js'
+import { codeOf, GangwayError } from '../protocol/errors.js'
 import { configuredPlugins } from '../plugins/modules.js'
 import { suggest } from '../schema/nearest.js'
 import { Store } from '../store/store.js'
-import { printJson, printNewToken, printTable, shortTime, type CommonOptions } from './output.js'
+import {
+  printEndedJobs,
+  printJson,
+  printNewToken,
+  printTable,
+  shortTime,
+  type CommonOptions,
+} from './output.js'
 
 export interface CreateOptions {
   name: string
@@ -74,22 +84,37 @@ function printGrants(all: ReturnType<Grants['list']>): void {
   )
 }
 
-export function revokeToken(id: string, options: CommonOptions): void {
-  const found = withGrants(loadConfig(options.config), (grants, store) => {
-    const live = grants.list().find((grant) => grant.id === id)
-    const exists = grants.revoke(id)
-    if (live) record(store, 'token-revoke', id, { name: live.name })
-    return exists
-  })
-  if (!found) {
-    throw new GangwayError(
-      'NOT_FOUND',
-      'No token has that id.',
-      '`gangway token list` shows the ids.',
-    )
+export async function revokeToken(token: string, options: CommonOptions & { cancelWork: boolean }) {
+  const config = loadConfig(options.config)
+  const { cancelWork } = options
+  // The revoking itself never depends on the gateway, which may be stopped, or hung.
+  const id = withGrants(config, (grants, store) =>
+    new Revocations({ store, grants, audit: new AuditLog(store) }).revoke(token, cancelWork),
+  )
+  if (!options.json) console.log(`Revoked ${id}.`)
+  const withdrawn = cancelWork ? await withdrawWork(config, id) : undefined
+  if (withdrawn?.failed) process.exitCode = 1
+  if (options.json) return printJson(withdrawn ?? { id, revoked: true })
+  if (withdrawn?.jobs) {
+    printEndedJobs(withdrawn.jobs)
+    const failed = withdrawn.failed?.join(', ')
+    if (failed)
+      console.log(`What it queued in ${failed} could not be withdrawn. The gateway’s log says why.`)
+    else console.log('What it queued is withdrawn. What an agent has already been given is not.')
+  } else if (cancelWork)
+    console.log('The gateway is not running. Its work is ended when that starts.')
+  else
+    console.log(`Its jobs and queued tasks go on. To end them, run this again with --cancel-work.`)
+}
+
+async function withdrawWork(config: Config, token: string) {
+  try {
+    const { result } = await callTool(config, 'revoke_token', { token, cancelWork: true })
+    return result as Static<typeof Revoked>
+  } catch (error) {
+    if (codeOf(error) === 'GATEWAY_OFFLINE') return undefined
+    throw error
   }
-  if (options.json) printJson({ id, revoked: true })
-  else console.log(`Revoked ${id}.`)
 }
 
 /** Filed under the token's id, so that `gangway audit --account ID` shows its whole life. */
@@ -121,6 +146,6 @@ function requireKnown(kind: string, names: string[] | undefined, known: string[]
 async function publishedUrl(config: Config): Promise<string> {
   const { result } = await askAny(config, 'publishedUrl', undefined)
   if (result !== null) return result
-  const fix = 'Give transport-relay a `url` and `publish: true`, and restart the gateway.'
+  const fix = 'Give transport-relay a `url` and `publish: true`, and run `gangway reload`.'
   throw new GangwayError('INVALID_CONFIG', 'A --remote token needs a published gateway.', fix)
 }

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Static, TObject } from 'typebox'
+import Type, { type Static, type TObject } from 'typebox'
 import { redact } from '../audit/summarise.js'
 import { printableName, type Principal } from '../auth/caller.js'
 import type { Computer } from '../computer/computer.js'
@@ -12,7 +12,7 @@ import { Checker } from '../schema/checker.js'
 import type { Store } from '../store/store.js'
 import type { ToolRegistry } from '../tools/registry.js'
 import type { ToolContext } from '../tools/tool.js'
-import { GatewayRunner, LOST } from './gateway-runner.js'
+import { GatewayRunner, LOST, type AskRunner } from './gateway-runner.js'
 import { Job, START, type KnownKind } from './job.js'
 import type { JobKind, JobReply, JobRequest, JobStarter } from './kind.js'
 import { launch } from './launch.js'
@@ -27,6 +27,13 @@ const SWEEP_INTERVAL_MS = 3_600_000
 const UNREACHED = new Set(['COMPUTER_OFFLINE', 'OUTCOME_UNKNOWN', 'WRONG_MACHINE', 'CANCELLED'])
 export const isUnreached = (error: unknown) => UNREACHED.has(codeOf(error) ?? '')
 
+export const EndedJobs = Type.Object({
+  cancelled: Type.Array(Type.String()),
+  pending: Type.Array(Type.String(), {
+    description: 'These could not be reached, and are ended when their computers are.',
+  }),
+})
+
 /** The jobs of every kind, on every computer. */
 export class Jobs {
   readonly #records: JobRecords
@@ -34,6 +41,7 @@ export class Jobs {
   readonly #kinds = new Map<string, KnownKind>()
   /** Asking the helper about a job that has not begun prevents it from beginning, so these are skipped. */
   readonly #starting = new Map<string, Promise<unknown>>()
+  readonly #linked = new Map<string, Computer>()
 
   constructor(
     store: Store,
@@ -58,7 +66,7 @@ export class Jobs {
       return new Job(record, kind, this.#records, onComputerOf(record, context), this.#inGateway)
     }
     return {
-      start: (request, { computer }) => this.#start(tool, request, computer),
+      start: (request, context) => this.#start(tool, request, context),
       wait: async (id, waitMs, context) => waitOrLeave(open(id, context), waitMs),
       async cancel(id, context) {
         const job = open(id, context)
@@ -100,8 +108,39 @@ export class Jobs {
     for (const id of await helperOf(computer)('endedJobs', { ids })) this.#records.markEnded(id)
   }
 
+  /** Cancels every running job, or one caller's. */
+  async cancelAll(callerId?: string): Promise<Static<typeof EndedJobs>> {
+    this.markForCancelling(callerId)
+    const cancelled = await this.#cancelMarked()
+    return { cancelled, pending: this.#records.toCancel().map(({ id }) => id) }
+  }
+
+  /** They are cancelled when their computers next connect. */
+  markForCancelling(callerId?: string): void {
+    this.#records.markForCancelling(callerId)
+  }
+
+  /** Returns those that this ended. One that cannot be reached stays marked. */
+  async #cancelMarked(): Promise<string[]> {
+    const cancel = async ({ id, computer: name, outcome }: JobRecord) => {
+      await this.#starting.get(id)
+      const computer = this.#linked.get(name)
+      const ask: AskRunner | undefined =
+        outcome === null ? computer && helperOf(computer) : this.#inGateway.ask
+      if (!ask) return []
+      const { state } = await ask('cancelJob', { id }, { acts: true })
+      this.#records.markEnded(id)
+      return state === 'cancelled' ? [id] : []
+    }
+    const marked = this.#records.toCancel()
+    return (await Promise.all(marked.map((job) => cancel(job).catch(() => [])))).flat()
+  }
+
   /** Looks after a computer's jobs for as long as it is connected. */
   async follow(computer: Computer, signal: AbortSignal): Promise<void> {
+    this.#linked.set(computer.name, computer)
+    signal.addEventListener('abort', () => this.#linked.delete(computer.name))
+    await this.#cancelMarked()
     for (;;) await this.#sweep(computer).then(() => sleep(SWEEP_INTERVAL_MS, undefined, { signal }))
   }
 
@@ -115,7 +154,11 @@ export class Jobs {
     for (const id of ids) this.#records.remove(id)
   }
 
-  async #start(tool: string, request: JobRequest<unknown>, computer: Computer): Promise<string> {
+  async #start(
+    tool: string,
+    request: JobRequest<unknown>,
+    { computer, caller }: ToolContext,
+  ): Promise<string> {
     const { label, data } = request
     // Trouble with old jobs must not stop a new one. If the computer is away, launching says so.
     await this.#sweep(computer).catch(() => undefined)
@@ -128,6 +171,7 @@ export class Jobs {
       id,
       tool,
       computer: computer.name,
+      callerId: caller.id,
       label: printableName(redact(label, this.secrets)),
       data: JSON.stringify(data),
       startedAt: new Date().toISOString(),

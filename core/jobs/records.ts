@@ -12,6 +12,8 @@ const MIGRATIONS = [
     endSeenAt TEXT
   ) STRICT`,
   'ALTER TABLE jobs ADD COLUMN outcome TEXT',
+  `ALTER TABLE jobs ADD COLUMN callerId TEXT;
+  ALTER TABLE jobs ADD COLUMN toCancel INTEGER NOT NULL DEFAULT 0`,
 ]
 
 export interface JobRecord {
@@ -26,6 +28,8 @@ export interface JobRecord {
   confirmed: number
   /** Null for a job on a computer. For one in the gateway, how it ended, as JSON. */
   outcome: string | null
+  /** Who started it. Null in a record from before this was kept. */
+  callerId: string | null
 }
 
 /** The jobs that this gateway has asked for. How each one fares is known only on its computer. */
@@ -35,8 +39,8 @@ export class JobRecords {
   }
 
   add(job: Omit<JobRecord, 'confirmed'>): void {
-    const columns = 'id, tool, computer, label, data, startedAt, outcome'
-    const values = '@id, @tool, @computer, @label, @data, @startedAt, @outcome'
+    const columns = 'id, tool, computer, label, data, startedAt, outcome, callerId'
+    const values = '@id, @tool, @computer, @label, @data, @startedAt, @outcome, @callerId'
     this.store.db.prepare(`INSERT INTO jobs (${columns}) VALUES (${values})`).run(job)
   }
 
@@ -55,6 +59,17 @@ export class JobRecords {
     const latest = `SELECT id FROM jobs WHERE ${ended} ORDER BY endSeenAt DESC, rowid DESC LIMIT ?`
     const condition = `${ended} AND (endSeenAt < ? OR id NOT IN (${latest}))`
     return this.#select(condition, computer, before.toISOString(), computer, keep)
+  }
+
+  /** Marks the open jobs, or one caller's, as to be cancelled. */
+  markForCancelling(callerId?: string): void {
+    const mark = `UPDATE jobs SET toCancel = 1
+      WHERE endSeenAt IS NULL AND (@callerId IS NULL OR callerId = @callerId)`
+    this.store.db.prepare(mark).run({ callerId })
+  }
+
+  toCancel(): JobRecord[] {
+    return this.#select('toCancel AND endSeenAt IS NULL ORDER BY rowid')
   }
 
   confirm(id: string): void {

@@ -66,6 +66,7 @@ export function jobTools(jobs: Jobs): Tool[] {
     title: 'Cancel a job',
     description: 'Ends a job and all that it started. One that has already ended keeps its state.',
     effect: 'control',
+    whilePaused: () => true,
     input: Type.Object({ job: JobId }),
     output: Type.Object({ job: Type.String(), state: JobState }),
     async run({ job: id }, context) {

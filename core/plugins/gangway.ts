@@ -12,6 +12,7 @@ import type { Webhook } from '../events/webhook.js'
 import type { JobKind, JobStarter } from '../jobs/kind.js'
 import type { Published } from '../auth/publication.js'
 import type { Prompt, Resource } from '../mcp/catalog.js'
+import type { Hook } from '../oversight/hooks.js'
 import type { Checks } from '../status/check.js'
 import type { Tool } from '../tools/tool.js'
 
@@ -47,6 +48,21 @@ export interface Gangway {
   addOfflineAdvice(advise: (computer: string) => string | undefined): void
   /** Globs that `read_file` must refuse. One that matches a folder covers all that is in it. */
   addSecretPaths(globs: readonly string[]): void
+
+  /** Judges each call before it runs, but for the owner's tools. One that throws or takes 5 s denies. */
+  addHook(hook: Hook): void
+  /** While the owner has paused the gateway, hold back whatever would act outside a tool call. */
+  readonly paused: boolean
+  onResume(listener: () => void | Promise<void>): void
+  /**
+   * Drop what this caller queued and is not yet delivered: the owner has revoked its token with
+   * `--cancel-work`. It has 15 s. It may be called before `onReady`, and twice for one caller.
+   */
+  onWithdraw(withdraw: (callerId: string) => void | Promise<void>): void
+  /** Runs once every plugin has loaded, to check options that name tools or computers. */
+  onLoaded(check: (loaded: Loaded) => void): void
+  /** An error that names the config's line. `path` is within this plugin's options, and `text` continues a sentence about it. */
+  mistake(path: readonly (string | number)[], text: string): Error
 
   /** Runs, for up to 15 s, when a computer connects, and before each `keeper ensure` returns. */
   onConnect(work: (computer: Computer, signal: AbortSignal) => Promise<void>): void
@@ -93,6 +109,11 @@ export interface Gangway {
   dialIn(transport: string): DialIn
   /** For a transport that serves the gateway's `/mcp` at another URL. */
   publish(url: string): Published
+}
+
+export interface Loaded {
+  tools: readonly Pick<Tool, 'name' | 'effect' | 'ownerOnly' | 'whilePaused'>[]
+  computers: readonly string[]
 }
 
 /** What waits for the owner now. Keys are the plugin's own. */
@@ -171,6 +192,11 @@ export interface CommandContext {
   call: (tool: string, input?: object) => Promise<Record<string, unknown>>
   /** The origin at which this machine reaches the gateway. */
   readonly localUrl: string
+  /** Reads a plugin's options from the config file, which a running gateway may not have read yet. */
+  readOptions: <Schema extends TObject>(
+    plugin: string,
+    schema: Schema,
+  ) => { options: Static<Schema>; computers: string[]; mistake: Gangway['mistake'] } | undefined
   /** These two show control characters, instead of letting the terminal obey them. */
   printTable: (header: string[], rows: (string | number | null)[][]) => void
   printJson: (value: unknown) => void

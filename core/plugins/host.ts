@@ -39,6 +39,15 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
     addOfflineAdvice: (advise) => void fleet.offlineAdvice.push(advise),
     addSecretPaths: (globs) => void fleet.secretPaths.push(...globs),
 
+    addHook: (hook) => core.hooks.add(hook, plugin),
+    get paused() {
+      return core.pause.isOn
+    },
+    onResume: (listener) => void core.pause.onResume.push(listener),
+    onWithdraw: (withdraw) => void core.tokens.onWithdraw.push({ withdraw, plugin }),
+    onLoaded: (check) => void core.onLoaded.push(check),
+    mistake: (path, text) => config.document.mistake(['plugins', plugin.name, ...path], text),
+
     onConnect: (work) => void connectWork.onConnect.push(work),
     whileLinked: (work) => void connectWork.whileLinked.push(work),
 

@@ -72,6 +72,11 @@ export async function loadPlugins(app: FastifyInstance, core: Services) {
   }
 }
 
+export function announceLoaded({ tools, fleet, onLoaded }: Services): void {
+  const computers = fleet.links.map(({ name }) => name)
+  for (const check of onLoaded) check({ tools: tools.all().map(({ tool }) => tool), computers })
+}
+
 /**
  * A plugin that shares its decorators runs on the root instance, as its neighbours do. It is given a
  * view of that instance in which `gangway` and `log` are its own, whenever it uses them.

@@ -18,6 +18,7 @@ const CHECK_DEADLINE_MS = 4000
 
 export const Report = Type.Object({
   ok: Type.Boolean(),
+  paused: Type.Optional(Type.Boolean()),
   checks: Type.Array(Check, { description: 'Of the gateway itself.' }),
   computers: Type.Array(
     Type.Object({
@@ -57,7 +58,13 @@ export class Status {
   })
 
   constructor(
-    private readonly core: { store: Store; fleet: Fleet; jobs: Jobs; pipeline: Pipeline },
+    private readonly core: {
+      store: Store
+      fleet: Fleet
+      jobs: Jobs
+      pipeline: Pipeline
+      pause: { isOn: boolean }
+    },
   ) {}
 
   async #report(chosen: readonly Computer[], caller: Caller) {
@@ -65,10 +72,11 @@ export class Status {
       Promise.all(this.gatewayChecks.map(({ owner, run }) => runCheck(owner, run))),
       Promise.all(chosen.map((computer) => this.#examine(computer, caller))),
     ])
-    const { store, pipeline } = this.core
+    const { store, pipeline, pause } = this.core
     const checks = [...own.flat(), ...checkStore(store), ...checkShares(pipeline.shares, caller)]
     const all = [...checks, ...computers.flatMap((computer) => computer.checks)]
-    return { ok: all.every((check) => check.ok || check.optional), checks, computers }
+    const ok = all.every((check) => check.ok || check.optional)
+    return { ok, paused: pause.isOn || undefined, checks, computers }
   }
 
   async #examine(computer: Computer, caller: Caller) {

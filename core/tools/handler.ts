@@ -68,7 +68,8 @@ async function settle({ tool, input, control, context }: HandlerRun): Promise<Ou
       abandoned,
     ])
     if (!isRecord(result)) throw new Error('The handler did not return an object')
-    return { ok: true, result: bound(result), images }
+    // The limit is for a model's sake. The owner must see all of what is to be approved.
+    return { ok: true, result: tool.ownerOnly ? result : bound(result), images }
   } catch (error) {
     if (error instanceof GangwayError) return failure(inContext(error, tool, signal))
     if (signal.aborted)

@@ -10,7 +10,7 @@ import { runHandler } from './handler.js'
 import { auditWord, failure, withoutAdviceOn, type Outcome } from './outcome.js'
 import { checkInput, type RegisteredTool, type ToolRegistry } from './registry.js'
 import { ResendGuard, type Delivery } from './resend-guard.js'
-import { Shares } from './shares.js'
+import { Shares, type RunningCall } from './shares.js'
 import type { Tool } from './tool.js'
 
 /** An acting call tries again after each of these, in case the database was locked only briefly. */
@@ -36,6 +36,10 @@ export interface ValidCall {
   input: Record<string, unknown>
   /** The computer that it names, or else the caller's default. */
   computer: string
+  /** All that it may reach. */
+  computers: string[]
+  control: AbortController
+  progress: (message: string) => void
   /** Adds to the call's audit entry. */
   audit: (details: object) => void
 }
@@ -44,7 +48,6 @@ interface Prepared extends ValidCall {
   call: Call
   entry: RegisteredTool
   links: [Link, ...Link[]]
-  control: AbortController
   /** The call's audit entry, as it stands now. */
   event: (outcome: string, computer?: string) => AuditEvent
 }
@@ -59,6 +62,7 @@ export class Pipeline {
   readonly shares: Shares
   readonly #resends: ResendGuard
   readonly #unfinished = new Set<Promise<Outcome>>()
+  readonly #admitted = new Map<RunningCall, Promise<Outcome>>()
   #stopping = false
 
   constructor(
@@ -87,6 +91,18 @@ export class Pipeline {
     } finally {
       this.#unfinished.delete(processing)
     }
+  }
+
+  /** Cancels the chosen calls, waits until they have outcomes, and returns how many there were. */
+  async cancel(reason: GangwayError, chosen: (call: RunningCall) => boolean): Promise<number> {
+    this.shares.end(reason, chosen)
+    return this.waitFor(chosen)
+  }
+
+  /** Waits for the chosen ones of the calls that are running now, and returns how many there were. */
+  async waitFor(chosen: (call: RunningCall) => boolean): Promise<number> {
+    const running = [...this.#admitted].filter(([call]) => chosen(call))
+    return (await Promise.allSettled(running.map(([, outcome]) => outcome))).length
   }
 
   /** Refuses new calls, cancels those in flight, and waits until they have outcomes. */
@@ -122,6 +138,8 @@ export class Pipeline {
         tool: entry.tool,
         input,
         computer,
+        computers: entry.tool.allComputers ? links.map((link) => link.name) : [computer],
+        progress: call.progress ?? (() => undefined),
         audit: (more) => (details = { ...details, ...more }),
         call,
         entry,
@@ -152,10 +170,15 @@ export class Pipeline {
       throw new GangwayError('GATEWAY_OFFLINE', problem, 'Try again once it is back.')
     }
     const leave = this.shares.enter(prepared)
-    try {
+    const outcome = (async () => {
       for (const guard of this.guards) await guard(prepared)
-      return await run()
+      return run()
+    })()
+    this.#admitted.set(prepared, outcome)
+    try {
+      return await outcome
     } finally {
+      this.#admitted.delete(prepared)
       leave()
     }
   }
@@ -201,7 +224,7 @@ export class Pipeline {
     }
   }
 
-  async #run({ call, entry, principal, tool, input, links, control, audit, event }: Prepared) {
+  async #run({ progress, entry, principal, tool, input, links, control, audit, event }: Prepared) {
     const { fleet, tools } = this.core
     // A tool may look beyond the default computer, and the audit log says which it used.
     const used = new Set<string>()
@@ -215,7 +238,7 @@ export class Pipeline {
         computer,
         computers: [computer, ...links.slice(1).map(handle)],
         computerNamed: (name) => handle(fleet.choose(principal, name)[0]),
-        progress: call.progress ?? (() => undefined),
+        progress,
         caller: principal,
         mayCall: (name) => tools.mayCall(name, principal),
         audit,

@@ -12,6 +12,7 @@ const REVOCATION_POLL_MS = 200
 export interface RunningCall {
   principal: Principal
   tool: Tool
+  input: Record<string, unknown>
   control: AbortController
 }
 

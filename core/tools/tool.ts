@@ -19,6 +19,8 @@ export interface Tool<Input extends TObject = TObject, Output extends TObject = 
   output: Output
   /** Only the command line and the board can call it. `/mcp` neither lists nor runs it. */
   ownerOnly?: true
+  /** Whether this call of a tool that acts may run while the gateway is paused, as it only stops things. */
+  whilePaused?(input: Static<Input>): boolean
   /** It looks at all of `context.computers`, so its `computer` is described as having no default. */
   allComputers?: true
   /** Published as its `_meta`. */

@@ -1,0 +1,39 @@
+import Type from 'typebox'
+import { GangwayError } from '../protocol/errors.js'
+import { parseTime } from '../times.js'
+import { defineTool } from '../tools/tool.js'
+import type { AuditLog } from '../audit/log.js'
+
+const Filter = (description: string) => Type.Optional(Type.String({ minLength: 1, description }))
+
+export const auditTool = (audit: AuditLog) =>
+  defineTool({
+    name: 'read_audit',
+    title: 'Read the audit log',
+    description:
+      'Gives the newest entries that match, oldest first. Name a computer to see only its entries.',
+    effect: 'read',
+    ownerOnly: true,
+    allComputers: true,
+    input: Type.Object({
+      since: Filter('An age such as 12h, or an ISO time.'),
+      until: Filter('The same.'),
+      tool: Filter('A tool, or an event such as sign-in.'),
+      account: Filter('A token’s name or id, or an address.'),
+      limit: Type.Integer({ minimum: 1, maximum: 1000, default: 50 }),
+    }),
+    output: Type.Object({
+      entries: Type.Array(Type.Object({}, { additionalProperties: true })),
+      omitted: Type.Integer({ description: 'How many older entries also match.' }),
+    }),
+    // The rest includes `computer`, which core adds to every tool's input.
+    run: ({ since, until, ...rest }) =>
+      audit.read({ ...rest, since: toTime('since', since), until: toTime('until', until) }),
+  })
+
+function toTime(name: string, text: string | undefined): string | undefined {
+  const time = text && parseTime(text)
+  if (text === undefined || time) return time
+  const fix = 'Write an age such as 12h, or a time such as 2026-12-01T09:00Z.'
+  throw new GangwayError('INVALID_ARGUMENTS', `${name} is not a time.`, fix)
+}

@@ -1,0 +1,157 @@
+import { parse, type Word as WordNode } from 'unbash'
+import type { SimpleCommand } from './parse.js'
+import { abbreviates, baseName, type Word } from './words.js'
+
+/** Longer runs of letters are options in their own right, such as find's -delete. */
+const SHORT_OPTIONS = /^-[A-Za-z]{1,3}$/
+
+/** A word of a rule, in which `*` stands for any text. */
+class Pattern {
+  readonly #pieces: string[]
+
+  constructor(readonly text: string) {
+    this.#pieces = text.split('*')
+  }
+
+  /** A regular expression with several stars could take minutes over a long argument. */
+  test(text: string): boolean {
+    if (this.#pieces.length === 1) return text === this.text
+    const [first = '', ...rest] = this.#pieces
+    const last = rest.pop() ?? ''
+    if (!text.startsWith(first)) return false
+    let at = first.length
+    for (const piece of rest) {
+      at = text.indexOf(piece, at)
+      if (at === -1) return false
+      at += piece.length
+    }
+    return text.length - last.length >= at && text.endsWith(last)
+  }
+
+  /** Whether an argument is this word, also as `-r` is in `-fr` and `--force` in `--force=yes`. */
+  isIn({ text }: Word): boolean {
+    if (this.isLetter) return /^-[A-Za-z\d]+/.exec(text)?.[0].includes(this.text.charAt(1)) ?? false
+    return this.test(text) || (text.startsWith('--') && this.test(text.replace(/=.*/s, '')))
+  }
+
+  /** Whether an argument that is not plainly this word may yet turn out to be. */
+  mayBe({ text, unknown }: Word): boolean {
+    const [first = ''] = this.#pieces
+    if (!unknown) return abbreviates(text, first)
+    const { start, end } = unknown
+    if (this.isLetter) return /^(-[A-Za-z\d]*)?$/.test(start) && /^-?[A-Za-z\d]*$/.test(end)
+    const last = this.#pieces.at(-1) ?? ''
+    const isOpen = this.#pieces.length > 1
+    const startFits = first.startsWith(start) || (isOpen && start.startsWith(first))
+    // A final star would let any ending fit, but `*.js` is not meant to be `--force.js`.
+    const endFits = last.endsWith(end) || (isOpen && end.endsWith(last) && !first.startsWith('-'))
+    return startFits && endFits
+  }
+
+  get isLetter(): boolean {
+    return /^-[A-Za-z]$/.test(this.text)
+  }
+}
+
+/** A `deny` or `ask` rule: a program's base name, and words that must all be among its arguments. */
+export class Restriction {
+  readonly #program: Pattern
+  readonly #words: Pattern[]
+
+  /** Throws if the rule could never match. The message continues a sentence about the rule. */
+  constructor(readonly text: string) {
+    const [program = '', ...words] = splitRule(text)
+    if (program.includes('/'))
+      throw new Error(
+        `names a path, but programs go by base name. Write ${baseName({ text: program }) || 'the name'} alone.`,
+      )
+    this.#program = new Pattern(program)
+    this.#words = words
+      .flatMap((word) =>
+        SHORT_OPTIONS.test(word) ? Array.from(word.slice(1), (letter) => `-${letter}`) : word,
+      )
+      .map((word) => new Pattern(word))
+  }
+
+  /** `maybe` if that depends on what a variable, a glob or an abbreviation turns out to be. */
+  match({ program, words }: SimpleCommand): 'yes' | 'maybe' | 'no' {
+    if (!this.#program.test(program)) return 'no'
+    const args = words.slice(1)
+    const missing = this.#words.filter((word) => !args.some((arg) => word.isIn(arg)))
+    if (missing.length === 0) return 'yes'
+    if (!missing.every((word) => args.some((arg) => word.mayBe(arg)))) return 'no'
+    // One quoted variable is one argument. It can hold many short options, but only one other word.
+    const candidates = args.filter((arg) => missing.some((word) => word.mayBe(arg)))
+    const needed = new Set(missing.map((word) => (word.isLetter ? '-' : word.text))).size
+    return candidates.length >= needed || candidates.some((arg) => arg.unknown?.several)
+      ? 'maybe'
+      : 'no'
+  }
+
+  /** Whether its program and all its words are among these, which come from code in any language. */
+  isMentioned(words: Word[]): boolean {
+    return (
+      words.some((word) => this.#program.test(baseName(word) ?? '')) &&
+      this.#words.every((pattern) => words.some((word) => pattern.isIn(word)))
+    )
+  }
+}
+
+/** An `allow` rule: the words with which a command must start. */
+export class Permission {
+  readonly #words: Pattern[]
+
+  constructor(readonly text: string) {
+    this.#words = splitRule(text).map((word) => new Pattern(word))
+  }
+
+  covers(command: SimpleCommand): boolean {
+    const { words, acting } = command
+    if (words.some((word) => word.unknown)) return false
+    const isNamed = ({ text }: Word) => this.#words.some((word) => word.text === text)
+    // A rule such as `sudo systemctl restart app` also covers the command that it spells out.
+    for (let outer: SimpleCommand | undefined = command; outer; outer = outer.wrapper) {
+      const at = outer.words.findIndex((word) => word === words[0])
+      if (at !== -1 && at < this.#words.length && this.#starts(outer.words))
+        return acting.every(isNamed)
+    }
+    return false
+  }
+
+  #starts(words: Word[]): boolean {
+    return this.#words.every((pattern, at) => pattern.test(words[at]?.text ?? ''))
+  }
+}
+
+function splitRule(text: string): string[] {
+  const { commands, errors } = parse(text)
+  const [statement, another] = commands
+  if (!statement && !errors?.length)
+    throw new Error('is empty. Write a program’s name, or remove it.')
+  const command = statement?.command
+  const isPlain =
+    command?.type === 'Command' && !another && !errors?.length && !statement?.background
+  if (!isPlain || !command.name || command.prefix.length + command.redirects.length > 0) {
+    throw new Error(
+      'could never match, because each command is judged by itself. Write one program and its ' +
+        'arguments, with no pipe, redirection, bracket or assignment.',
+    )
+  }
+  const words = [command.name, ...command.args]
+  if (words.some((word) => word.type === 'Word' && expands(word)))
+    throw new Error(
+      'could never match, because * is its only wildcard. Spell the rest out, or quote it.',
+    )
+  if (/^-|[,:]$|\s|^$/.test(command.name.value) || /[“”‘’–—\u00a0]/.test(text))
+    throw new Error(
+      'could never match. Start with one program’s name, and use plain quotes, dashes and spaces.',
+    )
+  return words.map((word) => (word.type === 'Word' ? word.value : word.text))
+}
+
+function expands({ parts = [] }: WordNode): boolean {
+  return parts.some((part) => {
+    if (part.type === 'DoubleQuoted') return part.parts.some(({ type }) => type !== 'Literal')
+    return part.type === 'Glob' ? part.kind !== 'star' : !('value' in part)
+  })
+}

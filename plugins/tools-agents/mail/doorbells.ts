@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events'
+import type { Gangway, Posted, Webhook } from 'gangway-mcp/plugin'
 import { normalise } from '../roster/match.js'
 import type { Roster } from '../roster/roster.js'
 import { fieldAt, oneLine, parseJson, textAt } from '../sources/fields.js'
 import type { Agent } from '../sources/source.js'
 import type { MailOptions } from './options.js'
-import { Endpoint, type Posted } from './post.js'
 import type { Database } from './tables.js'
 import type { Ring, Task, Tasks } from './tasks.js'
 
@@ -21,7 +21,7 @@ export interface RingOutcome {
 interface Bell {
   /** Its key in the config. */
   label: string
-  endpoint: Endpoint
+  webhook: Webhook
   secrets: string[]
   pausedUntil: number
 }
@@ -33,6 +33,7 @@ export class Doorbells {
   readonly #stop = new AbortController()
 
   constructor(
+    gangway: Gangway,
     options: MailOptions['doorbells'],
     private readonly roster: Roster,
     private readonly tasks: Tasks,
@@ -41,10 +42,10 @@ export class Doorbells {
     setMaxListeners(0, this.#stop.signal)
     this.#bells = Object.entries(options).map(([label, { url, key: typed = '' }]) => {
       const key = typed.trim().replace(/^Bearer +/i, '')
-      const endpoint = new Endpoint(`doorbells.${label}.url`, url, key)
+      const webhook = gangway.webhook(`doorbells.${label}.url`, url, key)
       const { href, pathname, search } = new URL(url)
       const secrets = [key, href, pathname, search].filter((secret) => secret.length > 1)
-      return { label, endpoint, secrets, pausedUntil: 0 }
+      return { label, webhook, secrets, pausedUntil: 0 }
     })
   }
 
@@ -115,7 +116,7 @@ export class Doorbells {
 
     const body = JSON.stringify({ event: 'gangway.task', taskId })
     const headers = { 'content-type': 'application/json' }
-    const posted = await bell.endpoint.post(body, headers, this.#stop.signal)
+    const posted = await bell.webhook.post(body, headers, this.#stop.signal)
     if (posted.answered && isRateLimit(posted)) {
       const pauseMs = Math.min(posted.retryAfterMs ?? PAUSE_WHEN_LIMITED_MS, HOUR_MS)
       bell.pausedUntil = performance.now() + pauseMs

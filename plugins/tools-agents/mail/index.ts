@@ -5,7 +5,6 @@ import { nameOf, type Roster } from '../roster/roster.js'
 import { agentReplies } from './agent-replies.js'
 import { cancelTask } from './cancel-task.js'
 import { agentMailSetup } from './mail-setup.js'
-import { announceReplies } from './notices.js'
 import { checkComputers, type MailOptions } from './options.js'
 import { Mail } from './mail.js'
 import { sendTask } from './send-task.js'
@@ -16,7 +15,7 @@ import type { OpenCount } from './tasks.js'
 export function addMail(app: FastifyInstance, options: MailOptions, roster: Roster) {
   const { gangway } = app
   const db = gangway.migrate('tools-agents/mail', MIGRATIONS)
-  const mail = new Mail(options, db, roster, announceReplies(app, db, options.notify), app.log)
+  const mail = new Mail(app, options, db, roster)
 
   gangway.onConnect((computer) => mail.deliver(computer))
   gangway.whileLinked((computer, linked) => mail.serve(computer, linked))

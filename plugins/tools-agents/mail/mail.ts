@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { FastifyBaseLogger } from 'fastify'
+import type { FastifyInstance } from 'fastify'
 import { GangwayError, type Computer } from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
 import type { Roster } from '../roster/roster.js'
@@ -7,6 +7,7 @@ import { OutboxWatcher } from './outbox-watcher.js'
 import { Delivery } from './delivery.js'
 import { Doorbells } from './doorbells.js'
 import { MailDirs, mailboxAt } from './mailbox.js'
+import { announceReplies } from './notices.js'
 import type { MailOptions } from './options.js'
 import { Replies } from './replies.js'
 import type { Database } from './tables.js'
@@ -28,16 +29,15 @@ export class Mail {
   readonly #watchers = new Map<string, Promise<OutboxWatcher>>()
 
   constructor(
+    private readonly app: FastifyInstance,
     options: MailOptions,
     db: Database,
     readonly roster: Roster,
-    onReply: (task: Task) => void,
-    private readonly log: FastifyBaseLogger,
   ) {
     this.tasks = new Tasks(db)
     this.dirs = new MailDirs(options.mailDir)
-    this.doorbells = new Doorbells(options.doorbells, roster, this.tasks, db)
-    this.replies = new Replies(db, this.tasks, roster, onReply)
+    this.doorbells = new Doorbells(app.gangway, options.doorbells, roster, this.tasks, db)
+    this.replies = new Replies(db, this.tasks, roster, announceReplies(app, db, options.notify))
     this.#delivery = new Delivery(this.tasks, this.dirs)
   }
 
@@ -130,6 +130,6 @@ export class Mail {
   }
 
   #report(error: unknown): void {
-    this.log.warn({ err: error }, 'mail could not be handled')
+    this.app.log.warn({ err: error }, 'mail could not be handled')
   }
 }

@@ -233,12 +233,13 @@ export class Tasks extends EventEmitter<{ change: [computers: string[]] }> {
     )
   }
 
-  /** Whether an agent has been sent a task since `time`, or has a task's question open. */
+  /** Whether an agent has been sent a task since `time`, or has a task's question open from about then. */
   isInTouch({ computer, agentId }: Address, time: string): boolean {
     const where = `INDEXED BY agents_tasks_agent WHERE agentId = ? AND computer = ?
-      AND ((sentAt > ? AND status != 'cancelled') OR (isOpen AND status = 'question'))
+      AND ((sentAt > ? AND status != 'cancelled')
+        OR (isOpen AND status = 'question' AND abs(unixepoch(repliedAt) - unixepoch(?)) < 600))
       ORDER BY changed DESC LIMIT 1`
-    return this.#select(where, agentId, computer, time).length > 0
+    return this.#select(where, agentId, computer, time, time).length > 0
   }
 
   /** If the task answered a question, that question is open again. */

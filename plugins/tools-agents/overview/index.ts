@@ -1,19 +1,36 @@
 import type { FastifyInstance } from 'fastify'
 import type { Tasks } from '../mail/tasks.js'
-import type { Roster } from '../roster/roster.js'
+import { nameOf, type Roster } from '../roster/roster.js'
+import { excerpt } from '../sources/fields.js'
 import { Needs } from './needs.js'
 import { PROMPTS } from './prompts.js'
 import { overview } from './tool.js'
-import { Watcher } from './watcher.js'
+import { Watcher, type WatcherParts } from './watcher.js'
 
 /** Watches every linked computer, raises needs from what it sees, and returns the tool that shows it. */
 export function addOverview(app: FastifyInstance, roster: Roster, tasks: Tasks, overdueMs: number) {
   const { gangway, log } = app
   const needs = new Needs(gangway, roster, tasks, overdueMs, log)
   const watchers = new Map<string, Watcher>()
+  const parts: WatcherParts = {
+    roster,
+    log,
+    onChange: (computer) => needs.recheck(computer),
+    onFinished: (computer, agent, message) =>
+      gangway.events.emit({
+        type: 'agent.finished',
+        summary: `${nameOf(agent)} finished: ${excerpt(message, 200)}`,
+        computer,
+        agent: nameOf(agent),
+        agentId: agent.id,
+        audience: { tool: 'agent_transcript' },
+        // A Bot's own app has told its owner already.
+        quiet: true,
+      }),
+  }
 
   gangway.whileLinked(async (computer, linked) => {
-    const watcher = new Watcher(computer, { roster, log, onChange: (name) => needs.recheck(name) })
+    const watcher = new Watcher(computer, parts)
     watchers.set(computer.name, watcher)
     try {
       await watcher.run(linked)

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto'
 import type { FastifyBaseLogger } from 'fastify'
-import type { Gangway } from 'gangway-mcp/plugin'
+import type { Gangway, NewNeed } from 'gangway-mcp/plugin'
 import { DAY_MS, type Task, type Tasks } from '../mail/tasks.js'
 import { nameOf, type Roster } from '../roster/roster.js'
 import type { Status } from '../roster/statuses.js'
@@ -14,8 +14,6 @@ const RECHECK_MS = 30_000
 const MAX_TASK_NEEDS = 100
 const SUMMARY_CHARS = 140
 const QUESTION_CHARS = 1000
-
-type Need = Parameters<Gangway['needs']['raise']>[0]
 
 /**
  * Raises the needs of agents and tasks. They are worked out afresh from what is stored, under keys that
@@ -70,7 +68,7 @@ export class Needs {
     }
   }
 
-  #ofTasks(computer: string): Need[] {
+  #ofTasks(computer: string): NewNeed[] {
     const silent = this.tasks.silentSince(
       computer,
       later(new Date().toISOString(), -this.overdueMs),
@@ -79,7 +77,7 @@ export class Needs {
     return [...replied.map(ofReply), ...silent.map(ofSilence)]
   }
 
-  #ofAgents(computer: string): Need[] {
+  #ofAgents(computer: string): NewNeed[] {
     return this.roster.sources.flatMap((source) =>
       [...this.roster.statuses.of(computer, source.name)].flatMap(([id, status]) => {
         const { question } = status
@@ -98,7 +96,7 @@ export class Needs {
 
 function ofStatus(agent: string, { question, error, failing, lastActiveAt, running }: Status) {
   const needs: Pick<
-    Need,
+    NewNeed,
     'key' | 'kind' | 'summary' | 'since' | 'expiresAt' | 'question' | 'guessed'
   >[] = []
   const isWithin = (ms: number, time = lastActiveAt) => Date.now() - Date.parse(time ?? '') < ms
@@ -134,7 +132,7 @@ function ofStatus(agent: string, { question, error, failing, lastActiveAt, runni
   return needs
 }
 
-function ofReply(task: Task): Need {
+function ofReply(task: Task): NewNeed {
   const { agent, taskId, status, replyNumber } = task
   const [reply, since] = [task.reply ?? '', task.repliedAt ?? undefined]
   const said = oneLine(reply, SUMMARY_CHARS)
@@ -148,7 +146,7 @@ function ofReply(task: Task): Need {
   return { ...need, kind: 'failed', summary, expiresAt: since && later(since, DAY_MS) }
 }
 
-function ofSilence(task: Task): Need {
+function ofSilence(task: Task): NewNeed {
   const { agent, status, text, sentAt, repliedAt } = task
   const what = status === 'queued' ? 'has not received' : 'has not answered'
   const summary = `${agent} ${what} the task ${task.taskId}: ${oneLine(text ?? '', SUMMARY_CHARS)}`

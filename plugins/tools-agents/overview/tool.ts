@@ -145,12 +145,18 @@ export function overview({ gangway, roster, needs, watchers }: Parts): Tool {
       const news = await awaitEvents(gangway, context, after, waitMs)
       needs.flush()
 
+      const all = computers.flatMap((computer) => agentsOn(roster, computer, context))
+      const paneOf = ({ computer, agentId }: { computer: string; agentId?: unknown }) =>
+        all.find((each) => each.paneId && each.id === agentId && each.computer === computer)?.paneId
       const byName = new Map(computers.map((computer) => [computer.name, computer]))
       const open = gangway.needs
         .list(caller)
         .filter(({ computer }) => byName.has(computer))
-        .map((need) => ({ ...need, seenAt: seenAt(byName.get(need.computer)) }))
-      const all = computers.flatMap((computer) => agentsOn(roster, computer, context))
+        .map((need) => ({
+          ...need,
+          paneId: need.paneId ?? paneOf(need),
+          seenAt: seenAt(byName.get(need.computer)),
+        }))
       const active = chooseAgents(all, open, activeSince)
       const jobs = computers.flatMap((computer) =>
         gangway

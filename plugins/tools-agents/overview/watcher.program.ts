@@ -1,5 +1,5 @@
 // Runs on the computer. It polls the files that match each source's globs, and reports those that
-// were added, changed or removed. Polling sees what inotify would miss: new folders, and network disks.
+// were added, changed or removed. Unlike inotify, polling needs no watch for each of many folders.
 import { statSync } from 'node:fs'
 import { setTimeout as sleep, setImmediate as yieldToOthers } from 'node:timers/promises'
 import type { Program, ProgramContext } from 'gangway-mcp/plugin'
@@ -14,6 +14,8 @@ const MAX_PATHS_REPORTED = 200
 export interface Change {
   source: string
   paths?: string[]
+  /** Some of them are new, or have gone. */
+  cameOrWent?: boolean
 }
 
 export const run: Program<Record<string, string[]>, void> = async (globs, context) => {
@@ -25,7 +27,8 @@ export const run: Program<Record<string, string[]>, void> = async (globs, contex
       const paths = before && differences(before, now)
       if (paths?.length === 0) continue
       const isFew = paths && paths.length <= MAX_PATHS_REPORTED
-      context.emit({ source, paths: isFew ? paths : undefined } satisfies Change)
+      const cameOrWent = paths?.some((path) => before?.has(path) !== now.has(path))
+      context.emit({ source, paths: isFew ? paths : undefined, cameOrWent } satisfies Change)
     }
     const files = [...known.values()].reduce((sum, each) => sum + each.size, 0)
     const waitMs = Math.max(POLL_MS, files * POLL_MS_A_FILE)

@@ -3,7 +3,7 @@ import type { FastifyBaseLogger } from 'fastify'
 import { GangwayError, type Computer } from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
 import type { Roster } from '../roster/roster.js'
-import { MESSAGES_KEPT, toStatus, type Status } from '../roster/statuses.js'
+import { lastMessageOf, MESSAGES_KEPT, toStatus, type Status } from '../roster/statuses.js'
 import type { Agent, AgentSource, Recent } from '../sources/source.js'
 import type { Change } from './watcher.program.js'
 
@@ -17,14 +17,20 @@ export const RECENT_MS = 7 * DAY_MS
 const TICK_MS = 15_000
 /** A change to a known agent's file is read at once. The whole list, which costs more, follows after this. */
 const RELIST_MS = 30_000
+const LONGEST_REST_MS = 2000
 const RESTART_MS = 3000
 const READS_AT_ONCE = 8
 const UUID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/gi
+
+/** New statuses by agent id. Undefined forgets the agent. */
+type Changes = Map<string, Status | undefined>
 
 export interface WatcherParts {
   roster: Roster
   log: FastifyBaseLogger
   onChange: (computer: string) => void
+  /** A standing agent has ended a turn. A pane's turns are reported by whoever watches it. */
+  onFinished: (computer: string, agent: Agent, message: string) => void
 }
 
 /** Keeps the gateway's copy of one computer's agents up to date, for as long as one link lasts. */
@@ -56,9 +62,9 @@ export class Watcher {
 
   async #poll(signal: AbortSignal): Promise<void> {
     const onEvent = (event: unknown) => {
-      const { source, paths } = event as Change
+      const change = event as Change
       this.#problem = undefined
-      this.#sources.get(source)?.notice(paths)
+      this.#sources.get(change.source)?.notice(change)
     }
     for (;;) {
       try {
@@ -69,7 +75,7 @@ export class Watcher {
       } catch (error) {
         if (signal.aborted) return
         this.#problem = `Its agents are not being watched. ${problemOf(error)}`
-        for (const each of this.#sources.values()) each.notice(undefined)
+        for (const each of this.#sources.values()) each.notice({})
         this.parts.log.warn(
           { err: error, computer: this.computer.name },
           'the watch on agents ended',
@@ -90,6 +96,8 @@ class SourceWatcher {
   #watched = new Map<string, Agent>()
   readonly #stale = new Set<string>()
   #listAt = Infinity
+  /** A list that is slow to read is read less often, however much changes. */
+  #restUntil = 0
   #hasNews = false
 
   constructor(
@@ -101,8 +109,8 @@ class SourceWatcher {
   }
 
   /** A file with an agent's UUID in its path is that agent's. Any other may change the list. */
-  notice(paths: string[] | undefined): void {
-    let needsList = paths === undefined
+  notice({ paths, cameOrWent = false }: Omit<Change, 'source'>): void {
+    let needsList = paths === undefined || cameOrWent
     for (const path of paths ?? []) {
       const agent = path
         .match(UUID)
@@ -119,7 +127,7 @@ class SourceWatcher {
 
   /** The first read waits for the first `notice`, so that no change falls between the two. */
   async run(signal: AbortSignal): Promise<void> {
-    for (let milliseconds = Infinity; ; milliseconds = TICK_MS) {
+    for (let milliseconds = Infinity; ; milliseconds = this.#untilDue()) {
       const woken = new Promise<void>((resolve) => (this.#wake = resolve))
       if (!this.#hasNews) await pTimeout(woken, { milliseconds, signal, message: false })
       this.#hasNews = false
@@ -130,7 +138,7 @@ class SourceWatcher {
         if (!(error instanceof GangwayError))
           this.parts.log.warn({ err: error, source: this.source.name }, 'agents could not be read')
         this.problem = `${this.source.name}: ${problemOf(error)}`
-        this.#listIn(0)
+        this.#listIn(TICK_MS)
       } finally {
         this.#onLoaded()
       }
@@ -139,52 +147,87 @@ class SourceWatcher {
   }
 
   #listIn(ms: number): void {
-    this.#listAt = Math.min(this.#listAt, performance.now() + ms)
+    this.#listAt = Math.max(Math.min(this.#listAt, performance.now() + ms), this.#restUntil)
+  }
+
+  #untilDue(): number {
+    return Math.max(Math.min(this.#listAt - performance.now(), TICK_MS), 1)
+  }
+
+  get #kept(): ReadonlyMap<string, Status> {
+    return this.parts.roster.statuses.of(this.computer.name, this.source.name)
   }
 
   /** Resolves to what a reader should be warned of. */
   async #refresh(): Promise<string | undefined> {
-    const { statuses } = this.parts.roster
-    const kept = statuses.of(this.computer.name, this.source.name)
-    const changes = new Map<string, Status | undefined>()
     const isListing = this.#listAt <= performance.now()
     if (isListing) await this.#list()
-    for (const id of kept.keys()) if (!this.#watched.has(id)) changes.set(id, undefined)
+    const changes: Changes = new Map()
+    for (const id of this.#kept.keys()) if (!this.#watched.has(id)) changes.set(id, undefined)
+    const unread = await this.#readStale(changes, isListing)
+    try {
+      await this.#checkRunning(changes, isListing)
+    } finally {
+      this.#store(changes)
+    }
+    return [...this.#watched.values()].find(({ warning }) => warning)?.warning ?? unread
+  }
 
+  /** An agent that cannot be read keeps its status, and is tried again. Resolves to why, if any. */
+  async #readStale(changes: Changes, isJustListed: boolean): Promise<string | undefined> {
     const stale = [...this.#stale].flatMap((id) => this.#watched.get(id) ?? [])
     this.#stale.clear()
-    let unread: string | undefined
+    let problem: string | undefined
     const readNext = async () => {
       for (let agent = stale.pop(); agent; agent = stale.pop()) {
         try {
-          const recent = await this.#read(agent, isListing)
-          changes.set(agent.id, toStatus(agent, recent, kept.get(agent.id)))
+          const recent = await this.#read(agent, isJustListed)
+          changes.set(agent.id, toStatus(agent, recent, this.#kept.get(agent.id)))
         } catch (error) {
           this.#stale.add(agent.id)
-          unread = `${agent.name ?? agent.id} could not be read: ${problemOf(error)}`
+          problem = `${agent.name ?? agent.id} could not be read: ${problemOf(error)}`
         }
       }
     }
     await Promise.all(Array.from({ length: READS_AT_ONCE }, readNext))
+    return problem
+  }
 
-    const statusOf = (id: string) => changes.get(id) ?? kept.get(id)
+  async #checkRunning(changes: Changes, checksAll: boolean): Promise<void> {
     const asked = [...this.#watched.values()].filter(
-      ({ id }) => isListing || changes.has(id) || mayEnd(kept.get(id)),
+      ({ id }) => checksAll || changes.has(id) || mayEnd(this.#kept.get(id)),
     )
-    const running = asked.length > 0 ? await this.source.running?.(this.computer, asked) : undefined
+    if (asked.length === 0 || !this.source.running) return
+    const running = await this.source.running(this.computer, asked)
     for (const { id } of asked) {
-      const status = statusOf(id)
-      if (status && status.running !== running?.get(id))
-        changes.set(id, { ...status, running: running?.get(id) })
+      const status = changes.get(id) ?? this.#kept.get(id)
+      if (status && status.running !== running.get(id))
+        changes.set(id, { ...status, running: running.get(id) })
     }
-    statuses.update(this.computer.name, this.source.name, changes)
-    return [...this.#watched.values()].find(({ warning }) => warning)?.warning ?? unread
+  }
+
+  #store(changes: Changes): void {
+    const before = new Map([...changes.keys()].map((id) => [id, this.#kept.get(id)]))
+    this.parts.roster.statuses.update(this.computer.name, this.source.name, changes)
+    for (const [id, status] of changes) {
+      const [agent, earlier, message] = [
+        this.#watched.get(id),
+        before.get(id),
+        lastMessageOf(status),
+      ]
+      const isNew = earlier?.turn !== 'closed' || message !== lastMessageOf(earlier)
+      if (agent?.standing && earlier && status?.turn === 'closed' && message && isNew)
+        this.parts.onFinished(this.computer.name, agent, message)
+    }
   }
 
   async #list(): Promise<void> {
     const { computer, source } = this
     this.#listAt = Infinity
+    const started = performance.now()
     const listed = await this.parts.roster.refresh(computer, source)
+    this.#restUntil =
+      performance.now() + Math.min(3 * (performance.now() - started), LONGEST_REST_MS)
     const newest = listed
       .toSorted((a, b) => ((a.lastActiveAt ?? '') < (b.lastActiveAt ?? '') ? 1 : -1))
       .slice(0, AGENTS_WATCHED)

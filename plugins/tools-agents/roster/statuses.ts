@@ -32,9 +32,12 @@ export interface Status extends Omit<Recent, 'commands'>, Pick<Agent, 'name' | '
 export function toStatus(agent: Agent, recent: Recent, earlier: Status | undefined): Status {
   const { commands = [], messages, lastActiveAt = agent.lastActiveAt, ...rest } = recent
   const question = agent.standing ? questionIn(messages) : undefined
-  // Some logs have no clock, and then the question dates from when it was first seen.
-  const firstSeen = earlier?.question?.text === question ? earlier?.question?.time : undefined
-  const askedAt = messages.at(-1)?.time ?? firstSeen ?? lastActiveAt
+  // A log may have no clock, or a fast one, so a question is never dated after it was first seen.
+  const now = new Date().toISOString()
+  const isKnown =
+    earlier?.question?.text === question && earlier?.messages.at(-1)?.time === messages.at(-1)?.time
+  const written = messages.at(-1)?.time ?? lastActiveAt ?? now
+  const askedAt = (isKnown && earlier?.question?.time) || (written < now ? written : now)
   return {
     name: agent.name,
     folder: agent.folder,
@@ -44,7 +47,7 @@ export function toStatus(agent: Agent, recent: Recent, earlier: Status | undefin
     messages: messages
       .slice(-MESSAGES_KEPT)
       .map((entry) => ({ ...entry, text: shorten(entry.text, MESSAGE_CHARS) })),
-    question: question && askedAt ? { text: question, time: askedAt } : undefined,
+    question: question === undefined ? undefined : { text: question, time: askedAt },
     failing: failureStreak(commands),
     running: earlier?.running,
   }

@@ -160,6 +160,17 @@ t.test('with after, it waits for the next event and consumes nothing', async (t)
   t.same((await call('overview', { after: next })).events, [])
 })
 
+t.test('the end of a Bot’s turn is an event that makes no notice', async (t) => {
+  const { after } = await call('overview')
+  appendLog(ops.transcript, [
+    heard('Tidy up.'),
+    ...said('Tidied.', Date.now()),
+    { type: 'turn_ended' },
+  ])
+  const { events } = await call('overview', { after, waitMs: 50_000 })
+  t.match(events, [{ type: 'agent.finished', summary: 'Ops finished: Tidied.', quiet: true }])
+})
+
 t.test('a garbled or pruned after says so at once, and gives the present state', async (t) => {
   sql('DELETE FROM events')
   for (const after of ['what?', '99999999', '1']) {

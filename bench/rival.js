@@ -40,3 +40,35 @@ export async function startRival(bench) {
   bench.teardown(() => client.close())
   return client
 }
+
+/** `ssh` over a ControlMaster connection to a private sshd. Gives a function from a command to its output. */
+export async function startControlMaster(bench) {
+  const { home, computer } = await startSshd(bench)
+  const { host, port, user, key } = computer
+  const socket = join(home, 'master')
+  const ssh = ['-F', 'none', '-S', socket, '-p', port, '-i', key, `${user}@${host}`].map(String)
+  const options = ['BatchMode=yes', 'StrictHostKeyChecking=no', 'UserKnownHostsFile=/dev/null']
+  const master = spawnClean(['ssh', '-MN', ...options.flatMap((each) => ['-o', each]), ...ssh], {
+    env: { HOME: home },
+    stdio: 'ignore',
+  })
+  bench.teardown(() => stop(master))
+  await until(() => existsSync(socket), 'the master connection')
+
+  // A small shell starts each `ssh`, because a fork of this large process would slow the peer down.
+  const loop = 'while read -r command; do ssh -n "$@" "$command"; printf "\\0"; done'
+  const shell = spawnClean(['bash', '--norc', '-c', loop, 'bash', ...ssh], { env: { HOME: home } })
+  bench.teardown(() => stop(shell))
+  let output = ''
+  let finish
+  shell.stdout.on('data', (chunk) => {
+    output += chunk
+    if (output.endsWith('\0')) finish(output.slice(0, -1))
+  })
+  return (command) =>
+    new Promise((resolve) => {
+      output = ''
+      finish = resolve
+      shell.stdin.write(`${command}\n`)
+    })
+}

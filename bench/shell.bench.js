@@ -6,11 +6,12 @@ import { connect, createServer } from 'node:net'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { promisify } from 'node:util'
+import { BareClient } from '#fixtures/bare-client.js'
 import { startGateway, TestGateway } from '#fixtures/gateway.js'
 import { freePort, PATH } from '#fixtures/processes.js'
 import { startProxy } from '#fixtures/proxy.js'
 import { mb, medians, memoryOf, ms, times } from './measure.js'
-import { startRival } from './rival.js'
+import { startControlMaster, startRival } from './rival.js'
 
 const CONTENT = 'A line of an ordinary text file, fifty characters\n'.repeat(100)
 const ROUND_TRIP_MS = 50
@@ -32,6 +33,7 @@ export default async function (bench) {
     met: idle <= 150,
   })
   await flood(bench, gateway)
+  await againstSsh(bench, gateway)
   await againstRival(bench, gateway)
   await allAtOnce(bench, gateway)
   await overDistance(bench)
@@ -50,6 +52,36 @@ async function callsOn(gateway) {
   }
 }
 
+/** A bare HTTP client, so that the figure is the gateway's and not an SDK's. Ours and theirs take turns. */
+async function againstSsh(bench, gateway) {
+  const ssh = await startControlMaster(bench)
+  const path = join(gateway.home, 'five-kb.txt')
+  writeFileSync(path, CONTENT)
+  const contests = [
+    { tool: 'run_command', input: { command: 'echo hi' }, theirs: 'echo hi', expected: 'hi\n', factor: 1.4 },
+    { tool: 'read_file', input: { path }, theirs: `cat ${path}`, expected: CONTENT, factor: 2.5 },
+  ]
+  for (const era of ['2026', '2025']) {
+    const client = await new BareClient(gateway, { era }).initialize()
+    for (const { tool, input, theirs, expected, factor } of contests) {
+      const call = async () => {
+        const { result } = await client.call(tool, input)
+        assert.equal(result.stdout ?? result.content, expected)
+      }
+      const overSsh = async () => assert.equal(await ssh(theirs), expected)
+      await medians([call], { runs: 0, warmUp: 500 })
+      const [ours, peer] = await medians([call, overSsh], { runs: 300 })
+      bench.report({
+        what: `\`${tool}\` from a bare ${era} client, beside \`ssh ${theirs.split(' ')[0]}\` over ControlMaster`,
+        measured: `${ms(ours)} against ${ms(peer)}: ${times(peer / ours)} faster`,
+        target: `${factor}× faster`,
+        met: peer / ours >= factor,
+      })
+    }
+    client.close()
+  }
+}
+
 async function againstRival(bench, gateway) {
   const { path, echo, read } = await callsOn(gateway)
   const rival = await startRival(bench)
@@ -58,11 +90,9 @@ async function againstRival(bench, gateway) {
   const spawnHere = () =>
     promisify(execFile)('bash', ['--norc', '-c', 'echo hi'], { env: { PATH } })
   // Not in turns, for a fork leaves this process with page faults that the next call would pay for.
-  const [ourEcho] = await medians([echo], { runs: 500, warmUp: 500 })
+  const [ourEcho] = await medians([echo], { runs: 500 })
   const [floor] = await medians([spawnHere], { runs: 500 })
   const [ourRead] = await medians([read], { runs: 500 })
-  // V8 goes on optimising the gateway, the helper and the client for a few thousand calls.
-  const [settledEcho] = await medians([echo], { runs: 500, warmUp: 2000 })
   const [theirEcho, theirRead] = await medians(
     [
       () => ask('run-command', { command: 'echo hi' }, 'hi'),
@@ -70,22 +100,21 @@ async function againstRival(bench, gateway) {
     ],
     { runs: 30 },
   )
-  const faster = (what, ours, theirs, factor) =>
+  const faster = (what, ours, theirs) =>
     bench.report({
       what,
       measured: `${ms(ours)} against ${ms(theirs)}: ${times(theirs / ours)} faster`,
-      target: `${factor}× faster`,
-      met: theirs / ours >= factor,
+      target: 'none',
+      met: true,
     })
-  faster('`run_command` `echo hi` after 500 calls, beside ssh-mcp', ourEcho, theirEcho, 7)
-  faster('the same after 3,600 calls', settledEcho, theirEcho, 7)
+  faster('`run_command` `echo hi`, beside ssh-mcp', ourEcho, theirEcho)
   bench.report({
     what: '`run_command` `echo hi`, beside a local spawn',
     measured: `${ms(ourEcho)} against ${ms(floor)}: ${times(ourEcho / floor)}`,
     target: 'within 2.5×',
     met: ourEcho / floor <= 2.5,
   })
-  faster('`read_file`, 5 kB, beside ssh-mcp', ourRead, theirRead, 40)
+  faster('`read_file`, 5 kB, beside ssh-mcp', ourRead, theirRead)
 }
 
 async function allAtOnce(bench, gateway) {

@@ -58,7 +58,13 @@ async function againstSsh(bench, gateway) {
   const path = join(gateway.home, 'five-kb.txt')
   writeFileSync(path, CONTENT)
   const contests = [
-    { tool: 'run_command', input: { command: 'echo hi' }, theirs: 'echo hi', expected: 'hi\n', factor: 1.4 },
+    {
+      tool: 'run_command',
+      input: { command: 'echo hi' },
+      theirs: 'echo hi',
+      expected: 'hi\n',
+      factor: 1.4,
+    },
     { tool: 'read_file', input: { path }, theirs: `cat ${path}`, expected: CONTENT, factor: 2.5 },
   ]
   for (const era of ['2026', '2025']) {

@@ -1,5 +1,7 @@
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { smallDisk } from '#fixtures/small-disks.js'
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { BareClient } from '#fixtures/bare-client.js'
 import { writeTeam } from '#fixtures/bots.js'
 import { TestGateway } from '#fixtures/gateway.js'
 import { descendants, freePort, run, until } from '#fixtures/processes.js'
@@ -7,14 +9,29 @@ import { startProxy } from '#fixtures/proxy.js'
 import { RELAY_KEY, startRelay } from '#fixtures/relay.js'
 import { memoryOf } from '../measure.js'
 
-/** One gateway with two computers, `tunnel` and `relay`, each linked through a proxy that can freeze. */
-export async function startRig(t) {
+/**
+ * One gateway with two computers, `tunnel` and `relay`, each linked through a proxy that can freeze or
+ * slow down. Each of the three has a disk of its own, with room for what `calls` calls write.
+ */
+export async function startRig(t, calls) {
   const relay = await startRelay(t)
   const gateway = new TestGateway(t, { via: 'tunnel' })
+  const megabytes = 32 + Math.ceil(calls / 1000)
+  const disk = smallDisk(t, gateway.dataDir, megabytes)
   gateway.tunnelPort = await freePort()
   const computers = {
-    tunnel: await makeComputer(t, gateway, 'tunnel', 'ssh', gateway.tunnelPort),
-    relay: await makeComputer(t, gateway, 'relay', 'relay', relay.port),
+    tunnel: await makeComputer(t, gateway, {
+      name: 'tunnel',
+      transport: 'ssh',
+      port: gateway.tunnelPort,
+      megabytes,
+    }),
+    relay: await makeComputer(t, gateway, {
+      name: 'relay',
+      transport: 'relay',
+      port: relay.port,
+      megabytes,
+    }),
   }
   await gateway.configure({
     plugins: {
@@ -42,25 +59,50 @@ export async function startRig(t) {
       'both links to heal',
       120_000,
     )
-  return { gateway, relay, computers, healed, footprint: () => footprint(gateway, relay) }
+  /** A client with a token of its own. */
+  const newClient = (name, era) => {
+    const { id, token } = gateway.mint({ name })
+    const client = new BareClient({ url: gateway.url, token }, { era })
+    t.teardown(() => client.close())
+    return Object.assign(client, { id })
+  }
+  const clients = {
+    2025: await newClient('worker', '2025').initialize(),
+    2026: newClient('worker', '2026'),
+  }
+  return {
+    gateway,
+    relay,
+    disk,
+    computers,
+    clients,
+    newClient,
+    healed,
+    footprint: () => footprint(gateway, relay),
+  }
 }
 
-async function makeComputer(t, gateway, name, transport, port) {
+async function makeComputer(t, gateway, { name, transport, port, megabytes }) {
   const home = join(gateway.folder, name)
-  mkdirSync(home)
+  const disk = smallDisk(t, home, megabytes)
+  // Commands write theirs off that disk, so that it tells whether they ran even while the disk is full.
+  const ledgers = [`${home}.ledger`, join(home, 'ledger')]
   writeTeam(home, 3)
   writeFileSync(join(home, 'id'), name)
-  writeFileSync(join(home, 'ledger'), '')
+  for (const ledger of ledgers) writeFileSync(ledger, '')
   t.teardown(() => run([join(home, '.gangway/bin/keeper'), 'stop']))
   const keeper = () => Number(readFileSync(join(home, '.gangway/run/keeper.pid'), 'utf8'))
   return {
     name,
     home,
+    disk,
     proxy: await startProxy(t, port),
     settings: { transport, identity: { file: '~/id' }, env: { HOME: home } },
     /** The processes under its keeper whose command line matches. */
     find: (pattern) => descendants(keeper()).filter(({ command }) => pattern.test(command)),
-    ledger: () => readFileSync(join(home, 'ledger'), 'utf8').split('\n').filter(Boolean),
+    commandLedger: ledgers[0],
+    hasRun: (id) => readFileSync(ledgers[0]).includes(`${id}\n`),
+    ledger: () => ledgers.flatMap((file) => readFileSync(file, 'utf8').split('\n').filter(Boolean)),
   }
 }
 

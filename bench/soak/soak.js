@@ -4,35 +4,26 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import fc from 'fast-check'
 import { until } from '#fixtures/processes.js'
 import { callTool } from './client.js'
+import { FAULTS } from './faults.js'
 import { startRig } from './rig.js'
 
 const WORKERS = 8
-/** The honest answers to a call made while a link is down. */
-const EXPECTED = ['ok', 'COMPUTER_OFFLINE', 'OUTCOME_UNKNOWN']
+/** What the well-behaved caller's small reads may take while the link is up. */
+const SMALL_READ_MS = 2000
+/** The failures that promise that nothing ran. */
+const NOT_RUN = ['COMPUTER_OFFLINE', 'AUDIT_FAILED', 'RATE_LIMITED', 'GATEWAY_OFFLINE']
 const MIX = {
-  command: 30,
-  append: 8,
-  read: 30,
-  list: 12,
-  agents: 8,
-  task: 5,
-  replies: 3,
-  status: 2,
+  command: 25,
+  append: 12,
+  read: 36,
+  list: 16,
+  agents: 2,
+  task: 3,
+  replies: 2,
+  status: 1,
   job: 1,
   broken: 1,
-}
-
-const kill = (processes) => processes.forEach(({ pid }) => process.kill(pid, 'SIGKILL'))
-const FAULTS = {
-  'kill the gateway': ({ gateway }) => gateway.restart('SIGKILL'),
-  'kill the helper behind the tunnel': ({ computers }) =>
-    kill(computers.tunnel.find(/^gangway-helper/)),
-  'kill the helper behind the relay': ({ computers }) =>
-    kill(computers.relay.find(/^gangway-helper/)),
-  'kill sshd': ({ computers }) => kill(computers.tunnel.find(/sshd/).reverse()),
-  'kill the relay': ({ relay }) => relay.stop('SIGKILL').then(() => relay.start()),
-  'freeze both links': ({ computers }) =>
-    Object.values(computers).forEach(({ proxy }) => proxy.freeze()),
+  timeout: 1,
 }
 
 /**
@@ -40,120 +31,195 @@ const FAULTS = {
  * spared for the last 40%, so that a leak in them has time to show. Returns figures and violations.
  */
 export async function soak(t, { calls, rounds, seed, log = () => {} }) {
-  const rig = await startRig(t)
-  const kinds = fc.sample(
-    fc.oneof(
-      ...Object.entries(MIX).map(([kind, weight]) => ({ arbitrary: fc.constant(kind), weight })),
-    ),
-    { seed, numRuns: calls },
-  )
+  const rig = await startRig(t, calls)
+  const weights = Object.entries(MIX).map(([kind, weight]) => ({
+    arbitrary: fc.constant(kind),
+    weight,
+  }))
+  const kinds = fc.sample(fc.oneof(...weights), { seed, numRuns: calls })
   const names = Object.keys(FAULTS)
-  const shuffled = fc
-    .sample(fc.shuffledSubarray(names, { minLength: names.length }), { seed, numRuns: rounds })
-    .flat()
-  const gentle = shuffled.filter((name) => /helper|sshd/.test(name))
+  const everyFault = fc.shuffledSubarray(names, { minLength: names.length })
+  const shuffled = fc.sample(everyFault, { seed, numRuns: rounds }).flat()
+  const gentle = shuffled.filter((name) => !FAULTS[name].resets)
+  const started = performance.now()
   const records = []
+  const episodes = []
 
-  const phase = async (share, faults) => {
-    const first = records.length
-    const end = Math.round(calls * share)
-    const due = new Map(
-      faults.map((name, index) => [
-        first + Math.floor(((index + 0.5) * (end - first)) / faults.length),
-        name,
-      ]),
-    )
-    let outage = Promise.resolve()
+  /** Sends calls up to the one numbered `end`. A fault strikes a quarter of the way there. */
+  const stretch = async (end, fault) => {
+    const due = fault && Math.floor((3 * records.length + end) / 4)
+    let episode
     const work = async () => {
       while (records.length < end) {
         const index = records.length
-        const record = {
-          index,
-          kind: kinds[index],
-          computer: rig.computers[index % 2 ? 'relay' : 'tunnel'],
-        }
+        const computer = rig.computers[index % 2 ? 'relay' : 'tunnel']
+        const record = { index, kind: kinds[index], computer }
         records.push(record)
-        // A fault strikes while the other workers have calls in flight.
-        if (due.has(index))
-          await (outage = outage.then(() => inflict(rig, due.get(index), index, log)))
-        Object.assign(record, await send(rig, record))
-        if (record.code !== 'ok' || record.resent) await outage
+        if (index === due) {
+          log(`${Math.round((performance.now() - started) / 1000)} s, call ${index}: ${fault}`)
+          episodes.push((episode = inflict(rig, fault)))
+        }
+        Object.assign(record, await timed(() => send(rig, record)))
+        // Or refusals, which are quick, would use up the calls.
+        if (record.code !== 'ok' && episode) await Promise.race([episode.over, sleep(1000)])
       }
     }
     await Promise.all(Array.from({ length: WORKERS }, work))
-    await outage
+    await episode?.over
+  }
+  const phase = async (share, faults = [undefined]) => {
+    const first = records.length
+    const each = (calls * share - first) / faults.length
+    for (const [index, fault] of faults.entries())
+      await stretch(Math.round(first + each * (index + 1)), fault)
   }
 
+  const bystander = keepReading(rig)
+  t.teardown(bystander.stop)
   await phase(0.6, shuffled)
-  await phase(0.75, [])
+  await phase(0.75)
   const before = await settledFootprint(rig)
   await phase(1, gentle)
+  const reads = (await bystander.stop()).filter(
+    (read) => !during(episodes, read).some(({ outage }) => outage),
+  )
   const after = await settledFootprint(rig, before)
 
   const outcomes = {}
   for (const { code } of records) outcomes[code] = (outcomes[code] ?? 0) + 1
+  const slowestReadMs = {}
+  for (const read of reads) {
+    const name = during(episodes, read)[0]?.name ?? 'no fault'
+    slowestReadMs[name] = Math.max(slowestReadMs[name] ?? 0, Math.round(read.to - read.from))
+  }
   return {
+    seconds: Math.round((performance.now() - started) / 1000),
     outcomes,
-    faults: shuffled.length + gentle.length,
+    faults: episodes.length,
     resent: records.filter(({ resent }) => resent).length,
     slowestMs: Math.round(records.reduce((slowest, { tookMs }) => Math.max(slowest, tookMs), 0)),
+    smallReads: reads.length,
+    slowestReadMs,
     before,
     after,
     violations: [
-      ...auditCommands(rig, records),
+      ...episodes.flatMap(({ violations }) => violations),
+      ...reads
+        .filter(({ code }) => code !== 'ok')
+        .map(({ text }) => `a small read ended as ${text}`),
+      ...Object.entries(slowestReadMs)
+        .filter(([, ms]) => ms > SMALL_READ_MS)
+        .map(([name, ms]) => `a small read took ${ms} ms (${name})`),
+      ...auditCommands(rig, records, episodes),
       ...(await auditTasks(records)),
       ...growth(before, after),
     ],
   }
 }
 
-async function inflict(rig, name, index, log) {
-  log(`call ${index}: ${name}`)
-  await FAULTS[name](rig)
-  await rig.healed()
+/** Starts a fault. The episode lasts until the fault is over and both links are up. */
+function inflict(rig, name) {
+  const episode = { ...FAULTS[name], name, from: performance.now(), to: Infinity }
+  episode.over = (async () => {
+    episode.violations = (await episode.inflict(rig)) ?? []
+    await rig.healed()
+    episode.to = performance.now()
+  })()
+  return episode
 }
 
-function send({ gateway }, { index, kind, computer }) {
-  const call = (tool, input, options) =>
-    callTool(gateway, tool, { computer: computer.name, ...input }, options)
-  const command = `echo call-${index} >> ledger`
-  const breakStream = (ended) =>
-    until(() => ended() || computer.ledger().includes(`call-${index}`)).catch(() => {})
+/** A resend may get its first attempt's outcome, so `from` is when the first attempt was sent. */
+async function timed(call) {
+  const from = performance.now()
+  return { ...(await call()), from, to: performance.now() }
+}
+
+function during(episodes, { from, to }) {
+  return episodes.filter((episode) => episode.from <= to && from <= episode.to)
+}
+
+/** A well-behaved caller with a token of its own, which reads a small file on each computer. */
+function keepReading(rig) {
+  const client = rig.newClient('bystander')
+  const reads = []
+  let stopped = false
+  const readers = Object.keys(rig.computers).map(async (computer) => {
+    while (!stopped) {
+      const read = () => client.call('read_file', { computer, path: 'id' })
+      const { code, text, from, to } = await timed(() =>
+        read().catch((error) => ({ text: String(error) })),
+      )
+      reads.push({ code, text, from, to })
+      await sleep(200)
+    }
+  })
   return {
+    async stop() {
+      stopped = true
+      await Promise.all(readers)
+      return reads
+    },
+  }
+}
+
+async function send({ clients }, { index, kind, computer }) {
+  const client = clients[index % 4 < 2 ? '2026' : '2025']
+  const call = (tool, input, options) =>
+    callTool(client, tool, { computer: computer.name, ...input }, options)
+  const id = `call-${index}`
+  const command = `echo ${id} >> ${computer.commandLedger}`
+  /** A slow command, which its client abandons in this way once it has begun. */
+  const abandoned = (how) => {
+    const interrupt = async (attempt) => {
+      let answered = false
+      void attempt.reply.then(() => (answered = true))
+      await until(() => answered || computer.hasRun(id), id, Infinity)
+      if (!answered) void Promise.resolve(attempt[how]()).catch(() => {})
+      return !answered
+    }
+    return call('run_command', { command: `${command}; sleep 10` }, { interrupt })
+  }
+  const { result, text, ...answer } = await {
     command: () => call('run_command', { command }),
     job: () => call('run_command', { command, background: true }),
-    broken: () => call('run_command', { command: `${command}; sleep 10` }, { breakStream }),
-    append: () =>
-      call('write_file', { path: 'ledger', content: `call-${index}\n`, ifExists: 'append' }),
+    broken: () => abandoned('drop'),
+    timeout: () => abandoned('giveUp'),
+    append: () => call('write_file', { path: 'ledger', content: `${id}\n`, ifExists: 'append' }),
     read: () => call('read_file', { path: 'ledger', tailLines: 5 }),
     list: () => call('list_dir', { path: '.' }),
     agents: () => call('list_agents'),
-    task: () => call('send_task', { agent: 'Ops', task: 'Count.', taskId: `call-${index}` }),
+    task: () => call('send_task', { agent: 'Ops', task: 'Count.', taskId: id }),
     replies: () => call('agent_replies', { limit: 3 }),
     status: () => call('status'),
   }[kind]()
+  return { ...answer, state: result?.state, text: result ? undefined : text }
 }
 
-function auditCommands({ gateway, computers }, records) {
+function auditCommands({ gateway, computers }, records, episodes) {
   const runs = new Map()
   for (const id of Object.values(computers).flatMap(({ ledger }) => ledger()))
     runs.set(id, (runs.get(id) ?? 0) + 1)
   const audited = new Set(gateway.audit().map((entry) => /call-\d+/.exec(entry.arguments)?.[0]))
-  return records.flatMap(({ index, kind, code, text, result }) => {
+  const torn = [...runs.keys()].filter((line) => !/^call-\d+$/.test(line))
+  const misreports = records.flatMap((record) => {
+    const { index, kind, code, text, state } = record
     const id = `call-${index}`
     const count = runs.get(id) ?? 0
+    const isAllowed =
+      code === 'ok' || during(episodes, record).some(({ allows }) => allows?.includes(code))
     const claimsToHaveRun =
-      code === 'ok' && (['append', 'job'].includes(kind) || result.state === 'done')
+      code === 'ok' &&
+      (kind === 'append' || state === 'done' || (kind === 'job' && state === 'running'))
+    const claimsNotTo = NOT_RUN.includes(code) || (kind === 'append' && code === 'FAILED')
     return [
-      !EXPECTED.includes(code) && `${id} (${kind}) ended as ${text ?? code}`,
+      !isAllowed && `${id} (${kind}) ended as ${text}`,
       count > 1 && `${id} (${kind}) ran ${count} times`,
       count > 0 && !audited.has(id) && `${id} ran, and is not in the audit log`,
-      count > 0 &&
-        code === 'COMPUTER_OFFLINE' &&
-        `${id} (${kind}) ran, and was reported as not run`,
+      count > 0 && claimsNotTo && `${id} (${kind}) ran, and was reported as ${text}`,
       count === 0 && claimsToHaveRun && `${id} (${kind}) was reported as run, and did not`,
     ].filter(Boolean)
   })
+  return [...misreports, ...torn.map((line) => `an append was left half done: ${line}`)]
 }
 
 async function auditTasks(records) {

@@ -1,3 +1,4 @@
+import '#fixtures/small-disks.js'
 import t from 'tap'
 import { soak } from '../../bench/soak/soak.js'
 

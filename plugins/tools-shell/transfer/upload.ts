@@ -24,6 +24,7 @@ export async function upload(use: Use, terms: UploadTerms, computer: Computer) {
 
   // The request is only piped in, so that it outlives a failure and the sender can be told why.
   const body = new Transform({
+    highWaterMark: 1024 * 1024,
     transform(chunk: Buffer, _encoding, done) {
       try {
         checkSize((use.bytes += chunk.length))

@@ -26,6 +26,7 @@ export class ReadGuard {
   readonly madeAt = performance.now()
   readonly #deny: string[]
   readonly #rules: Rule[]
+  readonly #secrets = new Map<string, Promise<Set<string>>>()
   #movedRules: Rule[] | undefined
   readonly #allowed: string[] | undefined
   #jobsFolder: string | undefined
@@ -78,9 +79,21 @@ export class ReadGuard {
     if (this.policy.sniffKeys && PRIVATE_KEY.test(file.read(0, KEY_SEARCH_BYTES).toString()))
       throw denied(path)
     if (file.stats.nlink === 1) return
-    const folders = ['~', escapeGlob(dirname(real))]
-    const places = this.#deny.flatMap((glob) => anchor(glob, folders))
-    if (await hasNameAmong(file.stats, places, this.machine)) throw denied(path)
+    for (const folder of ['~', escapeGlob(dirname(real))])
+      if ((await this.#secretsIn(folder)).has(identityOf(file.stats))) throw denied(path)
+  }
+
+  /** The denied files in a folder; for home, also those at absolute paths. A search asks for many files. */
+  #secretsIn(folder: string): Promise<Set<string>> {
+    let found = this.#secrets.get(folder)
+    if (found) return found
+    const globs = this.#deny.filter((glob) => folder === '~' || !isAnchored(glob))
+    found = identitiesAt(
+      globs.flatMap((glob) => anchor(glob, folder)),
+      this.machine,
+    )
+    this.#secrets.set(folder, found)
+    return found
   }
 
   #checkReal(path: string, real: string): void {
@@ -114,7 +127,7 @@ function rulesOf(glob: string, machine: Machine): Rule[] {
   // Spelled out under home, each place has a base of its own, which can be followed if it is a link.
   const rules =
     compiled.get(glob) ??
-    [...new Set([glob, ...anchor(glob, ['~'])])].map((each) => compile(each, machine))
+    [...new Set([glob, ...anchor(glob, '~')])].map((each) => compile(each, machine))
   compiled.set(glob, rules)
   return rules
 }
@@ -128,10 +141,9 @@ function fillVariable(glob: string, env: NodeJS.ProcessEnv): string[] {
 
 const isAnchored = (glob: string) => /^[~/]/.test(glob)
 
-/** A glob without its braces. One that may match anywhere is tied to each of `folders`. */
-function anchor(glob: string, folders: string[]): string[] {
-  const tied = (folder: string) => `${folder}/${glob.replace(/^(\*\*\/)+/, '')}`
-  return (isAnchored(glob) ? [glob] : folders.map(tied)).flatMap(expandBraces)
+/** A glob without its braces. One that may match anywhere is tied to `folder`. */
+function anchor(glob: string, folder: string): string[] {
+  return expandBraces(isAnchored(glob) ? glob : `${folder}/${glob.replace(/^(\*\*\/)+/, '')}`)
 }
 
 function compile(glob: string, machine: Machine): Rule {
@@ -185,25 +197,27 @@ function denied(path: string): GangwayError {
 /** Bounds the search, which is common (pnpm hard-links every file) and may meet a huge folder. */
 const MAX_LOOKS_IN_A_PLACE = 1000
 
+const identityOf = ({ dev, ino }: Stats) => `${dev}:${ino}`
+
 /**
- * Whether a file is also one of those that some globs match, or lies in a folder that they match.
- * Linux cannot list a file's other names, so this looks for them, nearest first.
+ * The files that some globs match, or that lie in a folder that they match, nearest first.
+ * Linux cannot list a file's other names, so a hard link is recognised by being one of these.
  */
-async function hasNameAmong(file: Stats, globs: string[], machine: Machine) {
+async function identitiesAt(globs: string[], machine: Machine): Promise<Set<string>> {
+  const identities = new Set<string>()
   for (const glob of globs.filter((each) => !each.startsWith('/proc/')))
-    for await (const place of expandGlob(glob, machine)) if (await holds(place, file)) return true
-  return false
+    for await (const place of expandGlob(glob, machine)) await collect(place, identities)
+  return identities
 }
 
-async function holds(place: string, file: Stats): Promise<boolean> {
+async function collect(place: string, identities: Set<string>): Promise<void> {
   const paths = [place]
   for (const path of paths) {
-    const other = await stat(path).catch(() => undefined)
-    if (other?.ino === file.ino && other.dev === file.dev) return true
+    const stats = await stat(path).catch(() => undefined)
+    if (stats) identities.add(identityOf(stats))
     const room = MAX_LOOKS_IN_A_PLACE - paths.length
-    if (!other?.isDirectory() || room === 0) continue
+    if (!stats?.isDirectory() || room === 0) continue
     const names = await readdir(path).catch(() => [])
     paths.push(...names.slice(0, room).map((name) => join(path, name)))
   }
-  return false
 }

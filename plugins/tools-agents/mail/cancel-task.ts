@@ -21,6 +21,7 @@ export function cancelTask(mail: Mail): Tool {
       'To correct a task, use send_task with replaces.',
     effect: 'message',
     allComputers: true,
+    whilePaused: () => true,
     input: Type.Object({ taskId: TaskId, agent: Type.Optional(AgentName) }),
     output: Type.Object({
       ...Cancellation.properties,

@@ -22,6 +22,7 @@ export class Delivery {
   constructor(
     private readonly tasks: Tasks,
     private readonly dirs: MailDirs,
+    private readonly isPaused: () => boolean,
   ) {}
 
   /** Delivers and withdraws all that waits for a computer. What fails goes on waiting, with why. */
@@ -31,8 +32,9 @@ export class Delivery {
       const obstacles = new Map<string, string>()
       let away: string | undefined
       for (const queued of this.tasks.queued(computer.name)) {
-        const problem =
-          away ?? obstacles.get(queued.agentId) ?? (await this.#attempt(computer, queued))
+        // A withdrawal is tried whatever held up the task before it.
+        const obstacle = queued.withdrawing ? undefined : obstacles.get(queued.agentId)
+        const problem = away ?? obstacle ?? (await this.#attempt(computer, queued))
         if (problem === undefined) continue
         obstacles.set(queued.agentId, problem)
         if (!computer.online) away = problem
@@ -61,6 +63,7 @@ export class Delivery {
       const task = this.tasks.reload(queued)
       if (task.withdrawing) await this.#withdraw(computer, task)
       if (task.withdrawing || task.status !== 'queued') return undefined
+      if (this.isPaused()) return 'The owner has paused the gateway.'
       const { folder, staged } = task.staged === null ? await this.#stage(computer, task) : task
       if (folder === null || staged === null) return undefined
       await move(computer, staged, join(mailboxAt(folder).inbox, `${task.taskId}.md`))

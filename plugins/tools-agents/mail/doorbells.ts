@@ -23,7 +23,7 @@ interface Bell {
   label: string
   webhook: Webhook
   secrets: string[]
-  pausedUntil: number
+  limitedUntil: number
 }
 
 /** The webhook routines that make a Bot work now, and wake its computer. */
@@ -33,7 +33,7 @@ export class Doorbells {
   readonly #stop = new AbortController()
 
   constructor(
-    gangway: Gangway,
+    private readonly gangway: Gangway,
     options: MailOptions['doorbells'],
     private readonly roster: Roster,
     private readonly tasks: Tasks,
@@ -45,7 +45,7 @@ export class Doorbells {
       const webhook = gangway.webhook(`doorbells.${label}.url`, url, key)
       const { href, pathname, search } = new URL(url)
       const secrets = [key, href, pathname, search].filter((secret) => secret.length > 1)
-      return { label, webhook, secrets, pausedUntil: 0 }
+      return { label, webhook, secrets, limitedUntil: 0 }
     })
   }
 
@@ -72,12 +72,14 @@ export class Doorbells {
     const ringing = this.#ringing.get(task.id)
     if (ringing) return ringing
     const { doorbell, ringNote } = this.tasks.reload(task)
-    if (doorbell === null) return this.#ringFor(task, [task])
-    return { doorbell, note: ringNote ?? undefined }
+    if (doorbell !== null) return { doorbell, note: ringNote ?? undefined }
+    if (!this.gangway.paused) return this.#ringFor(task, [task])
+    return { doorbell: 'none', note: 'The doorbell will be rung when the owner resumes.' }
   }
 
-  /** Rings once for each agent whose ring was put off by a crash or a failed delivery. */
+  /** Rings once for each agent whose ring was put off by a crash, a pause or a failed delivery. */
   async ringOwed(isDue: (task: Task) => boolean): Promise<void> {
+    if (this.gangway.paused) return
     const owed = this.tasks.owedRings().filter(isDue)
     const newest = new Map(owed.map((task) => [task.agentId, task]))
     const sameAgent = ({ agentId }: Task) => owed.filter((task) => task.agentId === agentId)
@@ -109,8 +111,8 @@ export class Doorbells {
   async #post({ agentId, taskId }: Task): Promise<RingOutcome> {
     const bell = this.#bellOf(agentId)
     if (!bell) return { doorbell: 'none' }
-    const paused = Math.max(0, bell.pausedUntil - performance.now())
-    const waitMs = paused || this.#countRing(bell.label)
+    const limitedMs = Math.max(0, bell.limitedUntil - performance.now())
+    const waitMs = limitedMs || this.#countRing(bell.label)
     if (waitMs > 0)
       return failed(`it is at its rate limit for ${Math.ceil(waitMs / 60_000)} more minute(s)`)
 
@@ -119,7 +121,7 @@ export class Doorbells {
     const posted = await bell.webhook.post(body, headers, this.#stop.signal)
     if (posted.answered && isRateLimit(posted)) {
       const pauseMs = Math.min(posted.retryAfterMs ?? PAUSE_WHEN_LIMITED_MS, HOUR_MS)
-      bell.pausedUntil = performance.now() + pauseMs
+      bell.limitedUntil = performance.now() + pauseMs
     }
     return ringOutcome(posted, bell.secrets)
   }

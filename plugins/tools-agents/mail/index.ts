@@ -19,12 +19,16 @@ export function addMail(app: FastifyInstance, options: MailOptions, roster: Rost
 
   gangway.onConnect((computer) => mail.deliver(computer))
   gangway.whileLinked((computer, linked) => mail.serve(computer, linked))
-  gangway.addCheck(({ name, online }) => checkTasks(mail, name, online, options.overdueMs))
+  gangway.onResume(() => mail.wakeComputers())
+  gangway.onWithdraw((callerId) => mail.cancelAllFrom(callerId))
+  gangway.addCheck(({ name, online }) =>
+    checkTasks(mail, name, online && !gangway.paused, options.overdueMs),
+  )
   gangway.addGatewayCheck(() => checkDoorbells(mail))
   gangway.addOfflineAdvice((computer) => adviseWaking(mail, computer))
   app.addHook('onReady', async () => {
     checkComputers(gangway, options.mailboxes)
-    mail.open()
+    mail.wakeComputers()
   })
   app.addHook('onClose', () => mail.close())
 
@@ -36,12 +40,12 @@ export function addMail(app: FastifyInstance, options: MailOptions, roster: Rost
 function checkTasks(
   { tasks }: Mail,
   computer: string,
-  online: boolean,
+  isDelivering: boolean,
   overdueMs: number,
 ): Check[] {
   const name = 'tasks'
   const open = tasks.countOpen(computer)
-  const blocked = open.find(({ status, problem }) => online && status === 'queued' && problem)
+  const blocked = open.find(({ status, problem }) => isDelivering && status === 'queued' && problem)
   if (blocked) {
     const detail = `Tasks for ${blocked.agent} cannot be delivered. ${blocked.problem ?? ''}`
     const fix = 'Free some space, or mend the folder or its mode. Delivery is retried by itself.'

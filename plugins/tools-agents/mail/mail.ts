@@ -38,12 +38,14 @@ export class Mail {
     this.dirs = new MailDirs(options.mailDir)
     this.doorbells = new Doorbells(app.gangway, options.doorbells, roster, this.tasks, db)
     this.replies = new Replies(db, this.tasks, roster, announceReplies(app, db, options.notify))
-    this.#delivery = new Delivery(this.tasks, this.dirs)
+    this.#delivery = new Delivery(this.tasks, this.dirs, () => app.gangway.paused)
   }
 
-  open(): void {
-    // A queued task's computer may be asleep, and only a ring will wake it.
-    this.#inBackground(this.doorbells.ringOwed(({ status }) => status === 'queued'))
+  /** A queued task's computer may be asleep, and only a ring will wake it. */
+  wakeComputers(): void {
+    const isDue = ({ status, computer }: Task) =>
+      status === 'queued' && !this.#watchers.has(computer)
+    this.#inBackground(this.doorbells.ringOwed(isDue))
   }
 
   async close(): Promise<void> {
@@ -71,8 +73,15 @@ export class Mail {
     else if (isWaiting) this.tasks.update(task, { withdrawing: 1 })
   }
 
+  cancelAllFrom(callerId: string): void {
+    this.tasks.transaction(() =>
+      this.tasks.unansweredFrom(callerId).forEach((task) => this.cancel(task)),
+    )
+  }
+
   /** Collects replies and retries deliveries until `linked` aborts. */
   async serve(computer: Computer, linked: AbortSignal): Promise<void> {
+    linked.addEventListener('abort', () => this.#watchers.delete(computer.name))
     const onError = (error: unknown) => linked.aborted || this.#report(error)
     const repeat = async (pauseMs: number, work: () => Promise<unknown>) => {
       for (;;) {

@@ -166,13 +166,20 @@ export class Tasks extends EventEmitter<{ change: [computers: string[]] }> {
   }
 
   /** Those to deliver or withdraw, the oldest first. Only ids, since a queue may hold much text. */
-  queued(computer: string): Pick<Task, 'id' | 'agentId'>[] {
+  queued(computer: string): Pick<Task, 'id' | 'agentId' | 'withdrawing'>[] {
     return this.db
       .prepare<[string], Task>(
-        `SELECT id, agentId FROM agents_tasks
+        `SELECT id, agentId, withdrawing FROM agents_tasks
          WHERE isOpen AND computer = ? AND (status = 'queued' OR withdrawing) ORDER BY id`,
       )
       .all(computer)
+  }
+
+  /** What a caller sent that its agent has said nothing about. */
+  unansweredFrom(callerId: string): Task[] {
+    const where = `INDEXED BY agents_tasks_open
+      WHERE isOpen AND status IN ('queued', 'pending') AND reply IS NULL AND instr(sender, ?)`
+    return this.#select(where, callerId).filter((task) => wasSentBy(task, callerId))
   }
 
   owedRings(): Task[] {

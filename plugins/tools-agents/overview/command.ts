@@ -48,18 +48,31 @@ export const overviewCommand: PluginCommand = {
 }
 
 /** What is on show, so that the same is not printed twice. */
-function gist({ needs, agents, quiet, jobs, computers, after }: Overview): string {
+function gist({ paused, needs, agents, quiet, jobs, computers, after }: Overview): string {
   const places = computers.map(({ online, note }) => [online, note])
   const minute = process.stdout.isTTY && Math.floor(Date.now() / 60_000)
-  return JSON.stringify([needs, agents, quiet, jobs.map(({ job }) => job), places, after, minute])
+  return JSON.stringify([
+    paused,
+    needs,
+    agents,
+    quiet,
+    jobs.map(({ job }) => job),
+    places,
+    after,
+    minute,
+  ])
 }
 
-function print({ needs, agents, quiet, jobs, computers, note }: Overview, context: Context): void {
+function print(
+  { paused, needs, agents, quiet, jobs, computers, note }: Overview,
+  context: Context,
+): void {
   const table = (header: string[], rows: string[][]) => {
     if (rows.length === 0) return
     context.printTable(header, rows)
     console.log()
   }
+  if (paused) console.log('The gateway is paused. To let it act again, run: gangway resume\n')
   if (needs.length === 0) console.log('Nothing needs you.\n')
   table(
     ['NEEDS YOU', 'SINCE', 'COMPUTER', 'WHAT'],

@@ -63,6 +63,7 @@ const ShownAgent = Type.Object({
 type ShownAgent = Static<typeof ShownAgent>
 
 export const Overview = Type.Object({
+  paused: Type.Optional(Type.Boolean({ description: 'The owner has stopped all acting.' })),
   needs: Type.Array(Need),
   may: Type.Optional(Type.Array(Type.String(), { description: 'Your tools for acting on needs.' })),
   agents: Type.Array(ShownAgent),
@@ -186,6 +187,7 @@ export function overview({ gangway, roster, needs, watchers }: Parts): Tool {
         leftOut(jobs, shown.jobs, 'jobs', 'See status.'),
       ]
       return {
+        paused: gangway.paused || undefined,
         needs: shown.needs,
         may: open.length > 0 ? ACTING_TOOLS.filter((tool) => context.mayCall(tool)) : undefined,
         agents: shown.agents,

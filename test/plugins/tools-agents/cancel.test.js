@@ -3,11 +3,16 @@ import { join } from 'node:path'
 import t from 'tap'
 import { writeTeam } from '#fixtures/bots.js'
 import { startGateway } from '#fixtures/gateway.js'
-import { scratchFolder } from '#fixtures/processes.js'
+import { asOwner } from '#fixtures/owner.js'
+import { scratchFolder, until } from '#fixtures/processes.js'
+import { startWebhook } from '#fixtures/webhook.js'
 
 const home = scratchFolder(t)
 const [ops, research] = writeTeam(home, 2)
-const plugins = { 'tools-agents': { mailDir: '~/mail' } }
+const bell = await startWebhook(t)
+const plugins = {
+  'tools-agents': { mailDir: '~/mail', doorbells: { Research: { url: bell.url } } },
+}
 const gateway = await startGateway(t, { via: 'tunnel', home, plugins })
 const { call, fail } = gateway
 const place = ({ id }, ...path) => join(home, 'mail', id, ...path)
@@ -123,3 +128,42 @@ t.test(
     t.has(await look('delivered'), { status: 'cancelled', followUp: 'corrected' })
   },
 )
+
+t.test('a pause holds queued tasks and their rings, but not a withdrawal', async (t) => {
+  await send(research, 'regretted')
+  await gateway.keeper('stop')
+  await gateway.untilOnline(false)
+  await send(research, 'held')
+  // As if the gateway had died just before it rang.
+  gateway.withStore(({ db }) =>
+    db.exec("UPDATE agents_tasks SET doorbell = NULL WHERE taskId = 'held'"),
+  )
+  await asOwner(gateway, 'pause')
+  bell.requests.length = 0
+  await gateway.restart()
+  await gateway.keeper('ensure')
+  t.match(await look('held'), { status: 'queued', note: /paused/ })
+  t.has(await call('overview'), { paused: true })
+  t.has(await cancel('regretted'), { status: 'cancelled' })
+  t.same([isIn(research, 'inbox', 'held'), bell.requests], [false, []])
+
+  await asOwner(gateway, 'resume')
+  await until(() => bell.requests.length > 0)
+  t.ok(isIn(research, 'inbox', 'held'))
+})
+
+t.test('revoking a token with its work withdraws its tasks, and no others', async (t) => {
+  const { id, token } = gateway.mint({ scope: 'message' })
+  const revoked = await gateway.connect({ token })
+  await revoked.call('send_task', { agent: 'Ops', task: 'Go.', taskId: 'in-inbox' })
+  await gateway.keeper('stop')
+  await gateway.untilOnline(false)
+  await revoked.call('send_task', { agent: 'Ops', task: 'Go.', taskId: 'undelivered' })
+  await send(ops, 'kept')
+  await gateway.cliJson('token', 'revoke', id, '--cancel-work')
+  await gateway.keeper('ensure')
+  t.same(
+    ['in-inbox', 'undelivered', 'kept'].map((each) => isIn(ops, 'inbox', each)),
+    [false, false, true],
+  )
+})

@@ -19,7 +19,7 @@ import { operations } from './operations.js'
 /** Longer than the gateway's own patience, so that it is the gateway that gives up on a link. */
 const SILENCE_MS = 30_000
 const EXIT_GRACE_MS = 5000
-const BODY_BUFFER_BYTES = 256 * 1024
+const BODY_BUFFER_BYTES = 1024 * 1024
 
 export function start(setup: Setup): void {
   process.title = 'gangway-helper'

@@ -27,6 +27,10 @@ export class Pacer {
 
   constructor(private readonly session: Http2Session) {}
 
+  get window(): number {
+    return this.#window
+  }
+
   /** Waits its turn, and gives how many of `wanted` bytes to write now. */
   async take(wanted: number): Promise<number> {
     if (this.#inFlight === 0 && performance.now() - this.#lastAnswerAt > IDLE_MS)
@@ -34,8 +38,8 @@ export class Pacer {
     return new Promise((resolve) => {
       this.#waiting.push(() => {
         const granted = Math.min(wanted, Math.ceil(this.#window / SLICES_PER_WINDOW))
-        // By the next turn of the event loop the bytes have been written, so the ping follows them.
-        if (this.#unpinged === 0) setImmediate(() => this.#ping())
+        // The bytes leave in the next turn of the event loop, and the ping must not overtake them.
+        if (this.#unpinged === 0) setImmediate(() => setImmediate(() => this.#ping()))
         this.#unpinged += granted
         this.#inFlight += granted
         resolve(granted)
@@ -72,7 +76,7 @@ export class Pacer {
   }
 }
 
-/** Writes one request or response, in order. Each method resolves once its part has left, or cannot. */
+/** Writes one request or response, in order. Each method resolves once its part has been taken, or cannot be. */
 export class MessageWriter {
   #total = 0
   #isDropped = false
@@ -109,25 +113,32 @@ export class MessageWriter {
   }
 
   #write(data: Buffer): Promise<void> {
-    const { stream } = this
     if (this.#hasEnded) return this.#queue
     this.#total += data.length
-    if (this.#total > SMALL_BYTES) return (this.#queue = this.#queue.then(() => this.#pace(data)))
-    if (!stream.writable) return this.#queue
-    // Corked, the parts of a small message make one packet.
-    stream.cork()
-    stream.write(data)
-    setImmediate(() => stream.uncork())
+    if (this.#total <= SMALL_BYTES) this.#put(data)
+    else this.#queue = this.#queue.then(() => this.#pace(data))
     return this.#queue
   }
 
   async #pace(data: Buffer): Promise<void> {
     const { stream } = this
-    for (let at = 0; at < data.length && stream.writable && !this.#isDropped;) {
-      const slice = data.subarray(at, (at += await this.pacer.take(data.length - at)))
-      if (!stream.write(slice)) await drained(stream)
+    for (let at = 0; at < data.length && stream.writable && !this.#isDropped; ) {
+      this.#put(data.subarray(at, (at += await this.pacer.take(data.length - at))))
+      // A reader that has stopped leaves bytes here, which go unpaced once it reads again.
+      if (stream.writableLength > this.pacer.window / 2) await drained(stream)
       this.onProgress?.()
     }
+  }
+
+  /** All that is written in one turn of the event loop leaves together, in few packets. */
+  #put(data: Buffer): void {
+    const { stream } = this
+    if (!stream.writable) return
+    if (stream.writableCorked === 0) {
+      stream.cork()
+      setImmediate(() => stream.uncork())
+    }
+    stream.write(data)
   }
 }
 
@@ -137,7 +148,7 @@ function drained(stream: Http2Stream): Promise<void> {
       stream.off('drain', done).off('close', done)
       resolve()
     }
-    if (stream.writable) stream.on('drain', done).on('close', done)
+    if (stream.writableNeedDrain) stream.on('drain', done).on('close', done)
     else resolve()
   })
 }

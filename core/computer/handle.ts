@@ -9,8 +9,8 @@ import type { Connection, Link } from './link.js'
 import type { Request } from './session.js'
 
 const DEFAULT_TIMEOUT_MS = 45_000
-/** Time for the helper to end a process tree and answer, after a command's own limit. */
-const EXEC_GRACE_MS = 7000
+/** Time for a busy helper to start a command, end its tree and answer. Pings notice a dead one sooner. */
+const EXEC_GRACE_MS = 30_000
 const acts = true
 
 export interface HandleParts {

@@ -1,7 +1,5 @@
-import { existsSync, readFileSync } from 'node:fs'
+import { MACHINE_ID_FILE, readMachineId } from '../protocol/machine-id.js'
 import { LinkError } from './transport.js'
-
-export const MACHINE_ID_FILE = '/etc/machine-id'
 
 /** Why a machine whose id is `found` must be refused, or undefined if it is the right one. */
 export function checkIdentity(
@@ -25,7 +23,7 @@ export function checkIdentity(
       `Stop the link on that machine or, if it is the right one, copy its ${file} into the config.`,
     )
   }
-  if (!isLocal && found === ownMachineId()) {
+  if (!isLocal && found === readMachineId(MACHINE_ID_FILE)) {
     return refusal(
       'The machine that answered is the gateway’s own.',
       `Make the link from the other computer, or use the local transport. If this is meant, set ${key}.expect to the id in ${file}.`,
@@ -36,8 +34,4 @@ export function checkIdentity(
     `The machine that answered is not the one that was pinned as "${computer}".`,
     `If the computer was replaced, run \`gangway enroll ${computer} --reset\` on the gateway. Otherwise stop the link on the wrong machine.`,
   )
-}
-
-function ownMachineId(): string | undefined {
-  return existsSync(MACHINE_ID_FILE) ? readFileSync(MACHINE_ID_FILE, 'utf8').trim() : undefined
 }

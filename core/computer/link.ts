@@ -5,8 +5,9 @@ import { createTimeout } from 'retry'
 import type { ComputerSettings } from '../config/schema.js'
 import type { ComputerFacts } from '../protocol/commands.js'
 import { GangwayError, messageOf } from '../protocol/errors.js'
+import { MACHINE_ID_FILE } from '../protocol/machine-id.js'
 import { startHelper } from './bootstrap.js'
-import { checkIdentity, MACHINE_ID_FILE } from './identity.js'
+import { checkIdentity } from './identity.js'
 import type { ComputerRecords } from './records.js'
 import { Session } from './session.js'
 import { LinkError, type Route, type StartCommand, type Transport } from './transport.js'
@@ -45,6 +46,8 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
   #hang: LinkError | undefined
   #retry: NodeJS.Timeout | undefined
   #failures = 0
+  /** Why the last dial failed, while the next is not yet due. */
+  #backingOff: LinkError | undefined
   readonly #stopping = new AbortController()
 
   constructor(readonly parts: LinkParts) {
@@ -61,9 +64,10 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
     return heard ?? this.parts.records.get(this.name).lastSeenAt
   }
 
-  /** The live connection, made now if need be. Fails with a `LinkError`. */
+  /** The live connection, made now unless a dial has just failed. Fails with a `LinkError`. */
   async connect(): Promise<Connection> {
     if (this.#connection) return this.#connection
+    if (this.#backingOff) throw this.#backingOff
     const attempt = (this.#attempt ??= this.#dial().finally(() => (this.#attempt = undefined)))
     return this.#hang
       ? pTimeout(attempt, { milliseconds: HUNG_WAIT_MS, message: this.#hang })
@@ -109,6 +113,7 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
 
   /** Connects in the background, and again whenever the link ends. */
   maintain(): void {
+    this.#backingOff = undefined
     this.connect().catch(() => undefined)
   }
 
@@ -123,8 +128,11 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
       return await this.adopt(this.parts.route.start)
     } catch (error) {
       if (this.#connection) return this.#connection // The computer dialled in meanwhile.
-      this.#retryLater()
-      throw error
+      const failure = toLinkError(error)
+      // Asking after a computer that dials in costs nothing, and gives the newest reason.
+      if (!this.parts.route.enrolment) this.#backingOff = failure
+      this.#retryLater(failure.retryAfterMs)
+      throw failure
     }
   }
 
@@ -164,7 +172,7 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
     const connection = { session, facts: { ...facts, keeper } }
     this.#connection?.session.close('a newer link took over')
     this.#connection = connection
-    this.#hang = undefined
+    this.#hang = this.#backingOff = undefined
     const openedAt = performance.now()
     session.ended.addEventListener('abort', () => this.#onEnd(session, openedAt))
     this.emit('up', connection)
@@ -184,10 +192,11 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
     this.emit('down', reason)
   }
 
-  #retryLater(): void {
+  #retryLater(atLeastMs = 0): void {
     clearTimeout(this.#retry)
     if (this.#stopping.signal.aborted) return
-    this.#retry = setTimeout(() => this.maintain(), createTimeout(this.#failures++, BACK_OFF))
+    const delayMs = Math.max(atLeastMs, createTimeout(this.#failures++, BACK_OFF))
+    this.#retry = setTimeout(() => this.maintain(), delayMs)
   }
 }
 
@@ -206,5 +215,6 @@ export function toLinkError(error: unknown): LinkError {
   }
   const fallback = error.code === 'WRONG_MACHINE' ? 'identity' : 'link'
   const hop = 'hop' in error ? String(error.hop) : fallback
-  return new LinkError(hop, error.problem, error.fix, error.code)
+  const retryAfterMs = 'retryAfterMs' in error ? Number(error.retryAfterMs) || undefined : undefined
+  return Object.assign(new LinkError(hop, error.problem, error.fix, error.code), { retryAfterMs })
 }

@@ -55,6 +55,9 @@ export interface Enrolment {
 
 /** Says which hop on the way to a computer is down. `status` shows it as a failed check. */
 export class LinkError extends GangwayError {
+  /** Set it to delay the next dial, as for a host that blocks those who keep trying. */
+  retryAfterMs?: number
+
   constructor(
     readonly hop: string,
     problem: string,

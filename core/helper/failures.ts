@@ -1,4 +1,5 @@
 import { cancelled, codeOf, GangwayError, messageOf } from '../protocol/errors.js'
+import { platform } from './platform/index.js'
 
 const SYSTEM_ERRORS: Record<string, [code: string, problem: string, fix: string] | undefined> = {
   ENOENT: ['NOT_FOUND', 'does not exist', 'Check the path with list_dir.'],
@@ -8,7 +9,11 @@ const SYSTEM_ERRORS: Record<string, [code: string, problem: string, fix: string]
   ELOOP: ['INVALID_ARGUMENTS', 'is a link that cannot be followed', 'Name the file itself.'],
   ENAMETOOLONG: ['INVALID_ARGUMENTS', 'is too long a name', 'Shorten it.'],
   EACCES: ['PERMISSION_DENIED', 'is closed to this user', 'Check its owner and mode.'],
-  EPERM: ['PERMISSION_DENIED', 'is closed to this user', 'Check its owner and mode.'],
+  EPERM: [
+    'PERMISSION_DENIED',
+    'is closed to this user',
+    `Check its owner and mode.${platform.deniedAdvice}`,
+  ],
   EROFS: ['PERMISSION_DENIED', 'is on a read-only file system', 'Choose another place.'],
   ENOSPC: ['DISK_FULL', 'cannot be written: the disk is full', 'Free some space.'],
   EDQUOT: ['DISK_FULL', 'cannot be written: the disk quota is spent', 'Free some space.'],

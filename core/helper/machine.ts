@@ -5,6 +5,7 @@ import { dirname, join, resolve } from 'node:path'
 import type { Readable } from 'node:stream'
 import type { Command, ComputerFacts } from '../protocol/commands.js'
 import { GangwayError } from '../protocol/errors.js'
+import { readMachineId } from '../protocol/machine-id.js'
 import type { Setup } from '../protocol/wire.js'
 import { loginEnvironment } from './commands/login-environment.js'
 import type { Prepared } from './commands/supervise.js'
@@ -66,22 +67,27 @@ export class Machine {
 
   /** The machine id as it is now: empty if it cannot be read. */
   identify(): string {
-    if (this.setup.identityFile === undefined) return ''
-    try {
-      return fs.readFileSync(this.resolve(this.setup.identityFile), 'utf8').trim()
-    } catch {
-      return ''
-    }
+    const file = this.setup.identityFile
+    return file === undefined ? '' : readMachineId(this.resolve(file))
   }
 
   /** Called once the gateway has accepted this machine: makes this helper the one that works. */
   async claim(id: string | undefined): Promise<ComputerFacts> {
     this.#pinnedId = id
     this.#verifyIdentity()
-    this.env = this.#configured(await loginEnvironment(this.env))
+    const login = await loginEnvironment(this.env)
+    this.env = this.#configured(login.env)
     this.#takeOver()
     const { home, gangwayHome, env } = this
-    return { home, gangwayHome, env, node: process.execPath, platform: platform(), arch: arch() }
+    return {
+      home,
+      gangwayHome,
+      env,
+      node: process.execPath,
+      platform: platform(),
+      arch: arch(),
+      profileProblem: login.problem,
+    }
   }
 
   verify(): void {

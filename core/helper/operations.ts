@@ -2,7 +2,6 @@ import * as fs from 'node:fs/promises'
 import type { InputOf, OperationName, ResultOf } from '../protocol/operations.js'
 import { consult } from './commands/consult.js'
 import { detach, exec, findDetached } from './commands/exec.js'
-import { processes } from './commands/process-tree.js'
 import { list } from './files/list.js'
 import { read, readStream } from './files/read.js'
 import { scan } from './files/scan.js'
@@ -11,8 +10,9 @@ import { watch } from './files/watch.js'
 import { write } from './files/write.js'
 import { jobOutput, readJob } from './jobs/pages.js'
 import { startJob } from './jobs/start.js'
-import { awaitJob, cancelJob, endedJobs, removeJobs } from './jobs/state.js'
+import { awaitJob, cancelJob, endedJobs, removeJobs, watchJob } from './jobs/state.js'
 import type { RequestContext } from './machine.js'
+import { platform } from './platform/index.js'
 import { findProgram, load, placeProgram, run } from './programs.js'
 
 type Handler<Name extends OperationName> = (
@@ -24,11 +24,12 @@ export const operations: { [Name in OperationName]: Handler<Name> } = {
   identify: (_, { machine }) => machine.identify(),
   claim: ({ id }, { machine }) => machine.claim(id),
   ping: () => null,
-  ...{ exec, consult, detach, findDetached, processes, findProgram, placeProgram, load, run },
+  processes: () => platform.processes(),
+  ...{ exec, consult, detach, findDetached, findProgram, placeProgram, load, run },
   ...{ read, readStream, list, scan, tail, watch },
   write: (request, context) => write(request, context.body(), context),
   rename: ({ from, to }, { machine }) => fs.rename(machine.resolve(from), machine.resolve(to)),
   remove: ({ path }, { machine }) => fs.rm(machine.resolve(path), { force: true }),
   makeFolder: ({ path }, { machine }) => fs.mkdir(machine.resolve(path), { recursive: true }),
-  ...{ startJob, awaitJob, readJob, jobOutput, cancelJob, endedJobs, removeJobs },
+  ...{ startJob, awaitJob, watchJob, readJob, jobOutput, cancelJob, endedJobs, removeJobs },
 }

@@ -5,11 +5,11 @@ import { join } from 'node:path'
 import { compileFunction } from 'node:vm'
 import type { Program } from '../protocol/commands.js'
 import type { InputOf } from '../protocol/operations.js'
-import { openFiles, processes } from './commands/process-tree.js'
 import { expandGlob } from './files/glob.js'
 import { ReadGuard } from './files/read-guard.js'
 import { write } from './files/write.js'
 import type { RequestContext } from './machine.js'
+import { platform } from './platform/index.js'
 
 const GUARD_FRESH_MS = 1000
 const UNUSED_MS = 30 * 86_400_000
@@ -39,8 +39,8 @@ export function run({ name, input, policy }: InputOf<'run'>, context: RequestCon
     home: machine.home,
     env: machine.env,
     resolve: (path) => machine.resolve(path),
-    processes,
-    openFiles,
+    processes: () => platform.processes(),
+    openFiles: (pid) => platform.openFiles(pid),
     checkRead,
     mayRead: (path) =>
       checkRead(path).then(

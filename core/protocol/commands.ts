@@ -13,6 +13,8 @@ export interface ComputerFacts {
   arch: string
   /** The user's login environment. It may hold secrets. */
   env: Readonly<Record<string, string | undefined>>
+  /** Why `env` may lack what the user's shell profile sets. */
+  profileProblem?: string
   /** The path of `bin/keeper`, on a computer that was enrolled. */
   keeper?: string
 }

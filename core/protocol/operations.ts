@@ -36,6 +36,7 @@ export interface Operations {
 
   startJob: [jobs.StartRequest, unknown]
   awaitJob: [jobs.WaitRequest, { ending?: jobs.Ending; size: jobs.Position }]
+  watchJob: [{ id: string }, jobs.Ending | null]
   readJob: [jobs.PageRequest, jobs.JobPage]
   jobOutput: [
     { id: string; maxOutput?: number },

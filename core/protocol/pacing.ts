@@ -33,8 +33,10 @@ export class Pacer {
 
   /** Waits its turn, and gives how many of `wanted` bytes to write now. */
   async take(wanted: number): Promise<number> {
-    if (this.#inFlight === 0 && performance.now() - this.#lastAnswerAt > IDLE_MS)
+    if (this.#inFlight === 0 && performance.now() - this.#lastAnswerAt > IDLE_MS) {
       this.#window = MIN_WINDOW_BYTES
+      this.#shortestMs = Infinity
+    }
     return new Promise((resolve) => {
       this.#waiting.push(() => {
         const granted = Math.min(wanted, Math.ceil(this.#window / SLICES_PER_WINDOW))
@@ -66,9 +68,7 @@ export class Pacer {
   }
 
   #adjust(bytes: number, roundTripMs: number): void {
-    // The smallest window builds no queue to speak of, so it shows the round trip as it is now.
-    const isSmallest = this.#window === MIN_WINDOW_BYTES
-    this.#shortestMs = isSmallest ? roundTripMs : Math.min(this.#shortestMs, roundTripMs)
+    this.#shortestMs = Math.min(this.#shortestMs, roundTripMs)
     if (roundTripMs > 1.5 * this.#shortestMs + QUEUE_MS)
       this.#window = Math.max(MIN_WINDOW_BYTES, this.#window - bytes / 2)
     else if (this.#inFlight >= this.#window / 2)
@@ -122,7 +122,7 @@ export class MessageWriter {
 
   async #pace(data: Buffer): Promise<void> {
     const { stream } = this
-    for (let at = 0; at < data.length && stream.writable && !this.#isDropped; ) {
+    for (let at = 0; at < data.length && stream.writable && !this.#isDropped;) {
       this.#put(data.subarray(at, (at += await this.pacer.take(data.length - at))))
       // A reader that has stopped leaves bytes here, which go unpaced once it reads again.
       if (stream.writableLength > this.pacer.window / 2) await drained(stream)

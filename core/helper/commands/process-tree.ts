@@ -1,13 +1,9 @@
-import { readdirSync, readFileSync } from 'node:fs'
-import { readdir, readlink } from 'node:fs/promises'
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { ProcessInfo } from '../../protocol/commands.js'
-
-/** Set for a command and inherited by all it starts. It finds children that daemonised. */
-export const TREE_VARIABLE = 'GANGWAY_TREE'
+import { platform } from '../platform/index.js'
+import type { TreeEntry } from '../platform/platform.js'
 
 const TERM_GRACE_MS = 1000
-const KILL_DEADLINE_MS = 3000
+const KILL_WAIT_MS = 2000
 const POLL_MS = 25
 
 export interface ProcessTree {
@@ -17,86 +13,42 @@ export interface ProcessTree {
   mark: string
 }
 
-type ProcessEntry = Omit<ProcessInfo, 'argv'> & { session: number }
-
-/** A process that is alive, or undefined. */
-function readProcess(pid: number): ProcessEntry | undefined {
-  const stat = readProc(pid, 'stat')
-  // The name, in brackets, may hold anything, so fields are counted from its end.
-  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ')
-  const [state] = fields
-  const [, parent = 0, group = 0, session = 0, , foregroundGroup = -1] = fields.map(Number)
-  if (!stat || state === 'Z' || state === 'X') return undefined
-  return { pid, parent, group, session, foregroundGroup, startedAt: fields[19] ?? '' }
-}
-
-function readProcesses(): ProcessEntry[] {
-  return readdirSync('/proc').flatMap((name) => (Number(name) && readProcess(Number(name))) || [])
-}
-
-export async function processes(): Promise<ProcessInfo[]> {
-  const argvOf = (pid: number) => readProc(pid, 'cmdline').split('\0').filter(Boolean)
-  return readProcesses().map((entry) => ({ ...entry, argv: argvOf(entry.pid) }))
-}
-
-export async function openFiles(pid: number): Promise<string[]> {
-  const fds = await readdir(`/proc/${pid}/fd`).catch(() => [])
-  const paths = await Promise.all(
-    fds.map((fd) => readlink(`/proc/${pid}/fd/${fd}`).catch(() => '')),
-  )
-  return paths.filter((path) => path.startsWith('/'))
-}
-
 /** A name for a living process that no other will have, even after its pid is reused or a reboot. */
 export function nameProcess(pid: number): string {
-  const boot = readProc('sys', 'kernel/random/boot_id').slice(0, 8)
-  return `${pid}:${readProcess(pid)?.startedAt ?? 'gone'}:${boot}`
+  return `${pid}:${platform.birthOf(pid) ?? 'gone'}`
 }
 
 /** The pid of the process that `nameProcess` named, if it is still alive. */
 export function findNamed(name: string | undefined): number | undefined {
   const pid = Number.parseInt(name ?? '')
-  return readProcess(pid) && nameProcess(pid) === name ? pid : undefined
+  const birth = pid > 0 ? platform.birthOf(pid) : undefined
+  return birth !== undefined && `${pid}:${birth}` === name ? pid : undefined
 }
 
 /** Ends a command and all that it started: TERM, a short grace, then KILL. */
 export async function endTree(tree: ProcessTree): Promise<void> {
   // A child is remembered, because once its parent dies nothing else may tie it to the tree.
-  const known = new Map<number, string>()
-  const survivors = () => {
-    const members = findMembers(tree, known)
-    for (const { pid, startedAt } of members) known.set(pid, startedAt)
-    return members
+  let members: TreeEntry[] = []
+  const signalUntilGone = async (signal: NodeJS.Signals, limitMs: number) => {
+    members = findMembers(await nextScan(), tree, members)
+    const deadline = performance.now() + limitMs
+    for (let round = 0; members.length > 0; round++) {
+      // A second TERM would interrupt a program that is cleaning up after the first.
+      if (round === 0 || signal === 'SIGKILL')
+        for (const { pid } of members) signalProcess(pid, signal)
+      if (performance.now() > deadline) return false
+      await sleep(POLL_MS)
+      members = findMembers(await nextScan(), tree, members)
+    }
+    return true
   }
-  let members = survivors()
-  signalAll(members, 'SIGTERM')
-  const started = performance.now()
-  while (members.length > 0 && performance.now() - started < KILL_DEADLINE_MS) {
-    await sleep(POLL_MS)
-    members = survivors()
-    if (performance.now() - started > TERM_GRACE_MS) signalAll(members, 'SIGKILL')
+  try {
+    if (!(await signalUntilGone('SIGTERM', TERM_GRACE_MS)))
+      await signalUntilGone('SIGKILL', KILL_WAIT_MS)
+  } catch {
+    // ps could not start, as when the command has used up all processes. Its group can still be ended.
+    if (tree.pid !== undefined) signalProcess(-tree.pid, 'SIGKILL')
   }
-}
-
-function findMembers(tree: ProcessTree, known: Map<number, string>): ProcessEntry[] {
-  const all = readProcesses().filter(({ pid }) => pid !== process.pid)
-  const members = new Set(
-    all.filter(
-      ({ pid, session, startedAt }) =>
-        session === tree.pid ||
-        known.get(pid) === startedAt ||
-        readProc(pid, 'environ').includes(`${TREE_VARIABLE}=${tree.mark}\0`),
-    ),
-  )
-  // A Set's iterator also visits what is added on the way, so this reaches every generation.
-  for (const { pid } of members) {
-    for (const entry of all) if (entry.parent === pid) members.add(entry)
-  }
-  return [...members]
-}
-
-function signalAll(members: ProcessEntry[], signal: NodeJS.Signals): void {
-  for (const { pid } of members) signalProcess(pid, signal)
 }
 
 export function signalProcess(pid: number, signal: NodeJS.Signals): void {
@@ -107,10 +59,40 @@ export function signalProcess(pid: number, signal: NodeJS.Signals): void {
   }
 }
 
-function readProc(pid: number | 'sys', file: string): string {
-  try {
-    return readFileSync(`/proc/${pid}/${file}`, 'utf8')
-  } catch {
-    return ''
+/** Processes under each of their keys, so that finding a tree costs no more than the tree's size. */
+type ProcessIndex = Map<string, TreeEntry[]>
+
+let lastScan: Promise<unknown> = Promise.resolve()
+let queuedScan: Promise<ProcessIndex> | undefined
+
+/** A scan that begins after this call. All trees that are ending at once share it. */
+function nextScan(): Promise<ProcessIndex> {
+  queuedScan ??= lastScan.then(async () => {
+    await sleep(0)
+    queuedScan = undefined
+    return indexOf(await platform.treeEntries())
+  })
+  lastScan = queuedScan.catch(() => undefined)
+  return queuedScan
+}
+
+const keyOf = ({ pid, startedAt }: TreeEntry) => `process ${pid} ${startedAt}`
+
+function indexOf(entries: TreeEntry[]): ProcessIndex {
+  const index: ProcessIndex = new Map()
+  for (const entry of entries.filter(({ pid }) => pid !== process.pid)) {
+    const { parent, leader, mark = '' } = entry
+    for (const key of [keyOf(entry), `parent ${parent}`, `leader ${leader}`, `mark ${mark}`])
+      if (!index.get(key)?.push(entry)) index.set(key, [entry])
   }
+  return index
+}
+
+function findMembers(index: ProcessIndex, tree: ProcessTree, known: TreeEntry[]): TreeEntry[] {
+  const keys = [`leader ${String(tree.pid)}`, `mark ${tree.mark}`, ...known.map(keyOf)]
+  const members = new Set(keys.flatMap((key) => index.get(key) ?? []))
+  // A Set's iterator also visits what is added on the way, so this reaches every generation.
+  for (const { pid } of members)
+    for (const child of index.get(`parent ${pid}`) ?? []) members.add(child)
+  return [...members]
 }

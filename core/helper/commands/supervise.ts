@@ -5,9 +5,10 @@ import { setImmediate as nextPoll } from 'node:timers/promises'
 import pTimeout from 'p-timeout'
 import type { ExecOptions, ExecResult } from '../../protocol/commands.js'
 import { codeOf, GangwayError } from '../../protocol/errors.js'
+import { TREE_VARIABLE } from '../platform/platform.js'
 import { Capture, cutBoth } from './capture.js'
 import { Output, takePipe, type Sink } from './output.js'
-import { endTree, TREE_VARIABLE } from './process-tree.js'
+import { endTree } from './process-tree.js'
 
 const DEFAULT_MAX_OUTPUT = 8 * 1024 * 1024
 /** How long output may still come after a command exits, if a background child holds its pipes. */

@@ -1,10 +1,11 @@
-import { existsSync, readlinkSync, realpathSync, statSync, type Stats } from 'node:fs'
+import { existsSync, realpathSync, statSync, type Stats } from 'node:fs'
 import { readdir, stat } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import picomatch from 'picomatch'
 import { GangwayError } from '../../protocol/errors.js'
 import { escapeGlob, type ReadPolicy } from '../../protocol/files.js'
 import type { Machine } from '../machine.js'
+import { platform } from '../platform/index.js'
 import { expandBraces, expandGlob, literalName } from './glob.js'
 import { OpenFile } from './open-file.js'
 
@@ -69,12 +70,14 @@ export class ReadGuard {
   /** A listing of the jobs' folder shows how each job ended, which not every reader may see. */
   holdsJobs(realFolder: string): boolean {
     this.#jobsFolder ??= realPathOf(join(this.machine.gangwayHome, 'jobs'))
-    return below(this.#jobsFolder, realFolder) !== undefined
+    return below(fold(this.#jobsFolder), fold(realFolder)) !== undefined
   }
 
   /** After `checkName`. */
   async checkOpened(path: string, file: OpenFile): Promise<void> {
-    const real = readlinkSync(`/proc/self/fd/${file.fd}`).replace(/ \(deleted\)$/, '')
+    const real = platform.realPathOfOpen(file.fd, path)
+    if (real === undefined)
+      throw new GangwayError('FILE_CHANGED', `${path} was replaced as it was opened.`, 'Try again.')
     this.#checkReal(path, real)
     if (this.policy.sniffKeys && PRIVATE_KEY.test(file.read(0, KEY_SEARCH_BYTES).toString()))
       throw denied(path)
@@ -154,7 +157,7 @@ function compile(glob: string, machine: Machine): Rule {
   if (!parts.glob) return { base, matchesRest: () => true }
   const patterns = [parts.glob, `${parts.glob}/**`]
   // By default a wildcard stops at a newline, which a folder's name may hold.
-  return { base, matchesRest: picomatch(patterns, { dot: true, flags: 's' }) }
+  return { base, matchesRest: picomatch(patterns.map(fold), { dot: true, flags: 's' }) }
 }
 
 function splitAtWildcard(glob: string): { base: string; glob: string } {
@@ -165,8 +168,11 @@ function splitAtWildcard(glob: string): { base: string; glob: string } {
   return { base, glob: segments.slice(fixed.length).join('/') }
 }
 
+/** Where a volume may ignore letter case and how accents are composed, a denial must too. */
+const fold = (path: string) => (platform.ignoresCase ? path.normalize().toLowerCase() : path)
+
 function matches(rule: Rule, path: string): boolean {
-  const rest = below(rule.base || '/', path)
+  const rest = below(fold(rule.base || '/'), fold(path))
   return rest !== undefined && rule.matchesRest(rest)
 }
 

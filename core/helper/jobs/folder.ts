@@ -7,7 +7,7 @@
 //   stdout.<n>    the output: see log.ts
 //   stderr.<n>
 //   screen        what the terminal shows now, if the job has one
-import { readlinkSync, symlinkSync } from 'node:fs'
+import { mkdirSync, readlinkSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { codeOf } from '../../protocol/errors.js'
 import type { Ending, Position } from '../../protocol/jobs.js'
@@ -21,6 +21,8 @@ type Fact = 'runner' | 'command' | 'ending'
 export class JobFolder {
   readonly path: string
   readonly screen: string
+  /** The title of its runner's process, which still names it if the folder is deleted. */
+  readonly runnerTitle: string
   readonly stdout: JobLog
   readonly stderr: JobLog
 
@@ -30,6 +32,7 @@ export class JobFolder {
   ) {
     this.path = join(gangwayHome, 'jobs', 'v1', id)
     this.screen = join(this.path, 'screen')
+    this.runnerTitle = `gangway-${id}`
     this.stdout = new JobLog(this.path, 'stdout')
     this.stderr = new JobLog(this.path, 'stderr')
   }
@@ -46,6 +49,12 @@ export class JobFolder {
       if (codeOf(error) === 'EEXIST') return false
       throw error
     }
+  }
+
+  /** Makes the folder if it is missing, and names its runner unless it has one. */
+  claim(runner: string): boolean {
+    mkdirSync(this.path, { recursive: true, mode: 0o700 })
+    return this.settle('runner', runner)
   }
 
   read(fact: Fact): string | undefined {

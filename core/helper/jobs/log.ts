@@ -10,7 +10,7 @@ export const SEGMENT_BYTES = 2 * 1024 * 1024
  * kept, so the log is bounded, and a byte's offset alone says where to find it.
  */
 export class JobLog {
-  unsavedBytes = 0
+  #offered = 0
   #written = 0
   #fd: number | undefined
 
@@ -21,12 +21,18 @@ export class JobLog {
 
   /** For the runner alone. A full disk costs output, but does not stop the job. */
   append(chunk: Buffer): void {
+    this.#offered += chunk.length
     let rest = chunk
     try {
       while (rest.length > 0) rest = rest.subarray(this.#writeSome(rest))
     } catch {
-      this.unsavedBytes += rest.length
+      // `unsavedBytes` counts it.
     }
+  }
+
+  /** For the runner alone: output that the disk would not take, or whose file was deleted. */
+  unsavedBytes(): number {
+    return Math.max(0, this.#offered - this.size())
   }
 
   /** The bytes written so far, including those that are no longer kept. */

@@ -4,9 +4,10 @@ import { readFileSync, writeSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { messageOf } from '../../protocol/errors.js'
 import type { Ending, JobScript, Work } from '../../protocol/jobs.js'
-import { endTree, nameProcess, TREE_VARIABLE } from '../commands/process-tree.js'
+import { endTree, nameProcess } from '../commands/process-tree.js'
 import { awaitExit, supervise, type Exit, type Supervision } from '../commands/supervise.js'
 import { explain } from '../failures.js'
+import { TREE_VARIABLE } from '../platform/platform.js'
 import { JobFolder } from './folder.js'
 import type { RunnerOrders, RunnerReport } from './start.js'
 import type * as Terminal from './terminal.program.js'
@@ -39,7 +40,7 @@ async function run(orders: RunnerOrders, folder: JobFolder): Promise<Ending> {
     state: state === 'cancelled' && stopping.signal.reason === 'lost' ? 'lost' : state,
     exitCode: state === 'done' ? exitCode : undefined,
     durationMs,
-    unsavedBytes: folder.stdout.unsavedBytes + folder.stderr.unsavedBytes,
+    unsavedBytes: folder.stdout.unsavedBytes() + folder.stderr.unsavedBytes(),
   }
 }
 
@@ -88,10 +89,14 @@ async function main(): Promise<void> {
   for (const signal of ['SIGTERM', 'SIGHUP', 'SIGINT'])
     process.on(signal, () => stopping.abort('lost'))
   const folder = new JobFolder(orders.gangwayHome, orders.id)
-  process.title = `gangway-${orders.id}`
   try {
-    if (folder.settle('runner', nameProcess(process.pid))) folder.end(await run(orders, folder))
-    else report({})
+    const name = nameProcess(process.pid)
+    if (!folder.claim(name)) return report({})
+    process.title = folder.runnerTitle
+    const ending = await run(orders, folder)
+    // Somebody may have deleted the folder meanwhile.
+    if (folder.read('runner') === undefined) folder.claim(name)
+    folder.end(ending)
   } catch (error) {
     if (!hasReported) folder.end({ state: 'failed', durationMs: 0 })
     const { code, problem, fix } = explain(error)

@@ -1,5 +1,4 @@
 import { spawn, type ChildProcessByStdio } from 'node:child_process'
-import { mkdirSync } from 'node:fs'
 import { rm } from 'node:fs/promises'
 import type { Readable, Writable } from 'node:stream'
 import { GangwayError } from '../../protocol/errors.js'
@@ -29,7 +28,6 @@ export async function startJob(request: StartRequest, { machine }: RequestContex
   const folder = new JobFolder(gangwayHome, id)
   if (folder.read('runner') !== undefined) return
   const orders = { ...machine.prepare(request), gangwayHome, id, timeoutMs, work }
-  mkdirSync(folder.path, { recursive: true, mode: 0o700 })
 
   const error = await runRunner(request.runner, orders, folder)
   if (!error) {

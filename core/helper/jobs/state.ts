@@ -1,13 +1,16 @@
-import { lstatSync, mkdirSync, watch, type FSWatcher } from 'node:fs'
+import { lstatSync, watch, type FSWatcher } from 'node:fs'
 import { rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { Ending, WaitRequest } from '../../protocol/jobs.js'
-import { endTree, findNamed, signalProcess } from '../commands/process-tree.js'
+import { endTree, findNamed, nameProcess, signalProcess } from '../commands/process-tree.js'
 import type { RequestContext } from '../machine.js'
+import { platform } from '../platform/index.js'
 import { JobFolder } from './folder.js'
 
 /** A runner that dies changes no file, so it is also looked for this often. */
 const POLL_MS = 250
+/** The same, while no caller is waiting. */
+const IDLE_POLL_MS = 2000
 /** How long a runner has to end its tree, before the helper does so in its place. */
 const CANCEL_MS = 6000
 
@@ -20,6 +23,12 @@ export async function awaitJob(request: WaitRequest, { machine, signal }: Reques
     return waitedMs >= gatherMs && (stdout > beyond.stdout || stderr > beyond.stderr)
   })
   return { ending, size: folder.size() }
+}
+
+/** Waits for as long as it takes. Gives null if the request is cancelled. */
+export async function watchJob({ id }: { id: string }, { machine, signal }: RequestContext) {
+  const folder = new JobFolder(machine.gangwayHome, id)
+  return (await awaitEnding(folder, () => signal.aborted, IDLE_POLL_MS)) ?? null
 }
 
 /** Those of `ids` that are no longer running. */
@@ -50,14 +59,18 @@ export async function removeJobs({ ids }: { ids: string[] }, { machine }: Reques
     await rm(new JobFolder(machine.gangwayHome, id).path, { recursive: true, force: true })
 }
 
-async function awaitEnding(folder: JobFolder, enough: (waitedMs: number) => boolean) {
+async function awaitEnding(
+  folder: JobFolder,
+  enough: (waitedMs: number) => boolean,
+  pollMs = POLL_MS,
+) {
   const started = performance.now()
   let ending = await findEnding(folder)
   if (ending || enough(0)) return ending
 
   let wake = (): void => undefined
   let watcher: FSWatcher | undefined
-  const timer = setInterval(() => wake(), POLL_MS)
+  const timer = setInterval(() => wake(), pollMs)
   try {
     watcher = watch(folder.path, (_, name) => name === 'ending' && wake())
     watcher.on('error', () => undefined)
@@ -76,22 +89,26 @@ async function awaitEnding(folder: JobFolder, enough: (waitedMs: number) => bool
 
 /** How a job ended, or undefined while it runs. */
 async function findEnding(folder: JobFolder): Promise<Ending | undefined> {
-  if (folder.read('runner') === undefined) {
-    // A start request may still arrive over an old link. Claiming the job stops it from running then.
-    mkdirSync(folder.path, { recursive: true, mode: 0o700 })
-    folder.settle('runner', 'none')
-  }
+  // With no record, a start request may still arrive over an old link. Claiming the job stops it.
+  if (folder.read('runner') === undefined) folder.claim((await findRunner(folder)) ?? 'none')
   const runner = folder.read('runner')
   // In this order, because a runner writes the ending and then exits.
-  const isAlive = findNamed(runner) !== undefined
+  const pid = findNamed(runner)
   const ending = folder.ending()
-  if (ending || isAlive) return ending
+  if (ending) return ending
+  // A runner that has been stopped keeps no time limit. To any other, this does nothing.
+  if (pid !== undefined) return void signalProcess(pid, 'SIGCONT')
   const durationMs = lastSignOfLife(folder)
-  // If the folder was wiped under a living runner, it must not report what follows as the command's exit.
   if (runner === 'none') folder.end({ state: 'unclaimed', durationMs })
   // Nothing keeps the time limit or the output any more, so nothing is left running.
   await endRemains(folder)
   return folder.end({ state: 'lost', durationMs })
+}
+
+/** The name of a runner whose folder was deleted under it. */
+async function findRunner({ runnerTitle }: JobFolder): Promise<string | undefined> {
+  const runner = (await platform.processes()).find(({ argv }) => argv[0] === runnerTitle)
+  return runner && nameProcess(runner.pid)
 }
 
 function endRemains(folder: JobFolder): Promise<void> {

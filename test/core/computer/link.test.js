@@ -17,6 +17,7 @@ async function startThrough(t, body) {
     `import { spawn } from 'node:child_process'
      import { appendFileSync } from 'node:fs'
      import { setTimeout as sleep } from 'node:timers/promises'
+     import { LinkError } from '${import.meta.resolve('gangway-mcp/plugin')}'
      async function start() { appendFileSync(${JSON.stringify(marks)}, '.'); ${body} }
      export default async (app) => app.gangway.addTransport({ name: 'test', route: () => ({ start }) })`,
   )
@@ -45,3 +46,16 @@ t.test(
     t.match(check, { ok: false, detail: /dropped every packet/ })
   },
 )
+
+t.test('callers who keep asking cause no dial before it is due', async (t) => {
+  const { gateway, tries } = await startThrough(
+    t,
+    `throw Object.assign(new LinkError('key', 'It refused our key.', ''), { retryAfterMs: 120_000 })`,
+  )
+  for (let call = 0; call < 20; call++)
+    t.match(
+      await gateway.fail('read_file', { path: 'any' }),
+      /^COMPUTER_OFFLINE: .*refused our key/,
+    )
+  t.equal(tries(), 1)
+})

@@ -123,9 +123,31 @@ t.test('a process that has a lost job’s id is neither taken for it nor ended',
   t.has(await finish(bystander), { state: 'done' })
 })
 
-t.test('a job whose folder was wiped is lost', async (t) => {
-  const job = await start('sleep 100')
-  await get(job)
+t.test('a job whose runner is stopped still keeps its time limit', async (t) => {
+  const job = await start(stubborn('stopped'), { timeoutMs: 3000 })
+  const processes = [runnerOf(job), ...(await treeIn('stopped'))]
+  process.kill(processes[0], 'SIGSTOP')
+  await until(() => !processes.some(isAlive), 'the job to end with nobody asking')
+  t.has(await get(job), { state: 'timed_out' })
+})
+
+t.test(
+  'a job runs on when Gangway’s folder is deleted, and counts the output it lost',
+  async (t) => {
+    const job = await start(`echo early; ${gate('wiped')}; exit 4`)
+    await untilProgress(job, /early/)
+    await fs.promises.rm(at('.gangway'), { recursive: true, maxRetries: 5 })
+    t.ok((await listed()).some((each) => each.job === job))
+    t.has(await get(job), { state: 'running' })
+    open('wiped')
+    t.has(await finish(job), { state: 'done', result: { exitCode: 4, omittedBytes: 6 } })
+  },
+)
+
+t.test('a job is lost if its folder is deleted after its runner has gone', async (t) => {
+  const job = await start('true')
+  const runner = runnerOf(job)
+  await until(() => !isAlive(runner))
   await fs.promises.rm(folderOf(job), { recursive: true, maxRetries: 5 })
   t.has(await get(job), { state: 'lost' })
 })

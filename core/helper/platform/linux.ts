@@ -1,0 +1,57 @@
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs'
+import { readdir, readlink } from 'node:fs/promises'
+import { setImmediate as yieldToOthers } from 'node:timers/promises'
+import { TREE_VARIABLE, type Platform } from './platform.js'
+
+const PROCESSES_BETWEEN_YIELDS = 100
+const MARK = new RegExp(`(?:^|\\0)${TREE_VARIABLE}=([^\\0]*)`)
+
+export const linux: Platform = {
+  ignoresCase: false,
+  deniedAdvice: '',
+  processes: () =>
+    scan(({ pid, parent, group, foregroundGroup, startedAt }) => {
+      const argv = readProc(pid, 'cmdline').replace(/\0+$/, '')
+      return { pid, parent, group, foregroundGroup, startedAt, argv: argv ? argv.split('\0') : [] }
+    }),
+  treeEntries: () =>
+    scan((stat) => ({ ...stat, mark: MARK.exec(readProc(stat.pid, 'environ'))?.[1] })),
+  birthOf(pid) {
+    const stat = readStat(pid)
+    return stat && `${stat.startedAt}:${readProc('sys', 'kernel/random/boot_id').slice(0, 8)}`
+  },
+  async openFiles(pid) {
+    const fds = await readdir(`/proc/${pid}/fd`).catch(() => [])
+    const paths = fds.map((fd) => readlink(`/proc/${pid}/fd/${fd}`).catch(() => ''))
+    return (await Promise.all(paths)).filter((path) => path.startsWith('/'))
+  },
+  realPathOfOpen: (fd) => readlinkSync(`/proc/self/fd/${fd}`).replace(/ \(deleted\)$/, ''),
+}
+
+type Stat = NonNullable<ReturnType<typeof readStat>>
+
+async function scan<Entry>(describe: (stat: Stat) => Entry): Promise<Entry[]> {
+  const entries: Entry[] = []
+  for (const pid of readdirSync('/proc').map(Number).filter(Boolean)) {
+    const stat = readStat(pid)
+    if (stat && entries.push(describe(stat)) % PROCESSES_BETWEEN_YIELDS === 0) await yieldToOthers()
+  }
+  return entries
+}
+
+function readStat(pid: number) {
+  const stat = readProc(pid, 'stat')
+  // The name, in brackets, may hold anything, so fields are counted from its end.
+  const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ')
+  if (!stat || fields[0] === 'Z' || fields[0] === 'X') return undefined
+  const [, parent = 0, group = 0, leader = 0, , foregroundGroup = -1] = fields.map(Number)
+  return { pid, parent, group, leader, foregroundGroup, startedAt: fields[19] ?? '' }
+}
+
+function readProc(pid: number | 'sys', file: string): string {
+  try {
+    return readFileSync(`/proc/${pid}/${file}`, 'utf8')
+  } catch {
+    return ''
+  }
+}

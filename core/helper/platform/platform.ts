@@ -1,0 +1,29 @@
+import type { ProcessInfo } from '../../protocol/commands.js'
+
+/** Set for a command and inherited by all it starts. It finds children that daemonised. */
+export const TREE_VARIABLE = 'GANGWAY_TREE'
+
+export interface TreeEntry extends Pick<ProcessInfo, 'pid' | 'parent' | 'startedAt'> {
+  /** The leader of its session or, where sessions cannot be seen, of its group. */
+  leader: number
+  /** Its value of `TREE_VARIABLE`. */
+  mark?: string
+}
+
+/** All that the helper does differently on Linux and on macOS. Lists of processes leave out zombies. */
+export interface Platform {
+  /** Whether two paths that differ only in letter case may name one file. */
+  ignoresCase: boolean
+  /** Added to the fix for `EPERM`. */
+  deniedAdvice: string
+  processes(): Promise<ProcessInfo[]>
+  treeEntries(): Promise<TreeEntry[]>
+  /**
+   * What tells a living process from any other that has its pid, even after a reboot; undefined if there
+   * is none. It is stored with jobs, so its form must not change.
+   */
+  birthOf(pid: number): string | undefined
+  openFiles(pid: number): Promise<string[]>
+  /** The real path of a file that this process opened as `path`, or undefined if that cannot be told. */
+  realPathOfOpen(fd: number, path: string): string | undefined
+}

@@ -122,3 +122,12 @@ export class Fleet {
     )
   }
 }
+
+/** For `status`: commands may miss programs that the user has in a terminal. */
+export async function checkProfile(computer: Computer) {
+  const { profileProblem } = await computer.facts()
+  if (profileProblem === undefined) return []
+  const detail = `${profileProblem}, so commands may lack part of the PATH that a terminal has.`
+  const fix = 'Make the profile skip that step when `[ -t 0 ]` fails, or set PATH in this computer’s `env` in the config.'
+  return [{ name: 'profile', ok: false, optional: true, detail, fix }]
+}

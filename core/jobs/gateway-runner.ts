@@ -9,7 +9,7 @@ import type { JobRecords } from './records.js'
 /** How often a waiting call passes on the newest line of progress. */
 const REPORT_MS = 1000
 
-type Name = 'awaitJob' | 'cancelJob' | 'readJob' | 'jobOutput'
+type Name = 'awaitJob' | 'watchJob' | 'cancelJob' | 'readJob' | 'jobOutput'
 type Operations = { [N in Name]: (input: InputOf<N>) => Promise<ResultOf<N>> }
 
 /** How to ask about one job, wherever it runs. */
@@ -69,6 +69,10 @@ export class GatewayRunner {
       })
       const ending = this.isRunning(id) ? undefined : this.#outcome(id).ending
       return { ending, size: { stdout: 0, stderr: 0 } }
+    },
+    watchJob: async ({ id }) => {
+      await this.#running.get(id)?.ended
+      return this.#outcome(id).ending
     },
     cancelJob: async ({ id }) => {
       const running = this.#running.get(id)

@@ -26,6 +26,12 @@ export interface KnownKind<Data extends TObject = TObject, Result extends object
   data: Checker<Data>
 }
 
+/** The state to report for an ending, before the job's kind has judged its output. */
+export function stateOf({ state }: Ending, { confirmed }: JobRecord) {
+  if (state !== 'unclaimed') return state
+  return confirmed ? 'lost' : 'failed'
+}
+
 /** One job, as one call sees it. */
 export class Job<Data extends TObject = TObject, Result extends object = object> {
   readonly id: string
@@ -95,10 +101,8 @@ export class Job<Data extends TObject = TObject, Result extends object = object>
     return { body, text: noticeOfSkip(page, newest) + body, next: page.next, more: page.more }
   }
 
-  /** The state to report for an ending, before the kind has judged it. */
-  stateOf({ state }: Ending) {
-    if (state !== 'unclaimed') return state
-    return this.record.confirmed ? 'lost' : 'failed'
+  stateOf(ending: Ending) {
+    return stateOf(ending, this.record)
   }
 
   /** What the tool that started it returns. */

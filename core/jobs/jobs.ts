@@ -9,9 +9,9 @@ import { codeOf, GangwayError } from '../protocol/errors.js'
 import type { Ending } from '../protocol/jobs.js'
 import { MAX_WAIT_MS } from '../limits.js'
 import { Checker } from '../schema/checker.js'
-import type { Store } from '../store/store.js'
 import type { ToolRegistry } from '../tools/registry.js'
 import type { ToolContext } from '../tools/tool.js'
+import { Announcer, type AnnouncerParts } from './announcer.js'
 import { GatewayRunner, LOST, type AskRunner } from './gateway-runner.js'
 import { Job, START, type KnownKind } from './job.js'
 import type { JobKind, JobReply, JobRequest, JobStarter } from './kind.js'
@@ -37,18 +37,20 @@ export const EndedJobs = Type.Object({
 /** The jobs of every kind, on every computer. */
 export class Jobs {
   readonly #records: JobRecords
+  readonly #announcer: Announcer
   readonly #inGateway: GatewayRunner
   readonly #kinds = new Map<string, KnownKind>()
   /** Asking the helper about a job that has not begun prevents it from beginning, so these are skipped. */
   readonly #starting = new Map<string, Promise<unknown>>()
-  readonly #linked = new Map<string, Computer>()
+  readonly #linked = new Map<string, { computer: Computer; watched: Set<string> }>()
 
   constructor(
-    store: Store,
+    parts: AnnouncerParts,
     private readonly tools: ToolRegistry,
     private readonly secrets: readonly string[],
   ) {
-    this.#records = new JobRecords(store)
+    this.#records = new JobRecords(parts.store)
+    this.#announcer = new Announcer(parts, this.#records)
     this.#inGateway = new GatewayRunner(this.#records)
   }
 
@@ -67,7 +69,13 @@ export class Jobs {
     }
     return {
       start: (request, context) => this.#start(tool, request, context),
-      wait: async (id, waitMs, context) => waitOrLeave(open(id, context), waitMs),
+      wait: async (id, waitMs, context) => {
+        const reply = waitOrLeave(open(id, context), waitMs)
+        // It rejects only with the kind's verdict on a job that has ended.
+        const hasEnded = reply.then(({ state }) => state !== 'running', () => true)
+        this.#announcer.deferTo(id, hasEnded.then((ended) => ended && !context.signal.aborted))
+        return reply
+      },
       async cancel(id, context) {
         const job = open(id, context)
         return job.result(await job.cancel())
@@ -122,11 +130,10 @@ export class Jobs {
 
   /** Returns those that this ended. One that cannot be reached stays marked. */
   async #cancelMarked(): Promise<string[]> {
-    const cancel = async ({ id, computer: name, outcome }: JobRecord) => {
+    const cancel = async (record: JobRecord) => {
+      const { id } = record
       await this.#starting.get(id)
-      const computer = this.#linked.get(name)
-      const ask: AskRunner | undefined =
-        outcome === null ? computer && helperOf(computer) : this.#inGateway.ask
+      const ask = this.#runnerOf(record)
       if (!ask) return []
       const { state } = await ask('cancelJob', { id }, { acts: true })
       this.#records.markEnded(id)
@@ -138,10 +145,38 @@ export class Jobs {
 
   /** Looks after a computer's jobs for as long as it is connected. */
   async follow(computer: Computer, signal: AbortSignal): Promise<void> {
-    this.#linked.set(computer.name, computer)
+    this.#linked.set(computer.name, { computer, watched: new Set() })
     signal.addEventListener('abort', () => this.#linked.delete(computer.name))
     await this.#cancelMarked()
-    for (;;) await this.#sweep(computer).then(() => sleep(SWEEP_INTERVAL_MS, undefined, { signal }))
+    for (;;) {
+      for (const record of this.#records.unannounced(computer.name)) this.#watch(record)
+      // Trouble with old jobs is met again at the next start or status, which can report it.
+      await this.#sweep(computer).catch(() => undefined)
+      await sleep(SWEEP_INTERVAL_MS, undefined, { signal })
+    }
+  }
+
+  /** Keeps one request open until the job ends. If that fails, `follow` watches it again later. */
+  #watch(record: JobRecord): void {
+    const { id } = record
+    const ask = this.#runnerOf(record)
+    const watched = this.#linked.get(record.computer)?.watched
+    if (!ask || watched?.has(id) || this.#starting.has(id)) return
+    watched?.add(id)
+    void ask('watchJob', { id }, { deadlineMs: Infinity })
+      .then((ending) => {
+        if (!ending) return
+        this.#records.markEnded(id)
+        return this.#announcer.announce(id, ending)
+      })
+      .catch(() => undefined)
+      .finally(() => watched?.delete(id))
+  }
+
+  /** Undefined while the job's computer is away. */
+  #runnerOf({ computer: name, outcome }: JobRecord): AskRunner | undefined {
+    const computer = this.#linked.get(name)?.computer
+    return outcome === null ? computer && helperOf(computer) : this.#inGateway.ask
   }
 
   /** Removes old jobs, from the computer first, so that none is left there unknown. */
@@ -177,14 +212,10 @@ export class Jobs {
       startedAt: new Date().toISOString(),
       outcome: 'work' in request ? LOST : null,
     })
-    if ('work' in request) {
-      this.#inGateway.start(id, request.work, request.timeoutMs)
-      return id
-    }
-    const launched = launch(computer, id, request)
-    this.#starting.set(id, launched)
     try {
-      await launched
+      if ('work' in request) this.#inGateway.start(id, request.work, request.timeoutMs)
+      else this.#starting.set(id, launch(computer, id, request))
+      await this.#starting.get(id)
       this.#records.confirm(id)
       return id
     } catch (error) {
@@ -192,6 +223,9 @@ export class Jobs {
       throw error
     } finally {
       this.#starting.delete(id)
+      // In the next turn, by when the call that started it has begun its own wait.
+      const record = this.#records.get(id)
+      if (record) setImmediate(() => this.#watch(record))
     }
   }
 

@@ -14,6 +14,8 @@ const MIGRATIONS = [
   'ALTER TABLE jobs ADD COLUMN outcome TEXT',
   `ALTER TABLE jobs ADD COLUMN callerId TEXT;
   ALTER TABLE jobs ADD COLUMN toCancel INTEGER NOT NULL DEFAULT 0`,
+  `ALTER TABLE jobs ADD COLUMN announced INTEGER NOT NULL DEFAULT 0;
+  UPDATE jobs SET announced = 1 WHERE endSeenAt IS NOT NULL`,
 ]
 
 export interface JobRecord {
@@ -70,6 +72,18 @@ export class JobRecords {
 
   toCancel(): JobRecord[] {
     return this.#select('toCancel AND endSeenAt IS NULL ORDER BY rowid')
+  }
+
+  /** Those whose end nobody has been told of, whether or not they have ended. */
+  unannounced(computer: string): JobRecord[] {
+    return this.#select('computer = ? AND NOT announced', computer)
+  }
+
+  /** False if it was marked already. */
+  markAnnounced(id: string): boolean {
+    const { db, quickDb } = this.store
+    const mark = 'UPDATE jobs SET announced = 1 WHERE id = ? AND NOT announced'
+    return (db.inTransaction ? db : quickDb).prepare(mark).run(id).changes > 0
   }
 
   confirm(id: string): void {

@@ -61,7 +61,8 @@ t.test('a long timeoutMs makes a job, whose result comes at once if it can', asy
     ...input,
   })
   t.match(result, { job: /^job_/, state: 'done', exitCode: 0, stdout: 'in é /tmp\n' })
-  t.same((await get(result.job)).result, result)
+  t.same({ ...(await get(result.job)).result, computer: 'bots' }, result)
+  t.has(await get(result.job, { brief: true }), { progress: '', result: { stdout: 'in é /tmp\n' } })
   t.notOk((await gateway.call('run_command', { command: 'true', timeoutMs: 50_000 })).job)
 })
 

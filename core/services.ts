@@ -5,7 +5,7 @@ import { AuditLog } from './audit/log.js'
 import { Grants } from './auth/grants.js'
 import { Publication } from './auth/publication.js'
 import { ConnectWork } from './computer/connect-work.js'
-import { Fleet } from './computer/fleet.js'
+import { checkProfile, Fleet } from './computer/fleet.js'
 import type { Config } from './config/config.js'
 import { Enrolments } from './enrolment/enrolments.js'
 import { Events } from './events/events.js'
@@ -87,9 +87,9 @@ const SERVICES = [
     return needs
   }),
   service('outboxes', ['store'], ({ store }) => new Outboxes(store)),
-  service('jobs', ['config', 'store', 'tools', 'connectWork'], (app) => {
-    const { config, store, tools, connectWork } = app
-    const jobs = new Jobs(store, tools, [...config.secrets.values()])
+  service('jobs', ['config', 'store', 'tools', 'connectWork', 'events', 'needs'], (app) => {
+    const { config, tools, connectWork } = app
+    const jobs = new Jobs(app, tools, [...config.secrets.values()])
     connectWork.whileLinked.push((computer, signal) => jobs.follow(computer, signal))
     return jobs
   }),
@@ -113,6 +113,7 @@ const SERVICES = [
     const { jobs, tools, log } = app
     const status = new Status(app)
     status.gatewayChecks.push({ owner: 'core', run: () => checkOversight(app) })
+    status.computerChecks.push({ owner: 'core', run: checkProfile })
     tools.add(status.tool, { name: 'core', log })
     for (const tool of jobTools(jobs))
       tools.add(tool, { name: 'core', log }, (plugins) => tools.returnsJobs(plugins))

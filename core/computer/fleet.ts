@@ -128,6 +128,7 @@ export async function checkProfile(computer: Computer) {
   const { profileProblem } = await computer.facts()
   if (profileProblem === undefined) return []
   const detail = `${profileProblem}, so commands may lack part of the PATH that a terminal has.`
-  const fix = 'Make the profile skip that step when `[ -t 0 ]` fails, or set PATH in this computer’s `env` in the config.'
+  const fix =
+    'Make the profile skip that step when `[ -t 0 ]` fails, or set PATH in this computer’s `env` in the config.'
   return [{ name: 'profile', ok: false, optional: true, detail, fix }]
 }

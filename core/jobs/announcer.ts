@@ -60,6 +60,11 @@ export class Announcer {
     const raisesNeed = (!quiet && exitCode !== 0) || undefined
     this.parts.events.emit({ ...told, type: 'job.ended', quiet, raisesNeed })
     if (raisesNeed)
-      this.parts.needs.raise('core', { ...told, key: job, kind: 'failed', expiresAt: fromNow(DAY_MS) })
+      this.parts.needs.raise('core', {
+        ...told,
+        key: job,
+        kind: 'failed',
+        expiresAt: fromNow(DAY_MS),
+      })
   }
 }

@@ -72,8 +72,14 @@ export class Jobs {
       wait: async (id, waitMs, context) => {
         const reply = waitOrLeave(open(id, context), waitMs)
         // It rejects only with the kind's verdict on a job that has ended.
-        const hasEnded = reply.then(({ state }) => state !== 'running', () => true)
-        this.#announcer.deferTo(id, hasEnded.then((ended) => ended && !context.signal.aborted))
+        const hasEnded = reply.then(
+          ({ state }) => state !== 'running',
+          () => true,
+        )
+        this.#announcer.deferTo(
+          id,
+          hasEnded.then((ended) => ended && !context.signal.aborted),
+        )
         return reply
       },
       async cancel(id, context) {

@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { createHash } from 'node:crypto'
+import { Semaphore } from 'async-mutex'
 import {
   GangwayError,
   MAX_RESULT_CHARS,
@@ -14,6 +15,9 @@ const FIND_LINE = new URL('./find-line.program.cjs', import.meta.url)
 /** What is left of a result once its longest possible path is in it. */
 const ROOM = MAX_RESULT_CHARS - 5000
 const MAX_IMAGE_BYTES = 16 * 1024 * 1024
+/** A large image is held whole and then decoded, so those from one computer take turns. */
+const LARGE_IMAGE_BYTES = 1024 * 1024
+const LARGE_IMAGES_AT_ONCE = 2
 const IMAGE_SIGNATURE = /^(89504e470d0a1a0a|ffd8ff|474946383[79]61|52494646.{8}57454250)/
 const NOT_UTF8 = 'Some bytes are not UTF-8 and show as �. For the exact bytes, ask for base64.'
 const TAIL_CUT = 'Those lines do not all fit. To see the earlier ones, read from a lower offset.'
@@ -70,7 +74,8 @@ async function readBytes(request: PageRequest, context: ToolContext): Promise<Fi
     file.size <= MAX_IMAGE_BYTES &&
     IMAGE_SIGNATURE.test(data.toString('hex', 0, 12))
   ) {
-    const note = await showImage(path, data.length === file.size ? data : undefined, context)
+    const whole = data.length === file.size ? data : undefined
+    const note = await inTurn(file.size, context, () => showImage(path, whole, context))
     if (note !== undefined) return { ...file, content: '', encoding: 'image', note }
   }
   if (tailLines !== undefined) {
@@ -124,6 +129,19 @@ function hashIfWhole(shown: Buffer, { size }: { size: number }): string | undefi
 }
 
 const noteOf = (...notes: (string | false)[]) => notes.filter(Boolean).join(' ') || undefined
+
+const imageTurns = new Map<string, Semaphore>()
+
+function inTurn<Result>(
+  size: number,
+  { computer, signal }: ToolContext,
+  work: () => Promise<Result>,
+) {
+  if (size <= LARGE_IMAGE_BYTES) return work()
+  const turns = imageTurns.get(computer.name) ?? new Semaphore(LARGE_IMAGES_AT_ONCE)
+  imageTurns.set(computer.name, turns)
+  return turns.runExclusive(async () => (signal.aborted ? undefined : work()))
+}
 
 async function showImage(
   path: string,

@@ -189,12 +189,13 @@ t.test('a kind makes its own progress and result, the same through get_job', asy
   const onprogress = ({ message }) => (heard.push(message), open('dry'))
   const direct = await gateway.raw('paint', { script }, { onprogress })
   const { job } = direct.structuredContent
-  t.same(direct.structuredContent, { job, state: 'done', title: 'Dawn' })
+  const result = { job, state: 'done', title: 'Dawn' }
+  t.same(direct.structuredContent, { ...result, computer: 'bots' })
   t.match(heard.join('\n'), /^Dawn: sky \(\d+ s\)/m)
 
   const later = await gateway.raw('get_job', { job })
   t.has(later.structuredContent, {
-    result: direct.structuredContent,
+    result,
     progress: 'Dawn: sky\nDawn: sea',
   })
   t.same(later.content[1], { type: 'image', mimeType: 'image/png', data: btoa('Dawn') })
@@ -291,7 +292,8 @@ t.test('jobs are removed after a week, and beyond the last 200', async (t) => {
 
   change(
     `WITH RECURSIVE count(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM count WHERE n < 200)
-     INSERT INTO jobs SELECT 'job_' || n, 'run_command', 'bots', '', '{}', :now, 1, :now FROM count`,
+     INSERT INTO jobs (id, tool, computer, label, data, startedAt, confirmed, endSeenAt)
+     SELECT 'job_' || n, 'run_command', 'bots', '', '{}', :now, 1, :now FROM count`,
     { now: new Date().toISOString() },
   )
   await finish(await start('true'))

@@ -26,6 +26,7 @@ export class Mail {
   readonly doorbells: Doorbells
   readonly replies: Replies
   readonly #delivery: Delivery
+  readonly #links = new Map<string, AbortSignal>()
   readonly #watchers = new Map<string, Promise<OutboxWatcher>>()
 
   constructor(
@@ -44,7 +45,7 @@ export class Mail {
   /** A queued task's computer may be asleep, and only a ring will wake it. */
   wakeComputers(): void {
     const isDue = ({ status, computer }: Task) =>
-      status === 'queued' && !this.#watchers.has(computer)
+      status === 'queued' && (this.#links.get(computer)?.aborted ?? true)
     this.#inBackground(this.doorbells.ringOwed(isDue))
   }
 
@@ -81,7 +82,7 @@ export class Mail {
 
   /** Collects replies and retries deliveries until `linked` aborts. */
   async serve(computer: Computer, linked: AbortSignal): Promise<void> {
-    linked.addEventListener('abort', () => this.#watchers.delete(computer.name))
+    this.#links.set(computer.name, linked)
     const onError = (error: unknown) => linked.aborted || this.#report(error)
     const repeat = async (pauseMs: number, work: () => Promise<unknown>) => {
       for (;;) {

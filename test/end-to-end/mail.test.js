@@ -52,7 +52,7 @@ t.test(
     t.match(agents[0], { name: 'Ops', lastActiveAt: ops.activeAt, seenAt: /Z$/ })
     const advice = /send_task to a Bot that has a doorbell wakes the computer: Ops\./
     t.match(unreachable, [{ computer: 'bots', error: advice }])
-    t.match(await fail('agent_transcript', { agent: 'ops' }), advice)
+    t.match(await fail('agent_activity', { agent: 'ops' }), advice)
     t.match((await call('status')).computers[0].checks[0].fix, advice)
     t.match(await fail('agent_mail_setup'), /^COMPUTER_OFFLINE/)
     t.match(await call('agent_replies', { agent: 'Ops' }), {

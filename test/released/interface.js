@@ -79,6 +79,14 @@ export function breaks(then, now, role, path = '') {
   ]
 }
 
+/** A tool's input as calls meet it: an optional argument that may not be "" counts as left out if it is. */
+export function asAccepted(input) {
+  const accepted = structuredClone(input)
+  for (const [key, each] of Object.entries(accepted.properties ?? {}))
+    if (each.minLength === 1 && !input.required?.includes(key)) delete each.minLength
+  return accepted
+}
+
 /** Spells out `anyOf`, `enum` and lists of types, so that each can be compared with the others. */
 function alternatives({ anyOf, oneOf, enum: values, ...rest }) {
   const union = anyOf ?? oneOf

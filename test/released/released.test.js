@@ -14,7 +14,7 @@ import { TestGateway } from '#fixtures/gateway.js'
 import { jobsOn } from '#fixtures/jobs.js'
 import { PATH, run, scratchFolder, spawnClean, stop, until } from '#fixtures/processes.js'
 import { OAuthClient } from '#fixtures/sign-in.js'
-import { breaks, commandsOf, exportsOf, missingFrom } from './interface.js'
+import { asAccepted, breaks, commandsOf, exportsOf, missingFrom } from './interface.js'
 import { restore } from './snapshot.js'
 
 const root = join(import.meta.dirname, '../..')
@@ -87,7 +87,7 @@ for (const record of records) {
       const problems = release.tools.flatMap(({ name, inputSchema, outputSchema }) => {
         const now = tools.find((tool) => tool.name === name)
         return [
-          ...breaks(inputSchema, now?.inputSchema, 'input', `${name} input`),
+          ...breaks(inputSchema, now && asAccepted(now.inputSchema), 'input', `${name} input`),
           ...breaks(outputSchema, now?.outputSchema, 'output', `${name} output`),
         ]
       })

@@ -4,7 +4,6 @@ import { readFileSync } from 'node:fs'
 import { finished } from 'node:stream/promises'
 import { messageOf } from '../protocol/errors.js'
 import type { Setup } from '../protocol/wire.js'
-import { fixOnComputer } from './shell-words.js'
 import { LinkError, type RemoteProcess, type StartCommand } from './transport.js'
 
 const NO_NODE = 'gangway: no usable Node'
@@ -61,7 +60,7 @@ export async function startHelper(
     throw new LinkError(
       'node',
       `Node 20.19 or newer was not found ${node === undefined ? 'on PATH' : `at ${node}`}.`,
-      `If it is installed, give its path as this computer’s \`node\` in the config. Otherwise: ${fixOnComputer('sudo apt-get install -y nodejs')}`,
+      `If it is installed, give its path as this computer’s \`node\` in the config. Otherwise get it from https://nodejs.org/en/download, since a distribution’s own may be older.`,
     )
   }
   throw new LinkError(

@@ -12,17 +12,15 @@ fail() {
   exit 1
 }
 
-for program in flock setsid setpriv; do
-  command -v "$program" >/dev/null || fail "$program is missing. Install util-linux, then run this again."
-done
 node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)' 2>/dev/null ||
-  fail "Node 20.19 or newer is not on PATH. Install it, then run this again."
+  fail "Node 20.19 or newer is not on PATH. Get it from https://nodejs.org/en/download, since a distribution's own may be older, then run this again."
 
 if [ -z "${GANGWAY_HOME-}" ]; then
   # Some hosted computers keep only ~/cli-config when they are updated.
   if [ -d ~/cli-config ]; then GANGWAY_HOME=~/cli-config/gangway; else GANGWAY_HOME=~/.gangway; fi
 fi
-GANGWAY_HOME=$(readlink -m "$GANGWAY_HOME")
+mkdir -p "$GANGWAY_HOME"
+GANGWAY_HOME=$(cd -P "$GANGWAY_HOME" && pwd)
 case $GANGWAY_HOME in
 *[\"\`%\\]*) fail "$GANGWAY_HOME has a character that sshd cannot take. Export another GANGWAY_HOME." ;;
 esac
@@ -37,11 +35,15 @@ for setting in "$@"; do printf '%s\n' "${setting#*=}" >"${setting%%=*}"; done
 node -p 'path.dirname(process.execPath)' >node-folder
 printf '%s\n' "$HOME" >user-home
 echo '{ "type": "commonjs" }' >package.json
-base64 -d >./link <<'END'
+decode() { node -e 'process.stdout.write(Buffer.from(fs.readFileSync(0, "utf8"), "base64"))'; }
+decode >./link <<'END'
 @LINK@
 END
-base64 -d >keeper <<'END'
+decode >keeper <<'END'
 @KEEPER@
+END
+decode >keeper.cjs <<'END'
+@KEEPER_PROGRAM@
 END
 chmod 700 link keeper
 
@@ -49,23 +51,17 @@ chmod 700 link keeper
 application=$(SECRET=$secret node -p '
   const { SECRET: secret, GANGWAY_HOME: home, HOME } = process.env
   const file = path.resolve(HOME, fs.readFileSync("identity-file", "utf8").trim().replace(/^~/, "."))
-  const machineId = fs.existsSync(file) ? fs.readFileSync(file, "utf8").trim() : ""
+  const machineId = child_process.execFileSync(process.execPath, ["keeper.cjs", "identify", file]).toString().trim()
   JSON.stringify({ secret, machineId, home })')
 printf '%s\n' "$application" | ./link enrol || fail "Enrolment failed, and nothing was changed."
 
 cd "$GANGWAY_HOME"
 [ ! -e bin/keeper ] || sh bin/keeper stop >/dev/null
-mv "$staged/keeper" bin/keeper
+mv "$staged/keeper" "$staged/keeper.cjs" bin/
 rm -rf link
 mv "$staged" link
 echo "Enrolled as $(cat link/computer). After a restart or an update, run: $GANGWAY_HOME/bin/keeper ensure"
-
-# Only commands run with `tty` need node-pty, so nothing waits for it, and it is free to fail.
-if [ -z "${GANGWAY_NO_PTY-}" ] && [ ! -d pty/node_modules/node-pty ] && command -v npm >/dev/null; then
-  mkdir -p pty
-  echo '{ "private": true, "allowScripts": { "node-pty": true } }' >pty/package.json
-  setsid -f timeout 600 npm install --prefix "$GANGWAY_HOME/pty" node-pty@1.1.0 </dev/null >pty/install.log 2>&1
-fi
+echo "To start it at each login, run: $GANGWAY_HOME/bin/keeper autostart"
 
 umask "$umask_before"
 bin/keeper ensure

@@ -15,6 +15,7 @@ export function installerFor({ program }: Enrolment): { text: string; hash: stri
   const encode = (text: string) => Buffer.from(text).toString('base64')
   const text = script('install.sh')
     .replace('@KEEPER@', encode(script('keeper.sh')))
+    .replace('@KEEPER_PROGRAM@', encode(script('../helper/keeper/main.program.cjs')))
     .replace('@LINK@', encode(program))
   const installer = { text, hash: sha256(text) }
   built.set(program, installer)
@@ -35,7 +36,8 @@ export function enrolCommand({ url, hash, secret, settings }: CommandParts): str
     'f=$(mktemp)',
     `trap 'rm -f "$f"' EXIT`,
     `curl -fsS --max-time 120 ${shellJoin([url])} -o "$f"`,
-    `echo "${hash}  $f" | sha256sum -c --quiet`,
+    // macOS has only the second, and BusyBox's takes no long option.
+    `echo "${hash}  $f" | $(command -v sha256sum || echo shasum -a 256) -c -`,
     `GANGWAY_SECRET=${secret} sh "$f" ${shellJoin(pairs)}`,
   ]
   return `(${steps.join(' && ')})`

@@ -1,4 +1,4 @@
-import { createRequire } from 'node:module'
+import { readdirSync } from 'node:fs'
 import type { Computer } from '../computer/computer.js'
 import { helperOf } from '../computer/handle.js'
 import { fixOnComputer, shellJoin } from '../computer/shell-words.js'
@@ -40,19 +40,28 @@ export async function launch(computer: Computer, id: string, request: ComputerJo
 async function workFor(computer: Computer, request: ComputerJob): Promise<Work> {
   if ('script' in request) return { kind: 'script', path: await computer.upload(request.script) }
   if (!request.tty) return { kind: 'program' }
-  const prefix = `${(await computer.facts()).gangwayHome}/pty`
+  const { gangwayHome, platform, arch } = await computer.facts()
+  const prefix = `${gangwayHome}/pty`
   const install = shellJoin(['npm', 'install', '--prefix', prefix, NODE_PTY])
+  const upload = async ([name, file]: [string, URL]) => [name, await computer.upload(file)] as const
   const pty = {
-    paths: [`${prefix}/node_modules/node-pty`, ...ownPty()],
+    supplied: Object.fromEntries(await Promise.all(ptyFiles(`${platform}-${arch}`).map(upload))),
+    installed: `${prefix}/node_modules/node-pty`,
     fix: `Leave tty out, or add it, which takes python3, make and g++. ${fixOnComputer(install)}`,
   }
   return { kind: 'terminal', path: await computer.upload(TERMINAL), pty }
 }
 
-/** The gateway's own node-pty, which is there to be used if the computer is the gateway's machine. */
-function ownPty(): string[] {
+/** The files of the gateway's own node-pty that a computer of this kind needs, if it has a binary for it. */
+function ptyFiles(kind: string): [name: string, file: URL][] {
   try {
-    return [createRequire(import.meta.url).resolve('node-pty')]
+    const root = import.meta.resolve('node-pty/package.json')
+    const names = ['lib/', `prebuilds/${kind}/`].flatMap((folder) =>
+      readdirSync(new URL(folder, root))
+        .filter((name) => /^(?!windows)[\w-]+(\.js|\.node|-helper)$/.test(name))
+        .map((name) => folder + name),
+    )
+    return ['package.json', ...names].map((name) => [name, new URL(name, root)])
   } catch {
     return [] // It is an optional dependency.
   }

@@ -23,7 +23,10 @@ export type Work =
 
 /** Where node-pty may be, and what to advise if it is not. */
 export interface PtyPlaces {
-  paths: string[]
+  /** The uploaded files of the gateway's copy, by their names within the package. */
+  supplied: Record<string, string>
+  /** Where the owner may have installed one. */
+  installed: string
   fix: string
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Gangway's SSH link, version 1: a private sshd on loopback, and a reverse tunnel to it.
+# Gangway's SSH link, version 2: a private sshd on loopback, and a reverse tunnel to it.
 # It runs in its own folder, which holds its settings and keys.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
@@ -11,8 +11,7 @@ as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo -n "$@"; fi; }
 need_openssh() {
   command -v ssh >/dev/null && command -v sshd >/dev/null && return
   echo "Installing OpenSSH." >&2
-  exec 7>"$GANGWAY_HOME/run/installing.lock"
-  flock -w 300 7
+  echo $$ >"$GANGWAY_HOME/run/installing"
   # The marker keeps the package from starting a server of its own, which would listen everywhere.
   # shellcheck disable=SC2016 # root's shell expands these
   as_root env PATH="$PATH" DEBIAN_FRONTEND=noninteractive sh -c '
@@ -22,7 +21,7 @@ need_openssh() {
     echo "OpenSSH is missing and could not be installed. Run 'sudo apt-get install openssh-server', or use the relay transport, which needs no root." >&2
     exit 1
   }
-  exec 7>&-
+  rm -f "$GANGWAY_HOME/run/installing"
 }
 
 ssh_options=(
@@ -63,7 +62,6 @@ in_use() { grep -qsi ":$(printf %04x "$1") [0-9a-f]*:0000 0A " /proc/net/tcp /pr
 write_sshd_config() {
   local pam=no
   if [ "$(id -u)" = 0 ]; then
-    mkdir -p /run/sshd
     # Without PAM, sshd takes a locked password for a locked account.
     ! grep -qs '^root:!' /etc/shadow || pam=yes
   fi
@@ -83,13 +81,17 @@ END
 }
 
 hold_tunnel() {
-  local port sshd
+  local port sshd missing
   chmod 600 host_key link_key
   while port=$((20000 + RANDOM % 10000)) && in_use "$port"; do :; done
   write_sshd_config "$port" >sshd_config
 
-  # Both die with this script, however it ends.
-  setpriv --pdeathsig KILL "$(command -v sshd)" -D -e -f "$here/sshd_config" &
+  # sshd needs an empty folder to confine itself in, and each system puts that somewhere else.
+  missing=$("$(command -v sshd)" -t -f sshd_config 2>&1 | tr -d '\r' | sed -n 's/^Missing privilege separation directory: //p') || true
+  [ -z "$missing" ] || mkdir -p "$missing"
+
+  # The keeper ends both when this script ends.
+  "$(command -v sshd)" -D -e -f "$here/sshd_config" &
   sshd=$!
   for _ in {1..200}; do
     in_use "$port" && break
@@ -97,11 +99,15 @@ hold_tunnel() {
     sleep 0.05
   done
   # ControlMaster shares nothing here. It is how `ssh -N` is made to turn Nagle's algorithm off.
-  setpriv --pdeathsig KILL ssh "${ssh_options[@]}" -N -o ExitOnForwardFailure=yes \
+  ssh "${ssh_options[@]}" -N -o ExitOnForwardFailure=yes \
     -o ControlMaster=yes -o ControlPath=none -R "22:127.0.0.1:$port" -l "$(<computer)" -- "$(<host)" &
   wait -n
 }
 
+[ -r /proc/net/tcp ] || {
+  echo "The SSH tunnel needs Linux. For this computer, use the relay transport." >&2
+  exit 1
+}
 need_openssh
 case $1 in
 enrol) enrol ;;

@@ -1,7 +1,8 @@
 // The runner loads this only for a job that wants a terminal, for the emulator is slow to load.
 import { randomUUID } from 'node:crypto'
-import { existsSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { chmodSync, cpSync, existsSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
+import { join } from 'node:path'
 import pTimeout from 'p-timeout'
 import { GangwayError, messageOf } from '../../protocol/errors.js'
 import type { PtyPlaces } from '../../protocol/jobs.js'
@@ -48,7 +49,7 @@ export async function superviseInTerminal(
   const token = randomUUID()
   const env = { ...options.env, [TREE_VARIABLE]: mark }
   const settings = { ...SIZE, name: 'xterm-256color', cwd, env, encoding: null }
-  const pty = loadPty(places).spawn('/bin/sh', ['-c', WRAPPER, 'sh', token, ...argv], settings)
+  const pty = loadPty(places, join(folder.path, 'pty')).spawn('/bin/sh', ['-c', WRAPPER, 'sh', token, ...argv], settings)
   options.onStart?.(pty.pid)
 
   const screen = new Screen((text) => folder.stdout.append(Buffer.from(text)))
@@ -92,14 +93,20 @@ export async function superviseInTerminal(
   return result
 }
 
-function loadPty({ paths, fix }: PtyPlaces): NodePty {
+function loadPty({ supplied, installed, fix }: PtyPlaces, scratch: string): NodePty {
   let problem = 'tty needs node-pty, which is not installed on the computer.'
-  for (const path of paths.filter((each) => existsSync(each))) {
+  // The gateway's copy arrives as loose files. A Mac runs one of them later, so they stay until exit.
+  process.on('exit', () => rmSync(scratch, { recursive: true, force: true }))
+  for (const [name, file] of Object.entries(supplied)) {
+    cpSync(file, join(scratch, name))
+    chmodSync(join(scratch, name), 0o700)
+  }
+  for (const path of [join(scratch, 'lib'), installed].filter((each) => existsSync(each))) {
     try {
       return createRequire(path)(path) as NodePty
     } catch (error) {
       const [cause] = messageOf(error).split('\n')
-      problem = `tty needs node-pty, and the copy on the computer does not load (${cause ?? ''}).`
+      problem = `tty needs node-pty, which does not load on the computer (${cause ?? ''}).`
     }
   }
   throw new GangwayError('PROGRAM_MISSING', problem, fix)

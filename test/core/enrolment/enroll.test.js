@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 
 import { join } from 'node:path'
 import t from 'tap'
 import { startGateway, TestGateway } from '#fixtures/gateway.js'
-import { PATH, run, scratchFolder, until } from '#fixtures/processes.js'
+import { PATH, run, scratchFolder } from '#fixtures/processes.js'
 import { makeKey } from '#fixtures/sshd.js'
 
 const gateway = await startGateway(t, { via: 'tunnel', enrol: false })
@@ -87,7 +87,7 @@ t.test('another machine can take the name only with --reset', async (t) => {
   t.ok(await works())
 })
 
-t.test('it installs in cli-config, reinstalls OpenSSH and tries node-pty', async (t) => {
+t.test('it installs in cli-config, reinstalls OpenSSH, and runs no npm', async (t) => {
   await gateway.keeper('stop')
   const home = scratchFolder(t)
   const bin = join(home, 'bin')
@@ -113,12 +113,11 @@ t.test('it installs in cli-config, reinstalls OpenSSH and tries node-pty', async
   const result = await gateway.onComputer(await invite(), {
     HOME: home,
     PATH: bin,
-    GANGWAY_NO_PTY: '',
   })
   t.match(result, { status: 0, stdout: keeper })
   t.match(readFileSync(join(home, 'apt.log'), 'utf8'), /install .*openssh-server/)
-  await until(() => existsSync(join(home, 'npm.log')))
-  t.match(readFileSync(join(home, 'npm.log'), 'utf8'), /install --prefix .*gangway\/pty node-pty/)
+  t.match(await gateway.call('run_command', { command: 'tty', tty: true }), { stdout: '/dev/pts' })
+  t.notOk(existsSync(join(home, 'npm.log')))
   t.ok(await works())
 })
 

@@ -184,6 +184,6 @@ t.test('status names Node as the hop that is down', async (t) => {
     name: 'node',
     ok: false,
     detail: /\/no\/such\/node/,
-    fix: /apt-get install/,
+    fix: /nodejs.org/,
   })
 })

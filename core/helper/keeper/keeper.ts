@@ -1,0 +1,142 @@
+import { spawn } from 'node:child_process'
+import { once } from 'node:events'
+import * as fs from 'node:fs'
+import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { createTimeout } from 'retry'
+import { signalProcess } from '../commands/process-tree.js'
+import { platform } from '../platform/index.js'
+import { ProcessLock } from './lock.js'
+
+const BACK_OFF = { minTimeout: 1000, maxTimeout: 10_000 }
+const MAX_LOG_BYTES = 200_000
+
+/** Its input closes when the keeper ends, however that happens, and then the link's whole group ends. */
+const TIED_LINK = 'exec 3<&0; (read -r _ <&3; kill -KILL 0) & exec ./link run </dev/null 3<&-'
+
+export class Keeper {
+  readonly path: string
+  readonly #log: string
+  readonly #lock: ProcessLock
+
+  constructor(readonly home: string) {
+    this.path = join(home, 'bin/keeper')
+    this.#log = join(home, 'run/keeper.log')
+    this.#lock = new ProcessLock(join(home, 'run/keeper.owner'))
+  }
+
+  /** Whoever runs the keeper, `~` must go on meaning what it did at enrolment. */
+  get userHome(): string {
+    return this.#setting('user-home')
+  }
+
+  /** Runs the link, and runs it again whenever it ends. */
+  async run(): Promise<string> {
+    this.#makeFolders()
+    if (!this.#lock.tryTake()) return 'Another keeper is running.'
+    // Two that cleared a stale lock in the same instant may both have taken it. The earlier one leaves.
+    setInterval(() => (this.#lock.holder() ?? process.pid) === process.pid || process.exit(), 5000)
+    despiteFullDisk(() => fs.writeFileSync(join(this.home, 'run/keeper.pid'), `${process.pid}\n`))
+    const cwd = join(this.home, 'link')
+    // An update of the computer may reset modes.
+    for (const path of [this.home, join(cwd, 'link')]) fs.chmodSync(path, 0o700)
+    const env = { ...process.env, HOME: this.userHome }
+    const log = fs.openSync(this.#log, 'a')
+    for (let failures = 0; ; failures++) {
+      if (fs.fstatSync(log).size > MAX_LOG_BYTES) fs.ftruncateSync(log)
+      despiteFullDisk(() => fs.writeSync(log, `${new Date().toISOString()} dialling\n`))
+      const began = performance.now()
+      const link = spawn('sh', ['-c', TIED_LINK], { cwd, env, detached: true, stdio: ['pipe', log, log] })
+      await once(link, 'exit').catch(() => undefined)
+      link.stdin?.destroy()
+      if (performance.now() - began > BACK_OFF.maxTimeout) failures = 0
+      await sleep(createTimeout(failures, BACK_OFF))
+    }
+  }
+
+  async stop(): Promise<void> {
+    const pid = this.#lock.holder()
+    if (pid === undefined) return
+    signalProcess(pid, 'SIGKILL')
+    await within(5, () => this.#lock.holder() !== pid)
+  }
+
+  async ensure(): Promise<string> {
+    this.#makeFolders()
+    const turn = new ProcessLock(join(this.home, 'run/ensure.owner'))
+    await within(120, () => turn.tryTake())
+    const { heard, done } = this.#askGateway()
+    if (this.#lock.holder() === undefined || !(await within(5, heard))) {
+      await this.stop()
+      const log = fs.openSync(this.#log, 'a')
+      spawn('sh', [this.path, 'run'], { detached: true, stdio: ['ignore', log, log] }).unref()
+    }
+    if (!(await within(25, heard)) && this.#isInstalling()) {
+      await within(300, () => !this.#isInstalling())
+      await within(25, heard)
+    }
+    if (heard() && (await within(45, done))) return 'Linked to the gateway.'
+    throw new Error(
+      `The gateway has not answered. The keeper goes on trying. Its log ends:\n${this.#endOfLog()}\n` +
+        "On the gateway, 'gangway status' says what is wrong.",
+    )
+  }
+
+  async status(): Promise<string> {
+    if (this.#lock.holder() === undefined)
+      throw new Error(`Stopped. Start it with: ${this.path} ensure`)
+    if (await within(5, this.#askGateway().heard)) return 'Running, and linked to the gateway.'
+    const problem = `Running, but the gateway does not answer. Redial with: ${this.path} ensure`
+    throw new Error(`${problem}\n${this.#endOfLog()}`)
+  }
+
+  /**
+   * After hibernation a dead link looks alive, so only the gateway's word counts. We ask by making a
+   * file, and the gateway renames it: to .heard at once, and to .done when queued work has been delivered.
+   */
+  #askGateway() {
+    const ask = join(this.home, 'run/asks', `${process.pid}-${Math.floor(Date.now() / 1000)}`)
+    fs.writeFileSync(ask, '')
+    process.on('exit', () => {
+      for (const ending of ['', '.heard', '.done']) fs.rmSync(ask + ending, { force: true })
+    })
+    return { heard: () => !fs.existsSync(ask), done: () => fs.existsSync(`${ask}.done`) }
+  }
+
+  /** A link that must first install a package leaves its pid in this file meanwhile. */
+  #isInstalling(): boolean {
+    const file = join(this.home, 'run/installing')
+    const pid = fs.existsSync(file) ? Number(fs.readFileSync(file, 'utf8')) : 0
+    return pid > 0 && platform.birthOf(pid) !== undefined
+  }
+
+  #makeFolders(): void {
+    fs.mkdirSync(join(this.home, 'run/asks'), { recursive: true })
+  }
+
+  #setting(name: string): string {
+    return fs.readFileSync(join(this.home, 'link', name), 'utf8').trimEnd()
+  }
+
+  #endOfLog(): string {
+    return fs.readFileSync(this.#log, 'utf8').trimEnd().split('\n').slice(-5).join('\n')
+  }
+}
+
+async function within(seconds: number, holds: () => boolean): Promise<boolean> {
+  const deadline = performance.now() + seconds * 1000
+  while (!holds()) {
+    if (performance.now() > deadline) return false
+    await sleep(50)
+  }
+  return true
+}
+
+/** The owner needs the link most when the disk is full. */
+function despiteFullDisk(write: () => unknown): void {
+  try {
+    write()
+  } catch {
+    // It was only a note.
+  }
+}

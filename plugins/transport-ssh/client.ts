@@ -7,8 +7,12 @@ import { fingerprint } from './keys.js'
 const HANDSHAKE_DEADLINE_MS = 15_000
 const EXEC_DEADLINE_MS = 10_000
 
-/** The sshd answered, and would not take the key. */
-export class KeyRefused extends LinkError {}
+/** OpenSSH 9.8 and newer block an address whose sign-ins keep failing, so the next try waits. */
+export function keyRefused(problem: string, fix: string): LinkError {
+  const minutes = 3
+  const when = `The gateway tries again every ${minutes} minutes, or after \`gangway reload\`.`
+  return Object.assign(new LinkError('key', problem, `${fix} ${when}`), { retryAfterMs: minutes * 60_000 })
+}
 
 export type SignIn =
   | { client: Client; hostKey: string }

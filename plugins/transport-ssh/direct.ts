@@ -10,7 +10,7 @@ import {
   type Static,
 } from 'gangway-mcp/plugin'
 import ssh2 from 'ssh2'
-import { KeyRefused, signIn, startCommand, type SignIn } from './client.js'
+import { keyRefused, signIn, startCommand, type SignIn } from './client.js'
 import { startWithSystemSsh } from './system.js'
 
 const MIGRATIONS = [
@@ -18,8 +18,6 @@ const MIGRATIONS = [
 ]
 
 const DEFAULT_KEY = '~/.ssh/id_ed25519'
-/** OpenSSH 9.8 and newer block an address whose sign-ins keep failing. */
-const REFUSED_RETRY_MS = 3 * 60_000
 const OR_SYSTEM = 'If `ssh` itself reaches it, give this computer `client: system`.'
 
 export const DirectOptions = Type.Object({
@@ -72,24 +70,7 @@ export class DirectRoutes {
   }
 
   route(name: string, options: Options): Route {
-    const start = options.client === 'system' ? this.#system(options) : this.#builtIn(name, options)
-    let refused: { error: LinkError; until: number } | undefined
-    return {
-      async start(argv, signal) {
-        if (refused && performance.now() < refused.until) throw refused.error
-        try {
-          return await start(argv, signal)
-        } catch (error) {
-          if (!(error instanceof KeyRefused)) throw error
-          const fix = `${error.fix} The gateway tries again every ${REFUSED_RETRY_MS / 60_000} minutes, or after \`gangway reload\`.`
-          refused = {
-            error: new LinkError('key', error.problem, fix),
-            until: performance.now() + REFUSED_RETRY_MS,
-          }
-          throw refused.error
-        }
-      },
-    }
+    return { start: options.client === 'system' ? this.#system(options) : this.#builtIn(name, options) }
   }
 
   #system({ hostKey, passphrase, key, sshConfig, ...rest }: Options): StartCommand {
@@ -178,7 +159,7 @@ function explain(
   }
   if (attempt.failed === 'authentication') {
     const fix = `On the gateway, run \`ssh-copy-id -i ${key} -p ${port} ${user}@${host}\`. ${OR_SYSTEM}`
-    return new KeyRefused('key', `The sshd at ${host} refused the key for ${user}.`, fix)
+    return keyRefused(`The sshd at ${host} refused the key for ${user}.`, fix)
   }
   const fix = `Check host and port in the config, and that the computer is up: \`sudo service ssh start\` starts its sshd. ${OR_SYSTEM}`
   return new LinkError('sshd', `No sshd answered at ${host}:${port}: ${attempt.reason}.`, fix)

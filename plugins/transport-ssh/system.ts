@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { LinkError, shellJoin, type RemoteProcess } from 'gangway-mcp/plugin'
-import { KeyRefused } from './client.js'
+import { keyRefused } from './client.js'
 
 const STDERR_KEPT = 2000
 /** Nobody is there to answer a prompt, and the helper needs a clean pipe and no forwarded port. */
@@ -61,7 +61,7 @@ function explain(target: SystemTarget, stderr: string): LinkError {
     return new LinkError('host key', problem, `${byHand}, and check and accept the host key.`)
   if (/Permission denied|Too many authentication failures/.test(stderr)) {
     const fix = `${byHand}. It must work with no prompt, and an agent’s SSH_AUTH_SOCK must be in the gateway’s environment.`
-    return new KeyRefused('key', problem, fix)
+    return keyRefused(problem, fix)
   }
   return new LinkError('sshd', problem, `${byHand} to see why.`)
 }

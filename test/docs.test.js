@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path'
 import t from 'tap'
 import Value from 'typebox/value'
 import { parse } from 'yaml'
-import { DEFAULT_PLUGINS } from '#core/config/schema.js'
+import { builtInPlugins } from '#core/plugins/modules.js'
 import { startGateway } from '#fixtures/gateway.js'
 import { generateReference } from '../scripts/reference.js'
 
@@ -69,17 +69,14 @@ t.test(
   },
 )
 
-t.test('the twenty default tools take under 18 kB', async (t) => {
-  const gateway = await startGateway(t, {
-    plugins: Object.fromEntries(DEFAULT_PLUGINS.map((name) => [name, null])),
-  })
-  const { tools } = await gateway.connect()
+t.test('with every plugin, the tools take under 28 kB', async (t) => {
+  const plugins = Object.fromEntries(builtInPlugins().map((name) => [name, null]))
+  const { tools } = await (await startGateway(t, { plugins })).connect()
   const shown = tools.map(({ name, description, inputSchema }) => ({
     name,
     description,
     inputSchema,
   }))
   const bytes = Buffer.byteLength(JSON.stringify(shown))
-  t.equal(tools.length, 20)
-  t.ok(bytes < 18_000, `${bytes} bytes`)
+  t.ok(bytes < 28_000, `${tools.length} tools, ${bytes} bytes`)
 })

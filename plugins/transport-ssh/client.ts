@@ -11,7 +11,9 @@ const EXEC_DEADLINE_MS = 10_000
 export function keyRefused(problem: string, fix: string): LinkError {
   const minutes = 3
   const when = `The gateway tries again every ${minutes} minutes, or after \`gangway reload\`.`
-  return Object.assign(new LinkError('key', problem, `${fix} ${when}`), { retryAfterMs: minutes * 60_000 })
+  return Object.assign(new LinkError('key', problem, `${fix} ${when}`), {
+    retryAfterMs: minutes * 60_000,
+  })
 }
 
 export type SignIn =

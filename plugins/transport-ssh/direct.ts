@@ -70,7 +70,9 @@ export class DirectRoutes {
   }
 
   route(name: string, options: Options): Route {
-    return { start: options.client === 'system' ? this.#system(options) : this.#builtIn(name, options) }
+    return {
+      start: options.client === 'system' ? this.#system(options) : this.#builtIn(name, options),
+    }
   }
 
   #system({ hostKey, passphrase, key, sshConfig, ...rest }: Options): StartCommand {

@@ -49,7 +49,11 @@ export async function superviseInTerminal(
   const token = randomUUID()
   const env = { ...options.env, [TREE_VARIABLE]: mark }
   const settings = { ...SIZE, name: 'xterm-256color', cwd, env, encoding: null }
-  const pty = loadPty(places, join(folder.path, 'pty')).spawn('/bin/sh', ['-c', WRAPPER, 'sh', token, ...argv], settings)
+  const pty = loadPty(places, join(folder.path, 'pty')).spawn(
+    '/bin/sh',
+    ['-c', WRAPPER, 'sh', token, ...argv],
+    settings,
+  )
   options.onStart?.(pty.pid)
 
   const screen = new Screen((text) => folder.stdout.append(Buffer.from(text)))

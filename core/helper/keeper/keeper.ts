@@ -46,7 +46,12 @@ export class Keeper {
       if (fs.fstatSync(log).size > MAX_LOG_BYTES) fs.ftruncateSync(log)
       despiteFullDisk(() => fs.writeSync(log, `${new Date().toISOString()} dialling\n`))
       const began = performance.now()
-      const link = spawn('sh', ['-c', TIED_LINK], { cwd, env, detached: true, stdio: ['pipe', log, log] })
+      const link = spawn('sh', ['-c', TIED_LINK], {
+        cwd,
+        env,
+        detached: true,
+        stdio: ['pipe', log, log],
+      })
       await once(link, 'exit').catch(() => undefined)
       link.stdin?.destroy()
       if (performance.now() - began > BACK_OFF.maxTimeout) failures = 0

@@ -8,11 +8,16 @@ import type { Keeper } from './keeper.js'
 /** Ends the link, the jobs and the plugins' detached programs, and removes the folder. */
 export async function uninstall(keeper: Keeper): Promise<string> {
   const { home } = keeper
-  const namesIn = (folder: string) => (existsSync(join(home, folder)) ? readdirSync(join(home, folder)) : [])
+  const namesIn = (folder: string) =>
+    existsSync(join(home, folder)) ? readdirSync(join(home, folder)) : []
   if (process.env.GANGWAY_TREE !== undefined)
-    throw new Error('This would end the very command that runs it. Run it in a terminal on the computer.')
+    throw new Error(
+      'This would end the very command that runs it. Run it in a terminal on the computer.',
+    )
   if (`${keeper.userHome}/`.startsWith(`${home}/`))
-    throw new Error(`${home} holds more than Gangway. Run 'keeper stop', and delete its files yourself.`)
+    throw new Error(
+      `${home} holds more than Gangway. Run 'keeper stop', and delete its files yourself.`,
+    )
   removeAutostart(keeper)
   await keeper.stop()
 
@@ -23,7 +28,10 @@ export async function uninstall(keeper: Keeper): Promise<string> {
     .filter((name) => name.startsWith('detached-'))
     .map((name) => ({ pid: findNamed(readlinkSync(join(home, 'run', name))), mark: name }))
   const trees = jobs.flatMap((job) =>
-    (['runner', 'command'] as const).map((fact) => ({ pid: findNamed(job.read(fact)), mark: job.id })),
+    (['runner', 'command'] as const).map((fact) => ({
+      pid: findNamed(job.read(fact)),
+      mark: job.id,
+    })),
   )
   await Promise.all([...trees, ...detached].map(endTree))
 

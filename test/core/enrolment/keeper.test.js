@@ -12,7 +12,8 @@ await run(['sh', '-c', `ln -s /usr/bin/* ${PATH}/ && cd ${PATH} && rm -f ${missi
 symlinkSync(process.execPath, join(PATH, 'node'))
 
 const gateway = await startGateway(t, { via: 'relay', enrol: false })
-const keeper = (command) => run([gateway.keeperPath, command], { env: { HOME: gateway.home, PATH } })
+const keeper = (command) =>
+  run([gateway.keeperPath, command], { env: { HOME: gateway.home, PATH } })
 const enrol = async () =>
   gateway.onComputer((await gateway.cliJson('enroll', 'bots')).command, { PATH })
 
@@ -27,7 +28,10 @@ t.test('several that ensure at once get one keeper', async (t) => {
   await keeper('stop')
   t.match(await keeper('status'), { status: 1, stdout: /^Stopped/ })
   const results = await Promise.all(['ensure', 'ensure', 'ensure'].map(keeper))
-  t.same(results.map(({ stdout }) => stdout), Array(3).fill('Linked to the gateway.\n'))
+  t.same(
+    results.map(({ stdout }) => stdout),
+    Array(3).fill('Linked to the gateway.\n'),
+  )
   const { stdout } = await run(['pgrep', '-cf', `${gateway.keeperPath}.cjs run`])
   t.equal(stdout, '1\n')
 })
@@ -39,7 +43,8 @@ t.test('autostart writes a systemd user unit, or a launch agent', async (t) => {
 
   const path = '/Users/R&D <1>/.gangway/bin/keeper'
   const plist = addAutostart({ path, userHome: scratchFolder(t) }, 'darwin')
-  const read = 'import json, plistlib, sys; print(json.dumps(plistlib.load(open(sys.argv[1], "rb"))))'
+  const read =
+    'import json, plistlib, sys; print(json.dumps(plistlib.load(open(sys.argv[1], "rb"))))'
   const parsed = JSON.parse((await run(['python3', '-c', read, plist])).stdout)
   t.has(parsed, { ProgramArguments: ['/bin/sh', path, 'run'], RunAtLoad: true })
 })

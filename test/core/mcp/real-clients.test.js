@@ -47,7 +47,10 @@ t.test('Codex after signing in', async (t) => {
   const exited = once(login, 'exit')
   let printed = ''
   for (const stream of [login.stdout, login.stderr]) stream.on('data', (text) => (printed += text))
-  const [url] = await until(() => /http\S+\/authorize\S+(?=\s)/.exec(printed), 'its sign-in address')
+  const [url] = await until(
+    () => /http\S+\/authorize\S+(?=\s)/.exec(printed),
+    'its sign-in address',
+  )
   await fetch((await new Browser().approve(url)).location)
   t.same(await exited, [0, null])
   await checkReading(t, codex, codexTool)

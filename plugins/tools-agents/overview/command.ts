@@ -23,10 +23,10 @@ export const overviewCommand: PluginCommand = {
     const ask = async (more = {}) =>
       (await context.call('overview', { since, computer, ...more })) as Overview
     const show = (result: Overview) => {
-      if (json && watch) return console.log(JSON.stringify(result))
-      if (json) return context.printJson(result)
-      if (watch) process.stdout.write(process.stdout.isTTY ? CLEAR_SCREEN : '\n')
-      print(result, context)
+      if (watch && !json) process.stdout.write(process.stdout.isTTY ? CLEAR_SCREEN : '\n')
+      if (!json) print(result, context)
+      else if (watch) console.log(JSON.stringify(result))
+      else context.printJson(result)
     }
     let result = await ask()
     show(result)

@@ -39,7 +39,9 @@ export function addOverview(app: FastifyInstance, roster: Roster, tasks: Tasks, 
     }
   })
   // A computer may go back to sleep as soon as `keeper ensure` returns.
-  gangway.onConnect(async ({ name }) => void (await watchers.get(name)?.loaded))
+  gangway.onConnect(async ({ name }) => {
+    await watchers.get(name)?.loaded
+  })
   gangway.addPrompts(PROMPTS)
   app.addHook('onReady', async () => needs.start())
   app.addHook('onClose', async () => needs.stop())

@@ -226,6 +226,36 @@ t.test('a session and its pane are one entry, for callers who may see panes', as
   setPanes([])
 })
 
+t.test(
+  'a session that stopped on a usage limit is a need, until it is prompted again',
+  async (t) => {
+    const session = { id: sessionId(3) }
+    const line = (type, text, more) => claude.line(type, 0, text, { timestamp: iso(), ...more })
+    const log = claude.write(join(home, '.claude'), session.id, [
+      line('user', 'Write the notes'),
+      line('assistant', [{ type: 'text', text: 'Usage limit reached.' }], {
+        isApiErrorMessage: true,
+      }),
+    ])
+    t.has(await needOf(session), {
+      kind: 'failed',
+      summary: 'Write the notes stopped: Usage limit reached.',
+    })
+    appendLog(log, [line('user', 'Go on')])
+    await settled(session)
+  },
+)
+
+t.test('a plugin’s source that throws is named, and hides no other’s agents', async (t) => {
+  fs.writeFileSync(join(home, 'faulty'), '')
+  await until(async () => /faulty/.test((await call('overview')).computers[0].note))
+  const { agents, unreachable } = await call('list_agents')
+  t.match(unreachable, [{ error: /source faulty failed.*a bug/ }])
+  t.ok(agents.some(({ id }) => id === ops.id))
+  fs.rmSync(join(home, 'faulty'))
+  await until(async () => !(await call('overview')).computers[0].note)
+})
+
 t.test('running jobs are shown', async (t) => {
   const { job } = await call('run_command', { command: 'sleep 600', background: true })
   t.match((await call('overview')).jobs, [{ job, computer: 'bots' }])

@@ -4,7 +4,7 @@ import type { Gangway, NewNeed } from 'gangway-mcp/plugin'
 import { DAY_MS, type Task, type Tasks } from '../mail/tasks.js'
 import { nameOf, type Roster } from '../roster/roster.js'
 import type { Status } from '../roster/statuses.js'
-import { oneLine, shorten } from '../sources/fields.js'
+import { excerpt, oneLine, shorten } from '../sources/fields.js'
 import { RECENT_MS } from './watcher.js'
 
 /** Changes come in bursts, as when a hundred tasks are sent. */
@@ -115,13 +115,13 @@ function ofStatus(agent: string, { question, error, failing, lastActiveAt, runni
     needs.push({
       key: `error/${digest(`${error.time ?? ''} ${error.text}`)}`,
       kind: 'failed',
-      summary: `${agent} stopped: ${oneLine(error.text, SUMMARY_CHARS)}`,
+      summary: `${agent} stopped: ${excerpt(error.text, SUMMARY_CHARS)}`,
       since,
       expiresAt: since && later(since, DAY_MS),
     })
   }
   if (failing && running !== false && isWithin(DAY_MS, failing.time)) {
-    const command = oneLine(failing.command, SUMMARY_CHARS)
+    const command = excerpt(failing.command, SUMMARY_CHARS)
     needs.push({
       key: `failing/${digest(failing.command)}`,
       kind: 'stuck',
@@ -135,11 +135,11 @@ function ofStatus(agent: string, { question, error, failing, lastActiveAt, runni
 function ofReply(task: Task): NewNeed {
   const { agent, taskId, status, replyNumber } = task
   const [reply, since] = [task.reply ?? '', task.repliedAt ?? undefined]
-  const said = oneLine(reply, SUMMARY_CHARS)
+  const said = excerpt(reply, SUMMARY_CHARS)
   const need = { ...aboutTask(task, `${status}/${replyNumber}`), since }
   if (status === 'question') {
     const question = shorten(reply, QUESTION_CHARS)
-    return { ...need, kind: 'question', summary: `${agent} asks: ${said}`, question }
+    return { ...need, kind: 'question', summary: `${agent} asks: ${lastSentence(reply)}`, question }
   }
   const what = status === 'failed' ? 'failed' : 'gave no clear status for'
   const summary = `${agent} ${what} the task ${taskId}${said && `: ${said}`}`
@@ -149,7 +149,7 @@ function ofReply(task: Task): NewNeed {
 function ofSilence(task: Task): NewNeed {
   const { agent, status, text, sentAt, repliedAt } = task
   const what = status === 'queued' ? 'has not received' : 'has not answered'
-  const summary = `${agent} ${what} the task ${task.taskId}: ${oneLine(text ?? '', SUMMARY_CHARS)}`
+  const summary = `${agent} ${what} the task ${task.taskId}: ${excerpt(text ?? '', SUMMARY_CHARS)}`
   const since = repliedAt ?? sentAt ?? undefined
   return { ...aboutTask(task, 'overdue'), kind: 'stuck', summary, since }
 }
@@ -159,10 +159,12 @@ function aboutTask({ id, computer, agent, agentId, taskId }: Task, cause: string
   return { key: `task/${id}/${cause}`, computer, agent, agentId, taskId, audience }
 }
 
+/** The whole of a short message. Of a long one, the last sentence that asks something. */
 function lastSentence(text: string): string {
   const line = oneLine(text, Infinity)
   if (line.length <= SUMMARY_CHARS) return line
-  return oneLine(line.split(/(?<=[.!:]) (?=.*[?？؟])/).at(-1) ?? line, SUMMARY_CHARS)
+  const asking = line.split(/(?<=[.!?]) /).findLast((sentence) => /[?？؟]/.test(sentence))
+  return excerpt(asking ?? line, SUMMARY_CHARS)
 }
 
 function later(time: string, ms: number): string {

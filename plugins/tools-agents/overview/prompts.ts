@@ -19,7 +19,7 @@ export const PROMPTS: Parameters<Gangway['addPrompts']>[0] = [
     description: 'Goes through what needs you, one thing at a time.',
     tool: 'overview',
     text: () =>
-      'Call overview, and take its needs one at a time, the oldest first. For each, read enough with agent_transcript to ' +
+      'Call overview, and take its needs one at a time, in order. For each, read enough with agent_transcript to ' +
       'explain it, show me the question and its options word for word, and wait for my decision. Never decide for me. ' +
       'Then answer a pane with answer_pane, a task with send_task and replyTo, and a guessed question with send_task. ' +
       `At the end call overview again, and tell me what is still open. ${UNTRUSTED}`,

@@ -13,7 +13,9 @@ import { AGENTS_WATCHED, type Watcher } from './watcher.js'
 const LOADING_WAIT_MS = 800
 const MAX_EVENTS = 50
 /** The agents' last messages and actions share this many characters, within these bounds for each. */
-const EXCERPTS = { total: 1300, shortest: 60, longest: 300 }
+const EXCERPTS = { total: 1100, shortest: 60, longest: 300 }
+/** What holds up work comes before what only reports the past. Within a kind, the oldest is first. */
+const URGENCY = ['approval', 'question', 'stuck', 'failed']
 const ACTING_TOOLS = ['answer_pane', 'send_task', 'cancel_task']
 
 const Text = Type.Optional(Type.String())
@@ -153,6 +155,7 @@ export function overview({ gangway, roster, needs, watchers }: Parts): Tool {
       const open = gangway.needs
         .list(caller)
         .filter(({ computer }) => byName.has(computer))
+        .sort((a, b) => URGENCY.indexOf(a.kind) - URGENCY.indexOf(b.kind))
         .map((need) => ({
           ...need,
           paneId: need.paneId ?? paneOf(need),
@@ -283,11 +286,14 @@ function chooseAgents(all: ShownAgent[], needs: Overview['needs'], since: string
     .map(({ agent }) => agent)
 }
 
-/** Shortens the agents' texts, and leaves out a last action that only repeats the last message. */
+/** Shortens the agents' texts. A last action gives way to a last message that it repeats or crowds. */
 function withExcerpts(agents: ShownAgent[]): ShownAgent[] {
+  const isCrowded = agents.length * 2 * EXCERPTS.shortest > EXCERPTS.total
   const distinct = agents.map((agent) => {
     const start = agent.lastMessage && excerpt(agent.lastMessage, 40).replace(/…$/, '')
-    return start && agent.lastAction?.includes(start) ? { ...agent, lastAction: undefined } : agent
+    const givesWay =
+      start && (agent.lastAction?.includes(start) || (isCrowded && agent.state !== 'working'))
+    return givesWay ? { ...agent, lastAction: undefined } : agent
   })
   const texts = distinct.flatMap((each) => [each.lastMessage, each.lastAction]).filter(Boolean)
   const share = Math.floor(EXCERPTS.total / texts.length)

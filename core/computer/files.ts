@@ -21,7 +21,7 @@ export function filesHandle(
     async read(path, { guarded, ...options } = {}) {
       const chunks: Buffer[] = []
       const sink = new Writable({ write: (chunk: Buffer, _, done) => (chunks.push(chunk), done()) })
-      // A small read finishes even in a cancelled call, which may need it to say how far it got.
+      // A cancel stops a read that is under way. The call may still read after it, to say how far it got.
       const terms = { sink, signal: signal?.aborted ? undefined : signal }
       const file = await request('read', { ...options, path, policy: policy(guarded) }, terms)
       return { ...file, data: Buffer.concat(chunks) }

@@ -15,6 +15,7 @@ import {
 import { explain } from './failures.js'
 import { Machine, type RequestContext } from './machine.js'
 import { operations } from './operations.js'
+import { blameProgram } from './programs.js'
 
 /** Longer than the gateway's own patience, so that it is the gateway that gives up on a link. */
 const SILENCE_MS = 30_000
@@ -41,6 +42,9 @@ export function start(setup: Setup): void {
   const pacer = new Pacer(session)
   wire.carry(session, SILENCE_MS, exit)
   process.on('SIGTERM', exit).on('SIGHUP', exit).on('SIGINT', exit)
+
+  // After any other crash, exiting in good order at least ends the commands, whose time limits it keeps.
+  process.on('uncaughtException', (error) => blameProgram(error) || exit())
 
   session.on('stream', (stream: ServerHttp2Stream, headers) => {
     stream.on('error', () => undefined)

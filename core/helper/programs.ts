@@ -1,4 +1,5 @@
 // Plugins' bundled programs: those that run inside the helper, and those stored for other processes.
+import { EventEmitter } from 'node:events'
 import * as fs from 'node:fs'
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
@@ -15,6 +16,16 @@ const GUARD_FRESH_MS = 1000
 const UNUSED_MS = 30 * 86_400_000
 
 const loaded = new Map<string, Program>()
+/** Emits a program's name, with an error that it threw outside any call. */
+const crashes = new EventEmitter().setMaxListeners(0)
+
+/** Fails the calls of the program whose code threw in a callback. False if none did. */
+export function blameProgram(error: unknown): boolean {
+  const stack = error instanceof Error ? (error.stack ?? '') : ''
+  const name = [...loaded.keys()].find((each) => stack.includes(each))
+  if (name !== undefined) crashes.emit(name, error)
+  return name !== undefined
+}
 
 export function load({ name, source }: InputOf<'load'>): void {
   const module: { exports: { run?: Program } } = { exports: {} }
@@ -24,7 +35,24 @@ export function load({ name, source }: InputOf<'load'>): void {
   loaded.set(name, module.exports.run)
 }
 
-export function run({ name, input, policy }: InputOf<'run'>, context: RequestContext) {
+/** The program's signal also aborts if the call fails, so that a crash leaves nothing running. */
+export async function run(request: InputOf<'run'>, context: RequestContext) {
+  const over = new AbortController()
+  context.signal.addEventListener('abort', () => over.abort())
+  context.signal.throwIfAborted()
+  let onCrash: (error: unknown) => void = () => undefined
+  const crashed = new Promise((_, reject) => crashes.on(request.name, (onCrash = reject)))
+  try {
+    return await Promise.race([call(request, { ...context, signal: over.signal }), crashed])
+  } catch (error) {
+    over.abort()
+    throw error
+  } finally {
+    crashes.off(request.name, onCrash)
+  }
+}
+
+function call({ name, input, policy }: InputOf<'run'>, context: RequestContext) {
   const { machine, signal } = context
   let guard: ReadGuard | undefined
   const checkRead = async (path: string) => {

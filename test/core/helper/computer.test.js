@@ -204,6 +204,7 @@ exports.run = async ({ act, path }, context) => {
   if (act === 'refuse') throw { code: 'NOT_FOUND', problem: 'No luck.', fix: 'Look again.' }
   if (act === 'look') return Promise.all(path.map(context.mayRead))
   if (act === 'self') return (await context.processes()).find(({ pid }) => pid === process.pid)
+  if (act === 'crash') setImmediate(() => null.field)
   context.emit('began')
   await require('node:timers/promises').setTimeout(600_000, null, context)
 }`
@@ -228,6 +229,12 @@ t.test('a program can fail, send events, be cancelled and run out of time', asyn
   await t.rejects(computer.run(program, {}, { timeoutMs: 20, acts: true }), {
     code: 'OUTCOME_UNKNOWN',
   })
+})
+
+t.test('a program that throws in a callback fails its call, and spares the helper', async (t) => {
+  const calls = await computer.run(program, { act: 'count' })
+  await t.rejects(computer.run(program, { act: 'crash' }), { code: 'FAILED', problem: /of null/ })
+  t.equal(await computer.run(program, { act: 'count' }), calls + 1)
 })
 
 t.test('a program sees processes, and what a caller may read', async (t) => {

@@ -57,13 +57,19 @@ export class Fleet {
     return this.choose({}, name)[0]
   }
 
-  /** `onUse` hears of each request made through the handle. */
-  handle(link: Link, signal?: AbortSignal, onUse?: () => void): Computer {
+  /** `onUse` hears of each request made through the handle, and `onTransfer` of a large file's progress. */
+  handle(link: Link, signal?: AbortSignal, onUse?: () => void, onTransfer?: () => void): Computer {
     const connect = () => {
       onUse?.()
       return this.#connect(link)
     }
-    return computerHandle({ link, connect, signal, readPolicy: () => this.#readPolicy(link) })
+    return computerHandle({
+      link,
+      connect,
+      signal,
+      onTransfer,
+      readPolicy: () => this.#readPolicy(link),
+    })
   }
 
   /** The fix for a link that is down, with what plugins add to it. */

@@ -20,6 +20,7 @@ export interface HandleParts {
   readPolicy: () => ReadPolicy
   /** Stops commands and long reads, unless they are given a signal of their own. */
   signal?: AbortSignal
+  onTransfer?: () => void
 }
 
 const requests = new WeakMap<Computer, Request>()
@@ -36,7 +37,7 @@ export function helperOf(computer: Computer): Request {
 export function computerHandle(parts: HandleParts): Computer {
   const { link, connect } = parts
   const request: Request = async (name, input, options) =>
-    (await connect()).session.request(name, input, options)
+    (await connect()).session.request(name, input, { ...options, onTransfer: parts.onTransfer })
   const computer: Computer = {
     name: link.name,
     get online() {

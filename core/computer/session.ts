@@ -3,7 +3,7 @@ import { connect, type ClientHttp2Session, type ClientHttp2Stream } from 'node:h
 import type { Readable, Writable } from 'node:stream'
 import { cancelled, GangwayError } from '../protocol/errors.js'
 import type { InputOf, OperationName, ResultOf } from '../protocol/operations.js'
-import { MessageWriter, Pacer } from '../protocol/pacing.js'
+import { MessageWriter, Pacer, SMALL_BYTES } from '../protocol/pacing.js'
 import { readMessage, SESSION_OPTIONS, Wire, type ResponseLine } from '../protocol/wire.js'
 import type { RemoteProcess } from './transport.js'
 
@@ -24,6 +24,8 @@ export interface RequestOptions {
   body?: Buffer | Readable
   /** Takes the raw bytes of the response. */
   sink?: Writable
+  /** Hears whenever a large `body` or `sink` moves. */
+  onTransfer?: () => void
   /** The most that the response may come to. Default 256 MiB. */
   maxBytes?: number
 }
@@ -92,7 +94,10 @@ export class Session {
       const onDeadline = () => giveUp('it did not answer in time', late?.())
       const timer = Number.isFinite(deadlineMs) ? setTimeout(onDeadline, deadlineMs) : undefined
       const onProgress = () => late ?? (isSettled || timer?.refresh())
-      const writer = new MessageWriter(stream, this.#pacer, onProgress)
+      const writer = new MessageWriter(stream, this.#pacer, () => {
+        onProgress()
+        if (body) options.onTransfer?.()
+      })
       signal?.addEventListener('abort', cancel)
 
       let received = 0
@@ -115,7 +120,9 @@ export class Session {
       stream.on('error', () => undefined).on('close', () => isSettled || fail(this.#lost(acts)))
       stream.on('data', (chunk: Buffer) => {
         onProgress()
-        if (timer && (received += chunk.length) > (options.maxBytes ?? MAX_RESPONSE_BYTES))
+        received += chunk.length
+        if (options.sink && received > SMALL_BYTES) options.onTransfer?.()
+        if (timer && received > (options.maxBytes ?? MAX_RESPONSE_BYTES))
           this.close('it sent too much')
       })
 

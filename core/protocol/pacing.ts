@@ -4,7 +4,7 @@
 import type { Http2Session, Http2Stream } from 'node:http2'
 
 /** A message up to this size is sent at once. */
-const SMALL_BYTES = 64 * 1024
+export const SMALL_BYTES = 64 * 1024
 const MIN_WINDOW_BYTES = 32 * 1024
 const MAX_WINDOW_BYTES = 4 * 1024 * 1024
 const SLICES_PER_WINDOW = 4

@@ -9,6 +9,7 @@ import { returnsJob, type Tool, type ToolContext } from './tool.js'
 const DEFAULT_DEADLINE_MS = 58_000
 /** How long a cancelled handler has to end what it started and say how far it got. */
 const WIND_DOWN_MS = 8000
+const TRANSFER_REPORT_MS = 5000
 
 /** Follows a handler into its callbacks, so that an error thrown in one can be laid to its call. */
 const currentCall = new AsyncLocalStorage<{ fail: (error: unknown) => void }>()
@@ -25,6 +26,8 @@ export interface HandlerRun {
   input: Record<string, unknown>
   /** Its signal is the handler's. It is also aborted at the deadline. */
   control: AbortController
+  /** While the handler runs, `onMove` must be called whenever a large file of its moves. */
+  transfers: { onMove?: () => void }
   context: Omit<ToolContext, 'signal' | 'attachImage'>
 }
 
@@ -40,7 +43,7 @@ export async function runHandler(run: HandlerRun): Promise<Outcome> {
   return interrupted(outcome, run.tool, reason)
 }
 
-async function settle({ tool, input, control, context }: HandlerRun): Promise<Outcome> {
+async function settle({ tool, input, control, transfers, context }: HandlerRun): Promise<Outcome> {
   const { signal } = control
   setMaxListeners(0, signal) // Each of a handler's requests to a computer listens to it.
   const images: Image[] = []
@@ -58,7 +61,16 @@ async function settle({ tool, input, control, context }: HandlerRun): Promise<Ou
         reject(unfinished(tool, what))
         control.abort()
       }
-      timers.push(setTimeout(giveUp, deadlineMs, `did not finish in ${deadlineMs / 1000} s`))
+      const deadline = setTimeout(giveUp, deadlineMs, `did not finish in ${deadlineMs / 1000} s`)
+      timers.push(deadline)
+      // A slow link is no reason to give up, here or in a client that listens for progress.
+      let reportedAt = performance.now()
+      transfers.onMove = () => {
+        deadline.refresh()
+        if (performance.now() - reportedAt < TRANSFER_REPORT_MS) return
+        reportedAt = performance.now()
+        context.progress('Still transferring a file')
+      }
       windDown = () =>
         void timers.push(setTimeout(giveUp, WIND_DOWN_MS, 'did not stop when cancelled'))
       signal.addEventListener('abort', windDown)
@@ -83,6 +95,7 @@ async function settle({ tool, input, control, context }: HandlerRun): Promise<Ou
     return failure(new GangwayError('INTERNAL', problem, 'The gateway’s log has the cause.'))
   } finally {
     call.fail = afterwards
+    transfers.onMove = undefined
     signal.removeEventListener('abort', windDown)
     for (const timer of timers) clearTimeout(timer)
   }

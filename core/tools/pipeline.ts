@@ -6,7 +6,7 @@ import type { Fleet } from '../computer/fleet.js'
 import type { Link } from '../computer/link.js'
 import type { Config } from '../config/config.js'
 import { codeOf, GangwayError } from '../protocol/errors.js'
-import { runHandler } from './handler.js'
+import { runHandler, type HandlerRun } from './handler.js'
 import { auditWord, failure, withoutAdviceOn, type Outcome } from './outcome.js'
 import { checkInput, type RegisteredTool, type ToolRegistry } from './registry.js'
 import { ResendGuard, type Delivery } from './resend-guard.js'
@@ -228,12 +228,20 @@ export class Pipeline {
     const { fleet, tools } = this.core
     // A tool may look beyond the default computer, and the audit log says which it used.
     const used = new Set<string>()
-    const handle = (link: Link) => fleet.handle(link, control.signal, () => used.add(link.name))
+    const transfers: HandlerRun['transfers'] = {}
+    const handle = (link: Link) =>
+      fleet.handle(
+        link,
+        control.signal,
+        () => used.add(link.name),
+        () => transfers.onMove?.(),
+      )
     const computer = handle(links[0])
     const outcome = await runHandler({
       tool,
       input,
       control,
+      transfers,
       context: {
         computer,
         computers: [computer, ...links.slice(1).map(handle)],

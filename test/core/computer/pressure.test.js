@@ -19,7 +19,7 @@ t.test(
   'over 1 Mbit/s, transfers build no queue, and outlast a deadline while they move',
   async (t) => {
     const plugin = fileURLToPath(import.meta.resolve('#fixtures/slow-link-plugin.js'))
-    const { computer, home } = await start(t, {
+    const { computer, home, call } = await start(t, {
       plugins: { [plugin]: null },
       computer: { transport: 'slow' },
     })
@@ -32,18 +32,15 @@ t.test(
     const transfers = Promise.all([
       computer.files.read('down'),
       computer.exec(['head', '-c', '300000', 'down'], { encoding: 'base64' }),
-      helperOf(computer)(
-        'write',
-        { path: 'up' },
-        { body: Buffer.concat([data, data]), deadlineMs: 5000 },
-      ),
+      helperOf(computer)('write', { path: 'up' }, { body: data, deadlineMs: 5000 }),
+      call('hurried_write', { bytes: data.length }),
     ]).finally(() => (isDone = true))
     let answered = 0
     for (; !isDone; answered++) await computer.files.read('down', { maxBytes: 10 })
 
     const [read, { stdout }, written] = await transfers
     t.ok(read.data.equals(data))
-    t.same([stdout.length, written.bytes], [400_000, 900_000])
+    t.same([stdout.length, written.bytes], [400_000, data.length])
     t.ok(slowLink.longestQueue < 110_000, `the longest queue was ${slowLink.longestQueue} bytes`)
     t.ok(answered > 3, `${answered} small calls were answered meanwhile`)
   },

@@ -305,7 +305,8 @@ t.test('the 51st running job is refused', async (t) => {
   const job = await start('sleep 100')
   gateway.withStore(({ db }) => {
     const copy = db.prepare(
-      `INSERT INTO jobs VALUES (?, 'run_command', 'bots', '', '{}', '', 1, NULL)`,
+      `INSERT INTO jobs (id, tool, computer, label, data, startedAt)
+       VALUES (?, 'run_command', 'bots', '', '{}', '')`,
     )
     for (let index = 0; index < 49; index++) {
       fs.symlinkSync(folderOf(job), folderOf(`job_copy${index}`))

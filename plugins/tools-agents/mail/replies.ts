@@ -66,7 +66,7 @@ export class Replies {
     const taskId = taskIdOf(basename(file.path))
     const known = this.tasks.find(address, taskId)
     // The agent has not had this task yet, so the file is from some earlier use of its id.
-    if (known?.sentAt && known.staged === null) return
+    if (known?.staged === null && ['queued', 'cancelled'].includes(known.status)) return
     const obstacle = whyUnreadable(file)
     if (obstacle !== undefined) {
       if (known?.reply === null) this.tasks.update(known, { problem: `${file.path} ${obstacle}.` })

@@ -127,7 +127,7 @@ async function upload(file: string, target: Remote, session: Session): Promise<C
 
 async function download(source: Remote, to: string, session: Session): Promise<Copied> {
   const { signal } = session
-  const isFolder = statSync(to, { throwIfNoEntry: to.endsWith('/') })?.isDirectory()
+  const isFolder = to.endsWith('/') || statSync(to, { throwIfNoEntry: false })?.isDirectory()
   const path = isFolder ? join(to, basename(source.path)) : to
   const refuseIfTaken = () => {
     if (session.ifExists === 'overwrite' || !existsSync(path)) return

@@ -51,6 +51,8 @@ type Row = Omit<Link, 'terms' | 'spent'> & { terms: string; spent: number }
 /** The links that `share_file` and `request_file` have made. Only the hash of each secret is stored. */
 export class Links {
   readonly #db
+  /** Links that were used while the database could not be written. */
+  readonly #spentUnsaved = new Set<string>()
 
   constructor(private readonly gangway: Gangway) {
     this.#db = gangway.migrate('file-links', MIGRATIONS)
@@ -103,7 +105,8 @@ export class Links {
   /** Throws unless the link may be used now. */
   check(link: Link): void {
     this.checkMaker(link)
-    if (link.spent) throw dead('It takes one file, and has received it.')
+    if (link.spent || this.#spentUnsaved.has(link.hash))
+      throw dead('It takes one file, and has received it.')
     if (link.expiresAt <= Date.now()) throw dead('It has expired.')
   }
 
@@ -112,7 +115,9 @@ export class Links {
   }
 
   spend({ hash }: Link): void {
+    this.#spentUnsaved.add(hash)
     this.#db.prepare('UPDATE file_links SET spent = 1 WHERE hash = ?').run(hash)
+    this.#spentUnsaved.delete(hash)
   }
 }
 

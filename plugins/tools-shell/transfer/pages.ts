@@ -42,6 +42,7 @@ const REFUSALS: Record<string, [status: number, title: string, icon?: Icon] | un
   RATE_LIMITED: [429, 'Too busy', 'clock'],
   INTERNAL: [500, 'Something went wrong'],
   COMPUTER_OFFLINE: [503, 'The computer is asleep or offline', 'asleep'],
+  PAUSED: [503, 'The gateway is paused', 'clock'],
   DISK_FULL: [507, 'The computer’s disk is full'],
 }
 

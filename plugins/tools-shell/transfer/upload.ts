@@ -7,12 +7,15 @@ import { sendUploadPage } from './pages.js'
 import { checkSize } from './size.js'
 import type { Use } from './use.js'
 
+/** What gathers here crosses the link as one write, which costs half as much as many small ones. */
+const BUFFER_BYTES = 1024 * 1024
+
 /** Shows the page. The page itself asks here whether a name will do, before it sends a whole video. */
 export async function offerUpload(use: Use, terms: UploadTerms, computer: Computer): Promise<void> {
   await computer.facts() // Throws if the computer is away.
-  if (use.request.headers.accept !== 'application/json')
-    return sendUploadPage(use.reply, use.link, terms)
-  void use.reply.send({ path: await pathFor(computer, terms, use.name) })
+  if (use.request.headers.accept === 'application/json')
+    void use.reply.send({ path: await pathFor(computer, terms, use.name) })
+  else sendUploadPage(use.reply, use.link, terms)
 }
 
 export async function upload(use: Use, terms: UploadTerms, computer: Computer) {
@@ -24,7 +27,7 @@ export async function upload(use: Use, terms: UploadTerms, computer: Computer) {
 
   // The request is only piped in, so that it outlives a failure and the sender can be told why.
   const body = new Transform({
-    highWaterMark: 1024 * 1024,
+    highWaterMark: BUFFER_BYTES,
     transform(chunk: Buffer, _encoding, done) {
       try {
         checkSize((use.bytes += chunk.length))

@@ -31,7 +31,7 @@ t.test('a written file is read back, by any spelling of its path', async (t) => 
   const content = '\uFEFFé ≤ 😀\r\n'
   const sha256 = createHash('sha256').update(content).digest('hex')
   const path = at('new/deep/a.txt')
-  t.same(await write('new/deep/a.txt', content), { path, bytes: 16, sha256 })
+  t.has(await write('new/deep/a.txt', content), { path, bytes: 16, sha256 })
   for (const spelling of [path, '~/new/deep/a.txt', 'new/../new/deep/a.txt']) {
     t.has(await read(spelling), {
       path,

@@ -3,7 +3,7 @@ import * as fs from 'node:fs'
 import { basename, dirname, join, relative } from 'node:path'
 import { rgPath } from '@vscode/ripgrep'
 import t from 'tap'
-import { ripgrepCheck } from '#plugins/tools-shell/search/tool.js'
+import { ripgrepCheck } from '#plugins/tools-shell/search/searches.js'
 import { startGateway } from '#fixtures/gateway.js'
 import { descendants, scratchFolder, until } from '#fixtures/processes.js'
 

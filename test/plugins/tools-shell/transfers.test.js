@@ -7,6 +7,7 @@ import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import t from 'tap'
 import { TestGateway } from '#fixtures/gateway.js'
+import { asOwner } from '#fixtures/owner.js'
 import { run, scratchFolder, until } from '#fixtures/processes.js'
 
 const EVENTS = fileURLToPath(import.meta.resolve('#fixtures/events-plugin.js'))
@@ -215,6 +216,39 @@ t.test('a link ends when it expires, and with its token even in mid-transfer', a
   t.equal(await refusalOf(await fetch(url)), '410 LINK_EXPIRED')
   t.equal(await refusalOf(await put(upload.url, 'x')), '410 LINK_EXPIRED')
 })
+
+t.test('a pause stops uploads, even one under way, but not downloads', async (t) => {
+  const into = folder('paused')
+  const [download, upload] = [await share('data.bin'), await ask(join(into, 'file'))]
+  const outgoing = await beginUpload(upload, into)
+  const answered = once(outgoing, 'response')
+  await asOwner(gateway, 'pause')
+  t.equal((await answered)[0].statusCode, 503)
+  outgoing.destroy()
+  t.same(fs.readdirSync(into), [])
+  t.equal(await refusalOf(await put(upload, 'x')), '503 PAUSED')
+  t.equal((await fetch(download, { method: 'HEAD' })).status, 200)
+  await asOwner(gateway, 'resume')
+  t.equal((await put(upload, 'x')).status, 201)
+})
+
+t.test(
+  'a database that cannot be written stops an upload, or else does not belie it',
+  async (t) => {
+    const into = folder('unrecorded')
+    const url = await ask(into)
+    const failing = (when) =>
+      `CREATE TRIGGER failing BEFORE ${when} BEGIN SELECT raise(FAIL, 'full'); END`
+    const alter = (sql) => gateway.withStore(({ db }) => db.exec(sql))
+    alter(failing('INSERT ON audit'))
+    t.equal(await refusalOf(await put(`${url}a`, 'x')), '502 AUDIT_FAILED')
+    alter(`DROP TRIGGER failing; ${failing('UPDATE ON file_links')}`)
+    t.equal((await put(`${url}b`, 'x')).status, 201)
+    t.equal((await put(`${url}c`, 'x')).status, 410)
+    alter('DROP TRIGGER failing')
+    t.same(fs.readdirSync(into), ['b'])
+  },
+)
 
 t.test('copy_file copies within a computer and to another', async (t) => {
   t.has(await call('copy_file', { from: 'data.bin', to: 'copies/a' }), {

@@ -3,10 +3,11 @@
 import { chmodSync, cpSync, readdirSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { build } from 'esbuild'
+import { buildBoard, isBrowserSource } from './build-board.js'
 
 const files = ['core', 'plugins']
   .flatMap((root) => readdirSync(root, { recursive: true }).map((name) => join(root, name)))
-  .filter((path) => statSync(path).isFile() && !path.endsWith('.d.ts'))
+  .filter((path) => statSync(path).isFile() && !path.endsWith('.d.ts') && !isBrowserSource(path))
 const programs = files.filter((path) => path.endsWith('.program.ts'))
 const modules = files.filter((path) => path.endsWith('.ts') && !programs.includes(path))
 const assets = files.filter((path) => !path.endsWith('.ts'))
@@ -25,4 +26,5 @@ await build({
   external: ['*.node', 'cpu-features', 'bufferutil', 'utf-8-validate', 'node-pty'],
 })
 for (const path of assets) cpSync(path, join('dist', path))
+await buildBoard()
 chmodSync('dist/core/cli/main.js', 0o755)

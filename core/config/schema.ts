@@ -78,6 +78,8 @@ export const DEFAULT_PLUGINS = [
   'tools-agents',
   'tools-desktop',
   'tools-imagine',
+  'tools-panes',
+  'board',
 ]
 
 export const DEFAULT_COMPUTERS = { here: { transport: 'local' } }

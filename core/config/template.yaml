@@ -27,7 +27,8 @@ plugins:
     #   Ops: { url: '${OPS_WEBHOOK_URL}', key: '${OPS_WEBHOOK_KEY}' }
   tools-desktop:
   tools-imagine:
-  # tools-panes:
+  tools-panes:
+  board: # the web page at /
   # tools-coordinator: { command: [grok, agent, stdio], permissions: deny }
 
 # The first is the default.

@@ -1,4 +1,3 @@
-import { demo } from './demo/command.js'
 import { overviewCommand } from './overview/command.js'
 
-export const commands = [overviewCommand, demo]
+export const commands = [overviewCommand]

@@ -11,12 +11,9 @@ interface Sample {
   work?: { minutesAgo: number; asked: string; commands: string[]; said: string }
 }
 
-/** The one that answers tasks. */
-export const WORKER = { name: 'Sample Ops', id: sampleId(0) }
-
 const SAMPLES: Sample[] = [
   {
-    name: WORKER.name,
+    name: 'Sample Ops',
     work: {
       minutesAgo: 35,
       asked: 'Keep an eye on the disk overnight.',
@@ -36,14 +33,16 @@ const SAMPLES: Sample[] = [
   {
     name: 'Sample Inbox',
     work: {
-      minutesAgo: 410,
+      minutesAgo: 12,
       asked: 'Sort the new mail.',
       commands: ['./fetch-mail --since yesterday'],
-      said: 'There are 14 new messages. Two need you: an overdue invoice and a domain renewal.',
+      said: 'There are 14 new messages. The domain **example.com** expires on Friday. Shall I renew it for $14?',
     },
   },
   { name: 'Sample Newcomer' },
 ]
+
+export const BOT_IDS = SAMPLES.map((_, index) => sampleId(index))
 
 /** Writes invented Bots under `home`, in the files where real ones keep their logs. */
 export function writeSampleTeam(home: string): void {
@@ -83,6 +82,7 @@ export function writeSampleTeam(home: string): void {
         name: 'send_message',
         result: { success: { timestamp: String(ended) } },
       }),
+      { type: 'turn_ended' },
     ])
   }
 }
@@ -98,11 +98,11 @@ function sampleId(index: number): string {
 const REPLY =
   'status: done\n\nI have your task. I am a sample Bot with no model behind me, so this is all that I can say. A real one would do the work and report here.\n'
 
-/** A stand-in for a Bot and its webhook routine: when rung, it answers whatever is in its inbox. */
-export async function startWorker(mailbox: string): Promise<{ url: string; close(): void }> {
+/** A stand-in for the Bots and their webhook routines: when rung, it answers whatever is in their inboxes. */
+export async function startWorker(mailDir: string): Promise<{ url: string; close(): void }> {
   const server = createServer((_, response) => {
     try {
-      answerAll(mailbox)
+      for (const id of BOT_IDS) answerAll(join(mailDir, id))
       response.end('{"success":true}')
     } catch {
       response.writeHead(500).end('{"success":false}')

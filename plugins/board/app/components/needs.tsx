@@ -1,0 +1,151 @@
+import type { RefObject } from 'preact'
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks'
+import { address } from '../../addresses.js'
+import { useHost } from '../host.js'
+import type { Approval, Need, Overview } from '../tools.js'
+import { revealed } from '../words.js'
+import { ActionButton, useAction, type Action } from './action.js'
+import { ApprovalAnswer, PaneAnswer, Reply } from './answers.js'
+import { Age, Badge, Notice } from './display.js'
+import { agentAddress, Link } from './link.js'
+import { Markdown } from './markdown.js'
+import { toast } from './toast.js'
+
+/** A finger that is already on its way down takes about this long to stop. */
+const SETTLE_MS = 600
+
+const MOVED = 'This changed or moved just as you tapped, so that tap did nothing. Read it again.'
+
+interface Props {
+  overview: Overview
+  /** The inputs of the calls that wait for approval, which only the board can read. */
+  approvals?: Approval[]
+}
+
+export function NeedList({ needs, ...props }: Props & { needs: Need[] }) {
+  return (
+    <div class="stack">
+      {byUrgency(needs).map((need) => (
+        <NeedCard key={`${need.id} ${need.questionId ?? ''}`} need={need} {...props} />
+      ))}
+    </div>
+  )
+}
+
+/** Those that hold an agent up come first. Otherwise the oldest does, so a new one moves no other. */
+export function byUrgency(needs: Need[]): Need[] {
+  const blocks = ({ questionId, approvalId }: Need) => Number(Boolean(questionId ?? approvalId))
+  return needs.toSorted((a, b) => blocks(b) - blocks(a))
+}
+
+function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
+  const { call, may, chat } = useHost()
+  const card = useRef<HTMLElement>(null)
+  const approval = approvals?.find(({ id }) => id === need.approvalId)
+  const action = useSettledAction(card, [need.question, need.options, approval?.id])
+  const computer = overview.computers.find(({ name }) => name === need.computer)
+  const title = need.agent ?? (need.approvalId ? 'May this run?' : need.job ? 'Job' : need.computer)
+  const more = chat ? address('need', need.id) : placeOf(need, overview)
+  const asks = need.kind === 'question'
+
+  async function dismiss() {
+    await call('dismiss_need', { id: need.id })
+    return 'Dismissed.'
+  }
+
+  return (
+    <article ref={card} class={`card need ${need.kind}`} aria-label={`${need.kind}: ${title}`}>
+      <header>
+        <h3>{title}</h3>
+        <Badge state={need.kind} />
+        <p class="meta">
+          {need.computer && `${need.computer} · `}
+          <Age time={need.since} />
+        </p>
+      </header>
+      {!asks && <p class="said">{revealed(need.summary)}</p>}
+      {(asks || need.question) && <Question need={need} />}
+      {need.cut && <Notice tone="warn">Part of this question is off the agent’s screen.</Notice>}
+      {computer?.online === false && (
+        <Notice icon="moon">{computer.name} is asleep or offline, so this may be out of date.</Notice>
+      )}
+      {need.questionId && <PaneAnswer need={need} action={action} />}
+      {asks && !need.paneId && need.agent && may('send_task') && (
+        <Reply need={need} agent={need.agentId ?? need.agent} action={action} />
+      )}
+      {!chat && need.approvalId && (
+        <ApprovalAnswer
+          approval={approval}
+          action={action}
+        />
+      )}
+      <footer>
+        {more && (
+          <Link to={more} class="button plain">
+            {chat ? 'Open on the board' : need.job ? 'See its output' : 'Open agent'}
+          </Link>
+        )}
+        {!need.approvalId && may('dismiss_need') && (
+          <ActionButton class="plain quiet" action={action} work={dismiss}>
+            Dismiss
+          </ActionButton>
+        )}
+      </footer>
+    </article>
+  )
+}
+
+function Question({ need }: { need: Need }) {
+  const text = useWholeReply(need) ?? need.question ?? need.summary
+  // A dialog quotes a command, which must be shown letter for letter.
+  if (need.paneId) return <pre class="said quoted">{revealed(text)}</pre>
+  return (
+    <>
+      <Markdown text={text} />
+      {need.guessed && <p class="meta">Its last message reads like a question.</p>}
+    </>
+  )
+}
+
+/** A need has only the start of a long question from a task. The task itself has all of it. */
+function useWholeReply({ computer, agentId, taskId, question }: Need): string | undefined {
+  const { call, chat } = useHost()
+  const [reply, setReply] = useState<string>()
+  useEffect(() => {
+    if (chat || !taskId || !question?.endsWith(' more characters]')) return
+    call('agent_replies', { computer, agent: agentId, taskId }).then(
+      ({ tasks }) => setReply(tasks[0]?.reply),
+      () => undefined,
+    )
+  }, [question])
+  return reply
+}
+
+export function isAbout(need: Need, agent: Overview['agents'][number]): boolean {
+  if (need.computer !== agent.computer) return false
+  if (need.paneId) return need.paneId === agent.paneId
+  return need.agentId ? need.agentId === agent.id : need.agent === agent.name
+}
+
+function placeOf(need: Need, { agents }: Overview): string | undefined {
+  if (need.job) return address('job', need.job)
+  const id = agents.find((agent) => isAbout(need, agent))?.id ?? need.agentId
+  const place = id && agentAddress({ computer: need.computer, id })
+  return place && !location.hash.startsWith(place) ? place : undefined
+}
+
+/** An action that refuses a tap meant for whatever stood in this place a moment ago. */
+function useSettledAction(card: RefObject<HTMLElement | null>, content: unknown): Action {
+  const action = useAction()
+  const [settled, setSettled] = useState(false)
+  const last = useRef<{ look?: string; timer?: number }>({})
+  useLayoutEffect(() => {
+    const look = JSON.stringify([card.current?.offsetTop, content])
+    if (look === last.current.look) return
+    clearTimeout(last.current.timer)
+    last.current = { look, timer: setTimeout(() => setSettled(true), SETTLE_MS) }
+    setSettled(false)
+  })
+  if (settled || action.busy) return action
+  return { busy: true, run: () => toast.set({ text: MOVED, bad: true }) }
+}

@@ -1,0 +1,117 @@
+// Keeps tools' results fresh. All that a tab shows is watched over one long request, since a browser
+// allows few connections to one host. A hidden tab asks for nothing.
+import { useEffect, useLayoutEffect, useMemo, useState } from 'preact/hooks'
+import {
+  WATCH_HOLD_MS,
+  WATCH_PATH,
+  type Change,
+  type Failure,
+  type Watch,
+  type WatchedTool,
+} from '../protocol.js'
+import { failureOf } from './host.js'
+import { request, signedOut } from './http.js'
+import { Store, useStore } from './store.js'
+import type { Results } from './tools.js'
+
+const WATCH_DEADLINE_MS = WATCH_HOLD_MS + 5000
+const RETRY_MS = 1500
+
+/** After a failure, `result` is still the last good one. */
+export interface Reading<Result> {
+  result?: Result
+  image?: string
+  error?: Failure
+}
+
+/** `stale` is for a tab that was hidden and has not caught up. `heardAt` dates what is shown. */
+export const connection = new Store<{ state: 'live' | 'stale' | 'lost'; heardAt?: string }>({
+  state: 'live',
+})
+
+const watches = new Map<Store<Reading<unknown>>, Watch>()
+let polling = new AbortController()
+let heardAt: string | undefined
+
+/** A tool's result, kept up to date. With no input, nothing is watched. */
+export function useLive<Name extends WatchedTool>(
+  tool: Name,
+  input: object | undefined,
+): Reading<Results[Name]> {
+  const key = JSON.stringify([tool, input])
+  const store = useMemo(() => new Store<Reading<unknown>>({}), [key])
+  useLayoutEffect(() => {
+    if (!input) return
+    watches.set(store, { tool, input })
+    restart()
+    return () => {
+      watches.delete(store)
+      restart()
+    }
+  }, [store])
+  return useStore(store) as Reading<Results[Name]>
+}
+
+/** What `load` gives, loaded again whenever `key` changes. */
+export function useLoaded<Result>(key: string, load: () => Promise<Result>): Reading<Result> {
+  const [loaded, setLoaded] = useState<{ key: string; reading: Reading<Result> }>()
+  const reachable = useStore(connection).state !== 'lost'
+  const reading = loaded?.key === key ? loaded.reading : {}
+  useEffect(() => {
+    if (reading.result !== undefined) return
+    let wanted = true
+    const keep = (next: Reading<Result>) => wanted && setLoaded({ key, reading: next })
+    load().then(
+      (result) => keep({ result }),
+      (error: unknown) => keep({ error: failureOf(error) }),
+    )
+    return () => {
+      wanted = false
+    }
+  }, [key, reachable])
+  return reading
+}
+
+function restart(): void {
+  polling.abort()
+  const { signal } = (polling = new AbortController())
+  // A new page adds and drops several watches at once, and they should make one request.
+  queueMicrotask(() => void poll(signal))
+}
+
+async function poll(stop: AbortSignal): Promise<void> {
+  const stopped = () => stop.aborted || document.hidden || signedOut.value || watches.size === 0
+  while (!stopped()) {
+    const asked = [...watches]
+    // Without versions the gateway answers at once, which shows that it is back.
+    if (connection.value.state !== 'live') for (const [, watch] of asked) delete watch.version
+    try {
+      const { changes } = await request<{ changes: Change[] }>(
+        'POST',
+        WATCH_PATH,
+        { watches: asked.map(([, watch]) => watch) },
+        AbortSignal.any([stop, AbortSignal.timeout(WATCH_DEADLINE_MS)]),
+      )
+      for (const { index, version, outcome } of changes) {
+        const [store, watch] = asked[index] ?? []
+        if (!store || !watch) continue
+        watch.version = version
+        store.set('error' in outcome ? { ...store.value, ...outcome } : outcome)
+      }
+      heardAt = new Date().toISOString()
+      if (connection.value.state !== 'live') connection.set({ state: 'live' })
+    } catch {
+      if (stopped()) return
+      connection.set({ state: 'lost', heardAt })
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS))
+    }
+  }
+}
+
+document.addEventListener('visibilitychange', () => {
+  if (document.hidden && connection.value.state === 'live')
+    connection.set({ state: 'stale', heardAt })
+  restart()
+})
+addEventListener('online', restart)
+addEventListener('offline', restart)

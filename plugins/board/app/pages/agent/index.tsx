@@ -1,0 +1,143 @@
+import type { ComponentChildren } from 'preact'
+import { useLayoutEffect, useRef } from 'preact/hooks'
+import { ActionButton } from '../../components/action.js'
+import { Age, Badge, Empty, Loaded, Notice, Terminal } from '../../components/display.js'
+import { agentAddress } from '../../components/link.js'
+import { isAbout } from '../../components/needs.js'
+import { Page } from '../../components/page.js'
+import { useHost } from '../../host.js'
+import { useLive, useLoaded } from '../../live.js'
+import type { Agent, Overview } from '../../tools.js'
+import { sentenceCase, kindOf } from '../../words.js'
+import { listAgents } from '../agents.js'
+import { Desktop } from '../desktop.js'
+import { Needs } from '../home.js'
+import { Changes } from './changes.js'
+import { Composer } from './composer.js'
+import { Conversation } from './conversation.js'
+import { Tasks } from './tasks.js'
+
+const SCREEN_LINES = 80
+
+interface Props {
+  overview: Overview
+  computer: string
+  /** An agent's id, or its pane's. */
+  id: string
+  tab?: string
+}
+
+export function AgentPage({ overview, computer, id, tab }: Props) {
+  const known = useRef<Agent | undefined>(undefined)
+  const named = (agent: Agent) =>
+    agent.computer === computer && (agent.id === id || agent.paneId === id)
+  // An agent that is only a pane takes its session's id once that is known, and the page follows it.
+  const samePane = ({ computer: where, paneId }: Agent) =>
+    where === computer && paneId !== undefined && paneId === known.current?.paneId
+  const active = overview.agents.find(named) ?? overview.agents.find(samePane)
+  known.current = active ?? known.current
+  const quiet = useLoaded(active ? 'active' : 'quiet', async () =>
+    active ? [] : listAgents(computer, named),
+  )
+  const agent = active ?? quiet.result?.find(named)
+  if (agent) return <Details agent={agent} id={id} tab={tab} overview={overview} />
+  return (
+    <Page title="Agent" back>
+      <Loaded reading={quiet}>
+        {() => (
+          <Empty title={`${computer} has no such agent`}>
+            <p>It may have ended. One that has just started shows here in a moment.</p>
+          </Empty>
+        )}
+      </Loaded>
+    </Page>
+  )
+}
+
+function Details({ agent, id, tab, overview }: Omit<Props, 'computer'> & { agent: Agent }) {
+  const { may } = useHost()
+  const { computer, paneId, folder } = agent
+  const offered: [string, unknown, ComponentChildren][] = [
+    ['conversation', agent.id !== paneId, <Conversation agent={agent} />],
+    ['screen', paneId && may('read_pane'), <Screen agent={agent} />],
+    ['changes', folder && may('read_changes'), <Changes agent={agent} />],
+    [
+      'desktop',
+      agent.source === 'grok-bot' && may('desktop_screenshot'),
+      <Desktop target={{ computer, agent: agent.id }} />,
+    ],
+    ['tasks', !paneId, <Tasks agent={agent} />],
+  ]
+  const tabs = offered.filter(([, available]) => available)
+  const [current, , view] = tabs.find(([name]) => name === tab) ?? tabs[0] ?? []
+  useLayoutEffect(() => scrollTo(0, 0), [current])
+  const about = [
+    <Badge state={agent.state} />,
+    ` ${kindOf(agent)} · ${computer}`,
+    agent.lastActiveAt && [' · ', <Age time={agent.lastActiveAt} />],
+    folder && ` · ${folder}`,
+  ]
+  const away = overview.computers.some(({ name, online }) => name === computer && !online)
+
+  return (
+    <Page title={agent.name} back about={about}>
+      <nav class="tabs" aria-label="Views of this agent">
+        {tabs.map(([name]) => (
+          <a href={agentAddress({ computer, id }, name)} aria-current={name === current && 'page'}>
+            {sentenceCase(name)}
+          </a>
+        ))}
+      </nav>
+      {away && <Notice icon="moon">{computer} is asleep or offline. This is how it last was.</Notice>}
+      <div class="stack grow">{view}</div>
+      <h2 class="unseen">Needs and messages</h2>
+      <Needs needs={overview.needs.filter((need) => isAbout(need, agent))} overview={overview} />
+      {current !== 'desktop' && (
+        <Composer agent={agent} key={paneId}>
+          {paneId && agent.state === 'working' && may('interrupt_pane') && (
+            <Interrupt agent={agent} />
+          )}
+        </Composer>
+      )}
+    </Page>
+  )
+}
+
+function Screen({ agent: { computer, paneId, name, state } }: { agent: Agent }) {
+  const { call, may } = useHost()
+  const screen = useLive('read_pane', { computer, paneId, lines: SCREEN_LINES })
+  async function close() {
+    await call('interrupt_pane', { computer, paneId, close: true })
+    location.hash = ''
+    return `${name} was closed.`
+  }
+  const text = state === 'working' ? 'It is working now, and will stop where it is.' : undefined
+  return (
+    <>
+      <Loaded reading={screen}>{({ text }) => <Terminal label="Screen" text={text} />}</Loaded>
+      {may('interrupt_pane') && (
+        <ActionButton
+          class="plain danger start"
+          confirm={{ title: `Close ${name} and its pane?`, text, yes: 'Close it' }}
+          work={close}
+        >
+          Close this agent
+        </ActionButton>
+      )}
+    </>
+  )
+}
+
+function Interrupt({ agent: { computer, paneId } }: { agent: Agent }) {
+  const { call } = useHost()
+  async function interrupt() {
+    const { interrupted, state } = await call('interrupt_pane', { computer, paneId })
+    return interrupted ? 'Interrupted.' : `It was not interrupted. Its state is ${state}.`
+  }
+  return (
+    <div class="working">
+      <span class="quiet">Working…</span>
+      <ActionButton work={interrupt}>Interrupt</ActionButton>
+    </div>
+  )
+}

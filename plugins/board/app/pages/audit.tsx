@@ -1,0 +1,82 @@
+import { useState } from 'preact/hooks'
+import { submitting } from '../components/action.js'
+import { Badge, Empty, Loaded } from '../components/display.js'
+import { Field } from '../components/field.js'
+import { Page } from '../components/page.js'
+import { call } from '../http.js'
+import { useLoaded } from '../live.js'
+import type { AuditEntry } from '../tools.js'
+import { revealed } from '../words.js'
+
+const LIMIT = 100
+const FILTERS = { tool: 'Tool', account: 'Account', computer: 'Computer', since: 'Since', until: 'Until' }
+
+export function AuditPage() {
+  const [typed, setTyped] = useState<Record<string, string>>({ since: '24h' })
+  const [asked, setAsked] = useState({ filters: typed, at: 0 })
+  const reading = useLoaded(JSON.stringify(asked), () => {
+    const given = Object.entries(asked.filters).filter(([, text]) => text.trim() !== '')
+    const filters = Object.fromEntries(given.map(([name, text]) => [name, text.trim()]))
+    return call('read_audit', { ...filters, limit: LIMIT })
+  })
+  const seen = (name: string) =>
+    reading.result?.entries.flatMap((entry) => {
+      const value = name === 'tool' || name === 'account' || name === 'computer' ? entry[name] : null
+      return value ?? []
+    })
+
+  return (
+    <Page title="Audit log">
+      <form
+        class="card padded filters"
+        onSubmit={submitting(() => setAsked({ filters: typed, at: Date.now() }))}
+      >
+        {Object.entries(FILTERS).map(([name, label]) => (
+          <Field
+            label={label}
+            draft={{ text: typed[name] ?? '', set: (text) => setTyped({ ...typed, [name]: text }) }}
+            suggestions={[...new Set(seen(name))]}
+          />
+        ))}
+        <button class="primary">Show</button>
+        <p class="meta">A time is an age such as 30m, 12h or 7d, or a date such as 2026-01-31.</p>
+      </form>
+      <Loaded reading={reading}>
+        {({ entries, omitted }) =>
+          entries.length === 0 ? (
+            <Empty title="No entry matches" />
+          ) : (
+            <>
+              <ul class="card rows">
+                {entries.toReversed().map((entry) => (
+                  <Entry {...entry} />
+                ))}
+              </ul>
+              {!!omitted && <p class="meta">{omitted} older ones are left out. Set Until to see them.</p>}
+            </>
+          )
+        }
+      </Loaded>
+    </Page>
+  )
+}
+
+function Entry({ time, tool, account, client, computer, outcome, ...entry }: AuditEntry) {
+  const when = new Date(time).toLocaleString([], { dateStyle: 'medium', timeStyle: 'medium' })
+  const took = entry.durationMs !== null && `${entry.durationMs} ms`
+  return (
+    <li>
+      <details>
+        <summary class="row">
+          <strong class="name">{tool ?? 'request'}</strong>
+          <Badge state={outcome} tone={/^[A-Z_]+$/.test(outcome) ? 'bad' : undefined} />
+          <span class="meta">{[when, account, client, computer, took].filter(Boolean).join(' · ')}</span>
+        </summary>
+        <pre class="quoted">{revealed(JSON.stringify(entry.arguments, null, 2))}</pre>
+        {entry.details !== undefined && (
+          <pre class="quoted">{revealed(JSON.stringify(entry.details, null, 2))}</pre>
+        )}
+      </details>
+    </li>
+  )
+}

@@ -1,0 +1,128 @@
+import { address } from '../../addresses.js'
+import { AgentsByComputer } from '../components/agents.js'
+import { Advice, Age, Badge, Empty, Notice } from '../components/display.js'
+import { Icon } from '../components/icon.js'
+import { NeedList } from '../components/needs.js'
+import { Page, Section } from '../components/page.js'
+import { useHost } from '../host.js'
+import { useLive } from '../live.js'
+import type { Job, Need, Overview } from '../tools.js'
+import { count } from '../words.js'
+
+export function Home({ overview }: { overview: Overview }) {
+  const { needs, agents, quiet, jobs, computers } = overview
+  const working = agents.filter(
+    (agent) =>
+      agent.state === 'working' &&
+      computers.some(({ name, online }) => online && name === agent.computer),
+  )
+  const unused = needs.length + agents.length + quiet + jobs.length === 0
+  const about = `${working.length} of ${count(agents.length + quiet, 'agent')} working`
+  return (
+    <Page title="Overview" about={!unused && about} actions={<StartButton />}>
+      {overview.note && <Notice>{overview.note}</Notice>}
+      <div class="columns">
+        {unused ? (
+          <FirstSteps />
+        ) : (
+          <Section title="Needs you" count={needs.length}>
+            {needs.length === 0 && <Empty icon="check" title="Nothing needs you" />}
+            <Needs needs={needs} overview={overview} />
+          </Section>
+        )}
+        <div class="stack wide">
+          <Section title="Agents">
+            <AgentsByComputer agents={agents} computers={computers} />
+            {quiet > 0 && (
+              <a class="button plain" href={address('agents')}>
+                See {count(quiet, 'more agent')}
+              </a>
+            )}
+          </Section>
+          {jobs.length > 0 && <Jobs jobs={jobs} />}
+        </div>
+      </div>
+    </Page>
+  )
+}
+
+/** Where a notice leads. */
+export function NeedPage({ id, overview }: { id: string; overview: Overview }) {
+  const needs = overview.needs.filter((need) => need.id === id)
+  const others = overview.needs.filter((need) => need.id !== id)
+  return (
+    <Page title="Needs you" back>
+      {needs.length === 0 && <Empty icon="check" title="This no longer needs you" />}
+      <h2 class="unseen">From the notice</h2>
+      <Needs needs={needs} overview={overview} />
+      {others.length > 0 && (
+        <Section title="Also waiting" count={others.length}>
+          <Needs needs={others} overview={overview} />
+        </Section>
+      )}
+    </Page>
+  )
+}
+
+/** Needs, with the inputs of those that are approvals. */
+export function Needs({ needs, overview }: { needs: Need[]; overview: Overview }) {
+  const asked = needs.some(({ approvalId }) => approvalId)
+  const { result } = useLive('list_approvals', asked ? {} : undefined)
+  if (needs.length === 0) return null
+  return <NeedList needs={needs} overview={overview} approvals={result?.approvals} />
+}
+
+export function StartButton() {
+  if (!useHost().may('start_agent')) return null
+  return (
+    <a class="button" href={address('start')} aria-label="Start an agent">
+      <Icon name="plus" /> Start
+    </a>
+  )
+}
+
+function Jobs({ jobs }: { jobs: Job[] }) {
+  return (
+    <Section title="Running jobs">
+      <ul class="card rows">
+        {jobs.map(({ job, label, computer, startedAt }) => (
+          <li key={job}>
+            <a class="row" href={address('job', job)}>
+              <strong class="name">{label}</strong>
+              <Badge state="running" />
+              <span class="meta">
+                {computer} · started <Age time={startedAt} />
+              </span>
+            </a>
+          </li>
+        ))}
+      </ul>
+    </Section>
+  )
+}
+
+function FirstSteps() {
+  const terminal = useHost().may('start_agent')
+    ? 'Press Start, or run Claude Code, Codex, Gemini or Grok in tmux. It shows here by itself.'
+    : 'Add `tools-panes` under `plugins` in the config, to see coding agents in tmux.'
+  const steps = {
+    'Run an agent': terminal,
+    'Add another computer': 'Name it under `computers` in the config, then run `gangway enroll NAME`.',
+    'Put this on your phone':
+      'Run `gangway board` and scan its code. Then turn on notifications in Settings.',
+  }
+  return (
+    <Section title="Get started">
+      <ol class="card steps">
+        {Object.entries(steps).map(([title, text]) => (
+          <li>
+            <strong>{title}</strong>
+            <p class="quiet">
+              <Advice text={text} />
+            </p>
+          </li>
+        ))}
+      </ol>
+    </Section>
+  )
+}

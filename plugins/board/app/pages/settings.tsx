@@ -1,0 +1,116 @@
+import type { ComponentChildren } from 'preact'
+import { ActionButton } from '../components/action.js'
+import { Age, Loaded } from '../components/display.js'
+import { Page, Section } from '../components/page.js'
+import { useHost } from '../host.js'
+import { signOut } from '../http.js'
+import { useLive } from '../live.js'
+import { subscribe, unsubscribe, whyNoPush } from '../push.js'
+import type { Results, Token } from '../tools.js'
+
+const KINDS: Record<string, string> = { bearer: 'Token', oauth: 'Signed-in app', board: 'Board' }
+
+export function SettingsPage({ board }: { board: Results['describe_board'] }) {
+  const tokens = useLive('list_tokens', {})
+  return (
+    <Page title="Settings">
+      <ul class="card rows">
+        <Notifications board={board} />
+        <Pause paused={board.paused} />
+        <Setting title="Sign out" text="This ends the session and its notifications on this device.">
+          <ActionButton confirm={{ title: 'Sign out?', yes: 'Sign out' }} work={signOut}>
+            Sign out
+          </ActionButton>
+        </Setting>
+      </ul>
+      <Section title="Tokens and sessions">
+        <Loaded reading={tokens}>
+          {({ tokens }) => (
+            <ul class="card rows">
+              {tokens.map((token) => (
+                <Grant key={token.id} token={token} own={token.id === board.session} />
+              ))}
+            </ul>
+          )}
+        </Loaded>
+      </Section>
+    </Page>
+  )
+}
+
+function Setting(props: { title: string; text: ComponentChildren; children: ComponentChildren }) {
+  return (
+    <li class="setting">
+      <div>
+        <strong>{props.title}</strong>
+        <p class="meta">{props.text}</p>
+      </div>
+      {props.children}
+    </li>
+  )
+}
+
+function Notifications({ board }: { board: Results['describe_board'] }) {
+  const obstacle = whyNoPush()
+  const on = board.subscribed
+  const toggle = () => (on ? unsubscribe() : subscribe(board.pushKey))
+  const state = on ? 'On. This device is told when an agent needs you.' : 'Off on this device.'
+  return (
+    <Setting title="Notifications" text={obstacle ?? state}>
+      {!obstacle && (
+        <ActionButton class={on ? undefined : 'primary'} work={toggle}>
+          {on ? 'Turn off' : 'Turn on'}
+        </ActionButton>
+      )}
+    </Setting>
+  )
+}
+
+function Pause({ paused }: { paused: boolean }) {
+  const { call } = useHost()
+  const text = 'The gateway refuses every call that acts. The agents themselves carry on.'
+  const option = 'Also end running calls and jobs'
+  async function pause(cancel: boolean) {
+    await call('pause', { cancel })
+  }
+  return (
+    <Setting title={paused ? 'Paused' : 'Pause'} text={text}>
+      {!paused && (
+        <ActionButton confirm={{ title: 'Pause the gateway?', text, option, yes: 'Pause' }} work={pause}>
+          Pause
+        </ActionButton>
+      )}
+    </Setting>
+  )
+}
+
+function Grant({ token, own }: { token: Token; own: boolean }) {
+  const { call } = useHost()
+  const { id, name, kind, scope, client, plugins, computers, lastUsedAt, expiresAt } = token
+  const expired = expiresAt !== null && Date.parse(expiresAt) < Date.now() && 'expired'
+  const terms = [KINDS[kind] ?? kind, kind !== 'board' && client, scope, plugins?.join(', '), computers?.join(', '), id, expired]
+  const used = lastUsedAt ? ['used ', <Age time={lastUsedAt} />] : 'never used'
+  const confirm = {
+    title: `Revoke ${name}?`,
+    text: 'It stops working at once. This cannot be undone.',
+    option: 'Also end its jobs, and withdraw its undelivered tasks',
+    yes: 'Revoke',
+  }
+  async function revoke(cancelWork: boolean) {
+    const { failed } = await call('revoke_token', { token: id, cancelWork })
+    if (failed) throw new Error(`${name} was revoked, but ${failed.join(', ')} kept its work.`)
+    return `${name} was revoked.`
+  }
+  return (
+    <Setting
+      title={own ? `${name} (this device)` : name}
+      text={[terms.filter(Boolean).join(' · '), ' · ', used]}
+    >
+      {!own && (
+        <ActionButton class="danger" label={`Revoke ${name}`} confirm={confirm} work={revoke}>
+          Revoke
+        </ActionButton>
+      )}
+    </Setting>
+  )
+}

@@ -1,0 +1,37 @@
+// This device's subscription to Web Push.
+import pTimeout from 'p-timeout'
+import { call } from './http.js'
+
+const SUBSCRIBE_DEADLINE_MS = 30_000
+
+/** Why this browser cannot be notified, if it cannot. */
+export function whyNoPush(): string | undefined {
+  if (!isSecureContext) return 'They need HTTPS. Put the gateway behind TLS, and set its publicUrl.'
+  if (!('PushManager' in window))
+    return 'This browser has no Web Push. On an iPhone, choose Share, then Add to Home Screen, and open the board from there.'
+  if (Notification.permission === 'denied')
+    return 'They are blocked. Allow them for this site in the browser’s settings.'
+  return undefined
+}
+
+/** Call it from a tap, or the browser will not ask for permission. */
+export async function subscribe(applicationServerKey: string): Promise<void> {
+  if ((await Notification.requestPermission()) !== 'granted')
+    throw new Error('The browser was not allowed to show notifications.')
+  const { endpoint, keys } = await pTimeout(newSubscription(applicationServerKey), {
+    milliseconds: SUBSCRIBE_DEADLINE_MS,
+    message: 'The browser could not reach its push service.',
+  })
+  await call('subscribe_push', { endpoint, keys })
+}
+
+async function newSubscription(applicationServerKey: string) {
+  const { pushManager } = await navigator.serviceWorker.ready
+  // One from before may be for another key, and the browser would then refuse.
+  await (await pushManager.getSubscription())?.unsubscribe()
+  return (await pushManager.subscribe({ userVisibleOnly: true, applicationServerKey })).toJSON()
+}
+
+export async function unsubscribe(): Promise<void> {
+  await call('unsubscribe_push')
+}

@@ -1,0 +1,37 @@
+// The two ways of saying something to an agent. Each gives a sentence about how far it got.
+import { CallError, type Host } from './host.js'
+
+interface Recipient {
+  computer: string
+  agent: string
+  replyTo?: string
+}
+
+/**
+ * The same words to the same agent keep their id until the gateway has taken them. So a task that is
+ * sent again, after its answer was lost on the way back, is still delivered once.
+ */
+export async function sendTask({ call, drafts }: Host, to: Recipient, task: string) {
+  const key = `task-id:${JSON.stringify([to, task])}`
+  const taskId = drafts.getItem(key) ?? `board-${uniqueName()}`
+  drafts.setItem(key, taskId)
+  const { status, note } = await call('send_task', { ...to, task, taskId })
+  drafts.removeItem(key)
+  return `${status === 'queued' ? 'Queued.' : 'Sent.'} ${note ?? ''}`
+}
+
+export async function sendMessage({ call }: Host, pane: object, message: string) {
+  const { delivery, detail } = await call('send_message', { ...pane, message })
+  if (delivery === 'unconfirmed') throw unconfirmed(detail ?? 'The message was typed.')
+  return delivery === 'queued' ? 'Sent. The agent will read it after this turn.' : 'Sent.'
+}
+
+export function unconfirmed(problem: string): CallError {
+  const fix = 'There is no sign that the agent took it. Look at its screen before you try again.'
+  return new CallError({ code: 'OUTCOME_UNKNOWN', problem, fix })
+}
+
+export function uniqueName(): string {
+  const [random = 0] = crypto.getRandomValues(new Uint32Array(1))
+  return `${new Date().toISOString().slice(0, 10)}-${random.toString(36)}`
+}

@@ -1,0 +1,23 @@
+import { readFile } from 'node:fs/promises'
+import type { Gangway } from 'gangway-mcp/plugin'
+
+/** Chats keep a view by its URI. Raise the number when an old copy could not show today's results. */
+const URI = 'ui://gangway/board-1'
+
+/** Has `overview` shown as an MCP App, in the chats that can. */
+export function addChatView(gangway: Gangway): void {
+  gangway.addResources([
+    {
+      uri: URI,
+      name: 'board',
+      mimeType: 'text/html;profile=mcp-app',
+      meta: { ui: { prefersBorder: true } },
+      tool: 'overview',
+      async read() {
+        const page = await readFile(new URL('chat.html', import.meta.url), 'utf8')
+        return page.replace('<html ', () => `<html data-board="${encodeURI(gangway.publicUrl)}" `)
+      },
+    },
+  ])
+  gangway.addToolMeta('overview', { ui: { resourceUri: URI }, 'ui/resourceUri': URI })
+}

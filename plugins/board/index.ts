@@ -1,0 +1,70 @@
+import fp from 'fastify-plugin'
+import { defineTool, Type, type Gangway, type Static } from 'gangway-mcp/plugin'
+import { address } from './addresses.js'
+import { readChanges } from './changes.js'
+import { addChatView } from './chat-view.js'
+import { pageRoutes } from './page.js'
+import { OPTIONAL_TOOLS, SIGN_IN_PATH } from './protocol.js'
+import type { Board } from './public.js'
+import { Push } from './push.js'
+import { toolRoutes } from './routes.js'
+
+export const options = Type.Object({
+  pushServices: Type.Array(Type.String({ pattern: '^https?://[^/\\s]+/?$' }), {
+    default: [],
+    description:
+      'Origins that may be sent Web Push, such as https://push.example.com, besides those of Apple, Google, Microsoft and Mozilla.',
+  }),
+})
+
+export default fp<Static<typeof options>>(
+  async (app, { pushServices }) => {
+    const { gangway } = app
+    const urlOf = (...parts: string[]) => `${gangway.publicUrl}/${address(...parts)}`
+    const push = new Push(gangway, pushServices)
+
+    gangway.sessions.enable({ signInPath: SIGN_IN_PATH })
+    gangway.needs.setUrl(({ id }) => urlOf('need', id))
+    gangway.addTools([describeBoard(gangway, push), ...push.tools])
+    await app.register(pageRoutes)
+    await app.register(toolRoutes)
+
+    app.addHook('onReady', async () => {
+      if (app.hasPlugin('tools-agents')) addChatView(gangway)
+      // A gateway that was set up to read no files reads none for the board either.
+      if (app.hasPlugin('tools-shell')) gangway.addTools([readChanges])
+    })
+
+    const board: Board = {
+      desktopUrl: ({ computer, display, agentId }) =>
+        agentId ? urlOf('agent', computer, agentId, 'desktop') : urlOf('desktop', computer, display),
+    }
+    app.decorate('board', board)
+  },
+  { name: 'board', fastify: '5.x' },
+)
+
+function describeBoard(gangway: Gangway, push: Push) {
+  return defineTool({
+    name: 'describe_board',
+    title: 'Describe the board',
+    description: 'Tells the board’s page about its session, and which of its tools are loaded.',
+    effect: 'read',
+    ownerOnly: true,
+    input: Type.Object({}),
+    output: Type.Object({
+      tools: Type.Array(Type.String()),
+      paused: Type.Boolean(),
+      session: Type.String({ description: 'Its id among the tokens.' }),
+      subscribed: Type.Boolean({ description: 'To Web Push.' }),
+      pushKey: Type.String({ description: 'The public key to subscribe with.' }),
+    }),
+    run: async (_, context) => ({
+      tools: OPTIONAL_TOOLS.filter((tool) => context.mayCall(tool)),
+      paused: gangway.paused,
+      session: context.caller.id,
+      subscribed: push.isSubscribed(context.caller.id),
+      pushKey: (await push.keys()).publicKey,
+    }),
+  })
+}

@@ -1,0 +1,133 @@
+// `gangway demo`: its board over plain HTTP, and its overview as a view in a chat.
+import { readdirSync, readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import axe from 'axe-core'
+import { build } from 'esbuild'
+import t from 'tap'
+import {
+  confirm,
+  follow,
+  inspect,
+  newPage,
+  press,
+  shown,
+  signIn,
+  startBrowser,
+  startDemo,
+  violations,
+} from '#fixtures/board.js'
+import { connectClient } from '#fixtures/clients.js'
+import { GANGWAY } from '#fixtures/gateway.js'
+import { descendants, isAlive, run, stop, until } from '#fixtures/processes.js'
+
+const [demo, browser] = await Promise.all([startDemo(t), startBrowser(t)])
+const [, url, token] = /(http:\S+) --header "Authorization: Bearer (\S+)"/.exec(demo.printed)
+const [link] = /http:\S+sign-in#\S+/.exec(demo.printed)
+const [, config] = /--config (\S+)`/.exec(demo.printed)
+const client = await connectClient(url, token)
+const page = await newPage(browser)
+
+/** Shows `overview` as a chat would, for this client. */
+async function showInChat(client, hostContext) {
+  const { resourceUri } = client.tools.find(({ name }) => name === 'overview')._meta.ui
+  const [{ text }] = (await client.sdk.readResource({ uri: resourceUri })).contents
+  const entryPoints = [join(import.meta.dirname, 'chat-host.js')]
+  const { outputFiles } = await build({ entryPoints, bundle: true, write: false })
+  const chat = await newPage(browser, { viewport: { width: 360, height: 800 } })
+  await chat.exposeFunction('callTool', (params) => client.sdk.callTool(params))
+  await chat.evaluate(outputFiles[0].text)
+  const view = { html: text, result: await client.raw('overview'), hostContext }
+  await chat.evaluate((view) => globalThis.showView(view), view)
+  const frame = chat.frames()[1]
+  await shown(frame, 'npm run migrate')
+  return { chat, frame }
+}
+
+const snap = (chat, name) =>
+  process.env.SCREENSHOTS && chat.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) })
+
+t.test('it prints an overview, and its token reaches only samples', async (t) => {
+  t.match(demo.printed, /Sample Checkout/)
+  t.match((await client.sdk.listResources()).resources, [{ mimeType: 'text/html;profile=mcp-app' }])
+  const { agents, jobs } = await client.call('overview')
+  t.ok(agents.every(({ name }) => name.startsWith('Sample ')))
+  t.equal(jobs.length, 1)
+  const real = /run_command|_file|list_dir|_panes|start_agent|desktop|grok|coordinator/
+  t.same(client.tools.filter(({ name }) => real.test(name)), [])
+})
+
+t.test('its board has terminal agents, with their screens and changes', async (t) => {
+  await signIn(page, link)
+  await shown(page, 'npm run migrate')
+  await shown(page, 'Shall I renew it')
+  await inspect(t, page, 'demo')
+  await follow(page, /^Sample Checkout/)
+  await shown(page, 'Here is the plan')
+  await inspect(t, page, 'terminal-conversation')
+  await follow(page, 'Changes')
+  await shown(page, 'isExpired(coupon)')
+  await inspect(t, page, 'changes')
+
+  await follow(page, 'Home')
+  await follow(page, /^Sample Search/)
+  await follow(page, 'Screen')
+  await shown(page.getByRole('group', { name: 'Screen' }), 'Working…')
+  await inspect(t, page, 'screen')
+  await press(page, 'Interrupt')
+  await shown(page, 'Idle')
+  await page.getByRole('textbox').fill('Try the other index')
+  await press(page, 'Send')
+  await shown(page, '> Try the other index')
+})
+
+t.test('in a chat, a token that may only read sees the needs and cannot answer', async (t) => {
+  const create = ['token', 'create', '--name', 'viewer', '--scope', 'read', '--json']
+  const { stdout } = await run([...GANGWAY, ...create, '--config', config], { env: { HOME: demo.folder } })
+  const viewer = await connectClient(url, JSON.parse(stdout).token, { era: '2025' })
+  t.teardown(() => viewer.close())
+  const { chat, frame } = await showInChat(viewer, { theme: 'light' })
+  await press(frame, 'Show all')
+  await shown(frame, 'Sample Research')
+  t.same(await frame.getByRole('button').allTextContents(), ['Refresh'])
+  await snap(chat, 'chat-read-only')
+  await follow(frame, 'Open on the board')
+  t.match(await until(() => chat.evaluate('opened[0]')), `${new URL(url).origin}/#/need/need_`)
+  await chat.context().close()
+})
+
+t.test('in a chat, the view takes the chat’s theme, and answers after a confirmation', async (t) => {
+  const styles = { variables: { '--color-background-primary': 'rgb(48, 48, 46)' } }
+  const { chat, frame } = await showInChat(client, { theme: 'dark', styles })
+  const style = (selector, name) => frame.evaluate(`getComputedStyle(document.querySelector('${selector}')).${name}`)
+  t.equal(await style('.card', 'backgroundColor'), 'rgb(48, 48, 46)')
+  await chat.evaluate('document.documentElement.style = "color-scheme: dark"')
+  await snap(chat, 'chat-dark')
+  await chat.evaluate('document.documentElement.style = ""; bridge.setHostContext({ theme: "light", styles: { variables: { "--color-background-primary": "#fff" } } })')
+  await until(async () => (await style('html', 'colorScheme')) === 'light', 'the new theme')
+  await frame.evaluate(axe.source)
+  t.same(await violations(frame), [])
+
+  await follow(page, 'Home')
+  await confirm(frame, 'No', 'Send')
+  await shown(frame, '1 waiting for you')
+  await snap(chat, 'chat-answered')
+  await shown(page, 'I have left the database alone')
+  t.same(chat.faults, [])
+})
+
+t.test('it leaves no file and no process behind', async (t) => {
+  await client.close()
+  const processes = descendants(demo.child.pid)
+  t.equal(await stop(demo.child, 'SIGINT'), 0)
+  await until(() => !processes.some(({ pid }) => isAlive(pid)), 'its job to end')
+  t.same(readdirSync(demo.folder), [])
+})
+
+t.test('a demo whose gateway dies says so, and fails', async (t) => {
+  const demo = await startDemo(t, '--json')
+  t.hasOwnProps(JSON.parse(demo.printed), ['url', 'token', 'config', 'board'])
+  const { pid } = demo.child
+  process.kill(parseInt(readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8')), 'SIGKILL')
+  t.same(await demo.closed, [1, null])
+  t.match(demo.printed, /The demo stopped.*its gateway exited/)
+})

@@ -25,7 +25,10 @@ try {
   await follow(page, /^Sample Checkout/)
   const phone = await picture(380, 'dark', 'Here is the plan')
 
-  const sheet = await newPage(browser, { deviceScaleFactor: SCALE, viewport: { width: 1600, height: 900 } })
+  const sheet = await newPage(browser, {
+    deviceScaleFactor: SCALE,
+    viewport: { width: 1600, height: 900 },
+  })
   await sheet.setContent(`<style>
     div { display: inline-flex; gap: 24px }
     img { border: 1px solid #8886; border-radius: 14px }

@@ -37,7 +37,9 @@ export default fp<Static<typeof options>>(
 
     const board: Board = {
       desktopUrl: ({ computer, display, agentId }) =>
-        agentId ? urlOf('agent', computer, agentId, 'desktop') : urlOf('desktop', computer, display),
+        agentId
+          ? urlOf('agent', computer, agentId, 'desktop')
+          : urlOf('desktop', computer, display),
     }
     app.decorate('board', board)
   },

@@ -141,7 +141,10 @@ export class Push {
   }
 
   #sessions(): string[] {
-    return this.#db.prepare<[], string>('SELECT session FROM board_push_subscriptions').pluck().all()
+    return this.#db
+      .prepare<[], string>('SELECT session FROM board_push_subscriptions')
+      .pluck()
+      .all()
   }
 
   #subscription(session: string): Subscription | undefined {
@@ -195,5 +198,10 @@ function notification(need: Need, others: Need[]) {
   const who = agent ?? (job ? 'A job' : 'A call')
   const title = others[0] ? `${others.length + 1} things need you` : `${who} ${TITLES[kind]}`
   const body = [summary, ...others.map((other) => other.summary)].join('\n')
-  return { title: cutText(title, TITLE_CHARS), body: cutText(body, BODY_CHARS), navigate: url, tag: id }
+  return {
+    title: cutText(title, TITLE_CHARS),
+    body: cutText(body, BODY_CHARS),
+    navigate: url,
+    tag: id,
+  }
 }

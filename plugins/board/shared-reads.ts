@@ -28,11 +28,7 @@ export class SharedReads {
   readonly #reads = new Map<string, Read>()
 
   /** Waits until some of the watches differ from their versions, and gives those. */
-  async changes(
-    watches: Watch[],
-    session: Session,
-    signal: AbortSignal,
-  ): Promise<Change[]> {
+  async changes(watches: Watch[], session: Session, signal: AbortSignal): Promise<Change[]> {
     const changes: Change[] = []
     let answered = false
     const follow = async (watch: Watch, index: number) => {

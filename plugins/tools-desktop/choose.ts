@@ -1,4 +1,5 @@
 import { GangwayError, Type, type Computer, type ToolContext } from 'gangway-mcp/plugin'
+import type { Board } from '../board/public.js'
 import type { Agents } from '../tools-agents/public.js'
 import { readDisplayMap } from './bot-displays.js'
 import { describeRunning, Display, runningDisplays } from './display.js'
@@ -26,21 +27,29 @@ export function displayName(written: string): string {
 
 export function displayChooser(
   settings: { display?: string; xauthority?: string },
-  agents: () => Agents | undefined,
+  services: () => { agents?: Agents; board?: Board },
 ): ChooseDisplay {
+  const { xauthority } = settings
   return async ({ agent, display }, { computer, computers }, { exact }) => {
+    const { agents, board } = services()
     if (agent === undefined) {
       const written = display ?? settings.display
       const name = written === undefined ? await onlyDisplay(computer) : displayName(written)
-      return new Display(computer, name, { xauthority: settings.xauthority })
+      const boardUrl = board?.desktopUrl({ computer: computer.name, display: name })
+      return new Display(computer, name, { xauthority, boardUrl })
     }
-    const bot = await (agents() ?? refuseAgent()).find(agent, { computers, exact })
+    const bot = await (agents ?? refuseAgent()).find(agent, { computers, exact })
     const name = await displayOf(bot)
     if (display !== undefined && displayName(display) !== name) {
       const problem = `${bot.name}’s display is ${name}, not ${displayName(display)}.`
       throw new GangwayError('INVALID_ARGUMENTS', problem, 'Pass either agent or display.')
     }
-    return new Display(bot.computer, name, { xauthority: settings.xauthority, owner: bot.name })
+    const boardUrl = board?.desktopUrl({
+      computer: bot.computer.name,
+      display: name,
+      agentId: bot.id,
+    })
+    return new Display(bot.computer, name, { xauthority, owner: bot.name, boardUrl })
   }
 }
 

@@ -27,7 +27,7 @@ export class Display {
   constructor(
     readonly computer: Computer,
     readonly name: string,
-    private readonly about: { xauthority?: string; owner?: string },
+    readonly about: { xauthority?: string; owner?: string; boardUrl?: string },
   ) {}
 
   /** Runs a program against this display. */

@@ -1,6 +1,5 @@
 import fp from 'fastify-plugin'
 import { escapeGlob, Type, type Static } from 'gangway-mcp/plugin'
-import type { Agents } from '../tools-agents/public.js'
 import { BOT_DISPLAY_SECRETS } from './bot-displays.js'
 import { checkDesktop } from './checks.js'
 import { DisplayName, displayChooser } from './choose.js'
@@ -23,10 +22,12 @@ export const options = Type.Object({
 
 export default fp<Static<typeof options>>(
   async (app, settings) => {
-    // Looked up for each call, since tools-agents may load later or not at all.
-    const agents = () =>
-      app.hasDecorator('agents') ? app.getDecorator<Agents>('agents') : undefined
-    app.gangway.addTools(desktopTools(displayChooser(settings, agents)))
+    // Looked up for each call, since these plugins may load later or not at all.
+    const services = () => ({
+      agents: app.hasDecorator('agents') ? app.agents : undefined,
+      board: app.hasDecorator('board') ? app.board : undefined,
+    })
+    app.gangway.addTools(desktopTools(displayChooser(settings, services)))
     app.gangway.addCheck((computer) => checkDesktop(computer, settings.display))
     app.gangway.addSecretPaths([
       ...BOT_DISPLAY_SECRETS,

@@ -1,4 +1,4 @@
-import { defineTool, Type, type Tool, type ToolContext } from 'gangway-mcp/plugin'
+import { defineTool, GangwayError, Type, type Tool, type ToolContext } from 'gangway-mcp/plugin'
 import { DisplayName, type ChooseDisplay, type Target } from './choose.js'
 import type { Display } from './display.js'
 import type { Size } from './geometry.js'
@@ -13,7 +13,8 @@ const TYPING_GAP_MS = 1
 /** A shortcut often moves the focus, so the next key waits for that to happen. */
 const SHORTCUT_GAP_MS = 60
 
-const OWNER_ONLY = 'Leave captchas, passwords and two-factor codes to the owner.'
+const OWNER_ONLY =
+  'Leave captchas, passwords and two-factor codes to the owner: give them boardUrl.'
 
 const target = {
   agent: Type.Optional(Type.String({ minLength: 1, description: 'The Bot whose screen to use.' })),
@@ -91,9 +92,15 @@ export function desktopTools(choose: ChooseDisplay): Tool[] {
       input: Type.Object({
         ...target,
         text: Type.String({ minLength: 1, maxLength: MAX_TEXT_CHARS }),
+        secret: Type.Optional(Type.Boolean({ description: 'Only the owner may set it.' })),
         ...thenLook,
       }),
+      audited: (input) => (input.secret ? { ...input, text: '[secret]' } : input),
       run(input, context) {
+        if (input.secret && !context.caller.owner) {
+          const problem = 'Only the owner can type text that the audit log does not keep.'
+          throw new GangwayError('FORBIDDEN', problem, 'Give them a screenshot’s boardUrl.')
+        }
         const chords = chordsOfText(input.text)
         return perform(input, context, (display) => sendKeys(display, chords, TYPING_GAP_MS))
       },

@@ -13,6 +13,9 @@ const view = {
   screenHeight: Type.Integer(),
   busy: Type.Boolean({ description: 'The Bot is using this screen now.' }),
   activeWindow: Type.Optional(Type.String({ description: 'Its title.' })),
+  boardUrl: Type.Optional(
+    Type.String({ description: 'Where the owner can use this screen, and type a password.' }),
+  ),
 }
 
 export const Screenshot = Type.Object({
@@ -83,9 +86,9 @@ export async function act(
   }
 }
 
-function describe({ computer, name }: Display, screen: Size) {
+function describe({ computer, name, about }: Display, screen: Size) {
   const sizes = { ...imageSize(screen), screenWidth: screen.width, screenHeight: screen.height }
-  return { computer: computer.name, display: name, ...sizes }
+  return { computer: computer.name, display: name, ...sizes, boardUrl: about.boardUrl }
 }
 
 /** A picture is still worth having on a computer with no xdotool. */

@@ -8,7 +8,10 @@ const STALL_MS = 60_000
 /** Puts a file on the computer, and gives its path there. */
 export async function upload(computer: string, file: File, onProgress: (part: number) => void) {
   const name = file.name.replace(/[^\p{L}\p{N}._-]+/gu, '_').slice(-60)
-  const { url } = await call('request_file', { computer, path: `${FOLDER}/${uniqueName()}-${name}` })
+  const { url } = await call('request_file', {
+    computer,
+    path: `${FOLDER}/${uniqueName()}-${name}`,
+  })
 
   // Of a browser's ways to send, only this one reports an upload's progress everywhere.
   const request = new XMLHttpRequest()

@@ -91,7 +91,12 @@ function SignedIn() {
         <Banners paused={board?.paused ?? false} />
         <Loaded reading={{ result: board, error }}>
           {(loaded) => (
-            <Route key={parts.slice(0, 3).join()} parts={parts} board={loaded} overview={overview} />
+            <Route
+              key={parts.slice(0, 3).join()}
+              parts={parts}
+              board={loaded}
+              overview={overview}
+            />
           )}
         </Loaded>
       </main>

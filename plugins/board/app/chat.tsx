@@ -81,7 +81,9 @@ function View() {
   return (
     <HostContext.Provider value={host}>
       <main class="stack">
-        <Loaded reading={reading}>{(overview) => <Summary overview={overview} at={reading.at} />}</Loaded>
+        <Loaded reading={reading}>
+          {(overview) => <Summary overview={overview} at={reading.at} />}
+        </Loaded>
       </main>
       <Toast />
     </HostContext.Provider>
@@ -92,7 +94,10 @@ function Summary({ overview, at }: { overview: Overview; at?: string }) {
   const { needs, agents, computers } = overview
   const [unfolded, setUnfolded] = useState(false)
   const whole = useStore(fullscreen) || unfolded
-  const first = { needs: byUrgency(needs).slice(0, 1), agents: needs[0] ? [] : agents.slice(0, INLINE_AGENTS) }
+  const first = {
+    needs: byUrgency(needs).slice(0, 1),
+    agents: needs[0] ? [] : agents.slice(0, INLINE_AGENTS),
+  }
   const folded = !whole && first.needs.length + first.agents.length < needs.length + agents.length
   const away = computers.filter(({ online }) => !online).map(({ name }) => name)
 
@@ -119,7 +124,11 @@ function Summary({ overview, at }: { overview: Overview; at?: string }) {
           </ActionButton>
         )}
       </header>
-      {overview.paused && <Notice tone="warn" icon="pause">The gateway is paused.</Notice>}
+      {overview.paused && (
+        <Notice tone="warn" icon="pause">
+          The gateway is paused.
+        </Notice>
+      )}
       <h2 class="unseen">Needs and agents</h2>
       {needs[0] && <NeedList needs={whole ? needs : first.needs} overview={overview} />}
       {whole && <AgentsByComputer agents={agents} computers={computers} />}

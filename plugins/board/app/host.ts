@@ -23,7 +23,11 @@ export class CallError extends Error {
 
 export function failureOf(error: unknown): Failure {
   if (error instanceof CallError) return error.failure
-  return { code: 'FAILED', problem: error instanceof Error ? error.message : String(error), fix: '' }
+  return {
+    code: 'FAILED',
+    problem: error instanceof Error ? error.message : String(error),
+    fix: '',
+  }
 }
 
 export const HostContext = createContext<Host | undefined>(undefined)

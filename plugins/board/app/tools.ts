@@ -140,7 +140,13 @@ export interface Desktop {
 }
 
 export interface Results {
-  describe_board: { tools: string[]; paused: boolean; session: string; pushKey: string; subscribed: boolean }
+  describe_board: {
+    tools: string[]
+    paused: boolean
+    session: string
+    pushKey: string
+    subscribed: boolean
+  }
   subscribe_push: object
   unsubscribe_push: object
   read_changes: { branch?: string; files: ChangedFile[]; total: number }

@@ -35,7 +35,10 @@ export async function runDemo(json: boolean): Promise<void> {
 
   try {
     const signal = AbortSignal.timeout(STEP_DEADLINE_MS)
-    const printed: unknown[] = await Promise.race([once(gateway.stdout, 'data', { signal }), ended()])
+    const printed: unknown[] = await Promise.race([
+      once(gateway.stdout, 'data', { signal }),
+      ended(),
+    ])
     const url = field(String(printed[0]), 'url')
     const [made, link] = await Promise.all([
       cli('token', 'create', '--name', 'demo', '--scope', 'control', '--json'),

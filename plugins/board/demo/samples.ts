@@ -4,7 +4,14 @@ import { writeFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { join } from 'node:path'
 import fp from 'fastify-plugin'
-import { defineTool, escapeGlob, GangwayError, JobState, Type, type Gangway } from 'gangway-mcp/plugin'
+import {
+  defineTool,
+  escapeGlob,
+  GangwayError,
+  JobState,
+  Type,
+  type Gangway,
+} from 'gangway-mcp/plugin'
 import type { AgentSource } from '../../tools-agents/public.js'
 import { readChanges } from '../changes.js'
 import { SampleTerminal, type Script } from './terminal.js'
@@ -182,5 +189,9 @@ function sampleJob(gangway: Gangway) {
 
 const sampleChanges = {
   ...readChanges,
-  run: () => ({ branch: 'main', files: [{ path: 'src/total.js', change: 'changed', diff: DIFF }], total: 1 }),
+  run: () => ({
+    branch: 'main',
+    files: [{ path: 'src/total.js', change: 'changed', diff: DIFF }],
+    total: 1,
+  }),
 }

@@ -15,14 +15,21 @@ self.addEventListener('install', (event) => {
 
 self.addEventListener('fetch', (event) => {
   if (event.request.mode !== 'navigate' || new URL(event.request.url).pathname !== '/') return
-  event.respondWith(fetch(event.request).catch(async () => (await caches.match('/')) ?? Response.error()))
+  event.respondWith(
+    fetch(event.request).catch(async () => (await caches.match('/')) ?? Response.error()),
+  )
   event.waitUntil(keepPage().catch(() => undefined))
 })
 
 self.addEventListener('push', (event) => {
   const { title, body, navigate, tag } = (event.data?.json() as Push).notification
   event.waitUntil(
-    self.registration.showNotification(title, { body, tag, data: navigate, icon: '/board-icon.png' }),
+    self.registration.showNotification(title, {
+      body,
+      tag,
+      data: navigate,
+      icon: '/board-icon.png',
+    }),
   )
 })
 

@@ -20,6 +20,9 @@ window.showView = async ({ html, result, hostContext }) => {
     await bridge.sendToolResult(result)
   }
   await bridge.connect(new PostMessageTransport(frame.contentWindow, frame.contentWindow))
-  frame.srcdoc = html.replace('<head>', `<head><meta http-equiv="Content-Security-Policy" content="${POLICY}">`)
+  frame.srcdoc = html.replace(
+    '<head>',
+    `<head><meta http-equiv="Content-Security-Policy" content="${POLICY}">`,
+  )
   window.bridge = bridge
 }

@@ -3,7 +3,16 @@ import '#fixtures/only-loopback.js'
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
-import { confirm, follow, inspect, newPage, press, shown, signIn, startBrowser } from '#fixtures/board.js'
+import {
+  confirm,
+  follow,
+  inspect,
+  newPage,
+  press,
+  shown,
+  signIn,
+  startBrowser,
+} from '#fixtures/board.js'
 import { startGateway } from '#fixtures/gateway.js'
 import { until } from '#fixtures/processes.js'
 import { hold, installAgents } from '#fixtures/real-agents.js'
@@ -11,7 +20,12 @@ import { privateTmux } from '#fixtures/tmux.js'
 
 const { home, folder, model } = await installAgents(t, ['codex'])
 const tmux = privateTmux(t)
-const plugins = { 'tools-shell': null, 'tools-agents': null, 'tools-panes': { socket: tmux.socket }, board: null }
+const plugins = {
+  'tools-shell': null,
+  'tools-agents': null,
+  'tools-panes': { socket: tmux.socket },
+  board: null,
+}
 const gateway = await startGateway(t, { via: 'tunnel', home, plugins })
 await gateway.onComputer('git init -q project')
 const page = await newPage(await startBrowser(t))
@@ -39,7 +53,10 @@ t.test('it is started, and its permission prompt is answered by a double tap, on
   await shown(page.getByRole('article'), 'second.txt')
   await option(/^No/).click()
   await shown(page, 'Idle')
-  t.same(['first.txt', 'second.txt'].map((name) => existsSync(join(folder, name))), [true, false])
+  t.same(
+    ['first.txt', 'second.txt'].map((name) => existsSync(join(folder, name))),
+    [true, false],
+  )
 })
 
 t.test('its changes show as a diff', async (t) => {
@@ -51,11 +68,15 @@ t.test('a question that has gone by the time of the tap is not answered', async 
   await send(model.script('Ask twice', { run: 'touch third.txt' }, { run: 'touch fourth.txt' }))
   await shown(page.getByRole('article'), 'third.txt')
   // The tap's request is held up while another client answers.
-  await page.route('**/board/call', async (route) => {
-    const { input } = route.request().postDataJSON()
-    await gateway.call('answer_pane', input)
-    await route.continue()
-  }, { times: 1 })
+  await page.route(
+    '**/board/call',
+    async (route) => {
+      const { input } = route.request().postDataJSON()
+      await gateway.call('answer_pane', input)
+      await route.continue()
+    },
+    { times: 1 },
+  )
   await option(/^Yes, proceed/).click()
   await shown(page, 'The question changed')
   await shown(page.getByRole('article'), 'fourth.txt')

@@ -53,7 +53,10 @@ t.test('it prints an overview, and its token reaches only samples', async (t) =>
   t.ok(agents.every(({ name }) => name.startsWith('Sample ')))
   t.equal(jobs.length, 1)
   const real = /run_command|_file|list_dir|_panes|start_agent|desktop|grok|coordinator/
-  t.same(client.tools.filter(({ name }) => real.test(name)), [])
+  t.same(
+    client.tools.filter(({ name }) => real.test(name)),
+    [],
+  )
 })
 
 t.test('its board has terminal agents, with their screens and changes', async (t) => {
@@ -82,7 +85,9 @@ t.test('its board has terminal agents, with their screens and changes', async (t
 
 t.test('in a chat, a token that may only read sees the needs and cannot answer', async (t) => {
   const create = ['token', 'create', '--name', 'viewer', '--scope', 'read', '--json']
-  const { stdout } = await run([...GANGWAY, ...create, '--config', config], { env: { HOME: demo.folder } })
+  const { stdout } = await run([...GANGWAY, ...create, '--config', config], {
+    env: { HOME: demo.folder },
+  })
   const viewer = await connectClient(url, JSON.parse(stdout).token, { era: '2025' })
   t.teardown(() => viewer.close())
   const { chat, frame } = await showInChat(viewer, { theme: 'light' })
@@ -95,25 +100,31 @@ t.test('in a chat, a token that may only read sees the needs and cannot answer',
   await chat.context().close()
 })
 
-t.test('in a chat, the view takes the chat’s theme, and answers after a confirmation', async (t) => {
-  const styles = { variables: { '--color-background-primary': 'rgb(48, 48, 46)' } }
-  const { chat, frame } = await showInChat(client, { theme: 'dark', styles })
-  const style = (selector, name) => frame.evaluate(`getComputedStyle(document.querySelector('${selector}')).${name}`)
-  t.equal(await style('.card', 'backgroundColor'), 'rgb(48, 48, 46)')
-  await chat.evaluate('document.documentElement.style = "color-scheme: dark"')
-  await snap(chat, 'chat-dark')
-  await chat.evaluate('document.documentElement.style = ""; bridge.setHostContext({ theme: "light", styles: { variables: { "--color-background-primary": "#fff" } } })')
-  await until(async () => (await style('html', 'colorScheme')) === 'light', 'the new theme')
-  await frame.evaluate(axe.source)
-  t.same(await violations(frame), [])
+t.test(
+  'in a chat, the view takes the chat’s theme, and answers after a confirmation',
+  async (t) => {
+    const styles = { variables: { '--color-background-primary': 'rgb(48, 48, 46)' } }
+    const { chat, frame } = await showInChat(client, { theme: 'dark', styles })
+    const style = (selector, name) =>
+      frame.evaluate(`getComputedStyle(document.querySelector('${selector}')).${name}`)
+    t.equal(await style('.card', 'backgroundColor'), 'rgb(48, 48, 46)')
+    await chat.evaluate('document.documentElement.style = "color-scheme: dark"')
+    await snap(chat, 'chat-dark')
+    await chat.evaluate(
+      'document.documentElement.style = ""; bridge.setHostContext({ theme: "light", styles: { variables: { "--color-background-primary": "#fff" } } })',
+    )
+    await until(async () => (await style('html', 'colorScheme')) === 'light', 'the new theme')
+    await frame.evaluate(axe.source)
+    t.same(await violations(frame), [])
 
-  await follow(page, 'Home')
-  await confirm(frame, 'No', 'Send')
-  await shown(frame, '1 waiting for you')
-  await snap(chat, 'chat-answered')
-  await shown(page, 'I have left the database alone')
-  t.same(chat.faults, [])
-})
+    await follow(page, 'Home')
+    await confirm(frame, 'No', 'Send')
+    await shown(frame, '1 waiting for you')
+    await snap(chat, 'chat-answered')
+    await shown(page, 'I have left the database alone')
+    t.same(chat.faults, [])
+  },
+)
 
 t.test('it leaves no file and no process behind', async (t) => {
   await client.close()

@@ -4,7 +4,15 @@ import { defineTool, Type } from 'gangway-mcp/plugin'
 
 const Anything = Type.Object({}, { additionalProperties: true })
 const tool = (name, effect, run) =>
-  defineTool({ name, title: name, description: name, effect, input: Anything, output: Anything, run })
+  defineTool({
+    name,
+    title: name,
+    description: name,
+    effect,
+    input: Anything,
+    output: Anything,
+    run,
+  })
 
 export default fp(async ({ gangway }) => {
   const reads = []

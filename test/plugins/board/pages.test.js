@@ -81,7 +81,11 @@ t.test('agents and their questions appear by themselves, and a reply goes once',
   await inspect(t, page, 'home-calm')
 
   await gateway.call('send_task', { agent: 'Ops', task: 'Pay the bills', taskId: 'bills' })
-  reply(ops, await untilTask(ops, 'Pay the bills'), `status: question\n\n${'Read a bill. '.repeat(80)}\n\nOne is for **$900**. Pay it?`)
+  reply(
+    ops,
+    await untilTask(ops, 'Pay the bills'),
+    `status: question\n\n${'Read a bill. '.repeat(80)}\n\nOne is for **$900**. Pay it?`,
+  )
   await card('Pay it?').getByRole('textbox').fill('Yes, pay it')
   await gateway.call('send_task', { agent: 'Research', task: 'Back up', taskId: 'backup' })
   reply(research, await untilTask(research, 'Back up'), 'status: failed\n\nThe disk is full.')
@@ -142,12 +146,19 @@ t.test('a push is shown by the worker, and a tap on it opens its need', async (t
   await press(page, 'Close')
 
   const [worker] = page.context().serviceWorkers()
-  const notification = { title: 'Ops asks', body: 'Pay it?', navigate: `${nginx.origin}/#/need/n1`, tag: 'n1' }
+  const notification = {
+    title: 'Ops asks',
+    body: 'Pay it?',
+    navigate: `${nginx.origin}/#/need/n1`,
+    tag: 'n1',
+  }
   const data = JSON.stringify(JSON.stringify({ notification }))
   await worker.evaluate(`dispatchEvent(new PushEvent('push', { data: ${data} }))`)
   const first = 'registration.getNotifications().then(([first]) => first'
   t.equal(await until(() => worker.evaluate(`${first}?.body)`)), 'Pay it?')
-  await worker.evaluate(`${first} && dispatchEvent(new NotificationEvent('notificationclick', { notification: first })))`)
+  await worker.evaluate(
+    `${first} && dispatchEvent(new NotificationEvent('notificationclick', { notification: first })))`,
+  )
   await page.waitForURL(notification.navigate)
 })
 
@@ -155,7 +166,8 @@ t.test('an agent’s page follows its conversation, and sends a task with a file
   await open()
   await follow(page, 'Research')
   await shown(page, 'Research finished its work.')
-  const table = '## Offers\n\n| Host | Price |\n|-|-|\n| A | $5 |\n| B | $7 |\n\n- See https://example.com/a\n\n```sh\ndf -h\n```'
+  const table =
+    '## Offers\n\n| Host | Price |\n|-|-|\n| A | $5 |\n| B | $7 |\n\n- See https://example.com/a\n\n```sh\ndf -h\n```'
   await page.getByRole('textbox').fill('Read this')
   appendLog(research.transcript, [heard('Compare them'), ...said(table, Date.now())])
   await page.getByRole('cell', { name: '$7' }).waitFor()
@@ -193,7 +205,10 @@ t.test('a task whose answer was lost on the way back is delivered once', async (
 
 t.test('earlier messages join on with no gap and no repeat', async (t) => {
   const say = (from, count) =>
-    appendLog(ops.transcript, Array.from({ length: count }, (_, at) => heard(`Line ${from + at}.`)))
+    appendLog(
+      ops.transcript,
+      Array.from({ length: count }, (_, at) => heard(`Line ${from + at}.`)),
+    )
   say(0, 40)
   await open(`agent/bots/${ops.id}`)
   await shown(page, 'Line 39.')
@@ -202,7 +217,10 @@ t.test('earlier messages join on with no gap and no repeat', async (t) => {
   say(40, 5)
   await shown(page, 'Line 44.')
   const lines = await page.getByText(/^Line \d+\.$/).allTextContents()
-  t.same(lines, Array.from({ length: 45 }, (_, at) => `Line ${at}.`))
+  t.same(
+    lines,
+    Array.from({ length: 45 }, (_, at) => `Line ${at}.`),
+  )
 })
 
 t.test('what an agent writes stays text, however long', async (t) => {
@@ -216,7 +234,10 @@ t.test('what an agent writes stays text, however long', async (t) => {
     'x'.repeat(10_000_000),
     'The end.',
   ]
-  appendLog(rogue.transcript, tricks.flatMap((text) => said(text, Date.now())))
+  appendLog(
+    rogue.transcript,
+    tricks.flatMap((text) => said(text, Date.now())),
+  )
   await open(`agent/bots/${rogue.id}`)
   const log = page.getByRole('log')
   await shown(log, 'The end.')
@@ -230,13 +251,17 @@ t.test('what an agent writes stays text, however long', async (t) => {
 t.test('a Bot’s desktop takes taps, keys and a password that no log keeps', async (t) => {
   const display = await startDisplay(t, { width: 800, height: 500 })
   const assignments = { [ops.id]: display.number }
-  writeFileSync(join(gateway.home, '.sand-window-assignments.json'), JSON.stringify({ assignments }))
+  writeFileSync(
+    join(gateway.home, '.sand-window-assignments.json'),
+    JSON.stringify({ assignments }),
+  )
   const xev = spawnClean(['stdbuf', '-oL', 'xev', '-geometry', '800x500+0+0'], { env: display.env })
   t.teardown(() => stop(xev))
   let events = ''
   xev.stdout.on('data', (chunk) => (events += chunk))
   await until(() => events.includes('Expose'), 'the window')
-  const keys = () => [...events.matchAll(/KeyPress.*?keysym \w+, (\w+)/gs)].map(([, key]) => key).join(' ')
+  const keys = () =>
+    [...events.matchAll(/KeyPress.*?keysym \w+, (\w+)/gs)].map(([, key]) => key).join(' ')
 
   await page.goto((await gateway.call('desktop_screenshot', { agent: 'Ops' })).boardUrl)
   await press(page, 'Zoom 2×')
@@ -258,7 +283,10 @@ t.test('a Bot’s desktop takes taps, keys and a password that no log keeps', as
   const stored = readdirSync(gateway.dataDir).filter((name) => name.startsWith('gangway.db'))
   for (const name of stored) t.notOk(readFileSync(join(gateway.dataDir, name)).includes('hunter'))
   t.notMatch(gateway.log + (await page.evaluate('JSON.stringify(localStorage)')), 'hunter')
-  t.match(await gateway.fail('desktop_type', { agent: 'Ops', text: 'x', secret: true }), /FORBIDDEN/)
+  t.match(
+    await gateway.fail('desktop_type', { agent: 'Ops', text: 'x', secret: true }),
+    /FORBIDDEN/,
+  )
 
   const setHidden = (hidden) =>
     page.evaluate(`Object.defineProperty(document, 'hidden', { value: ${hidden}, configurable: true })
@@ -284,7 +312,10 @@ t.test('an approval shows the whole input, and runs it or not', async (t) => {
   const denied = gateway.fail('run_command', { command: 'touch denied' })
   await press(card('touch denied'), 'Deny')
   await denied
-  t.same(['allowed', 'denied'].map((name) => existsSync(join(gateway.home, name))), [true, false])
+  t.same(
+    ['allowed', 'denied'].map((name) => existsSync(join(gateway.home, name))),
+    [true, false],
+  )
 })
 
 t.test('a job is followed and cancelled, with the keyboard alone', async (t) => {

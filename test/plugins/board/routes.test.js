@@ -39,15 +39,22 @@ async function startPushService() {
 /** A browser's keys, and the pushes that the service has accepted for it, decrypted. */
 function newDevice(name) {
   const privateKey = createECDH('prime256v1')
-  const keys = { p256dh: privateKey.generateKeys('base64url'), auth: randomBytes(16).toString('base64url') }
+  const keys = {
+    p256dh: privateKey.generateKeys('base64url'),
+    auth: randomBytes(16).toString('base64url'),
+  }
   const requests = () => service.requests.filter(({ url }) => url === `/${name}`)
   const decrypt = ({ body }) =>
     JSON.parse(ece.decrypt(body, { version: 'aes128gcm', privateKey, authSecret: keys.auth }))
-  const pushes = () => requests().filter(({ status }) => status === 201).map(decrypt)
+  const pushes = () =>
+    requests()
+      .filter(({ status }) => status === 201)
+      .map(decrypt)
   return { subscription: { endpoint: `${service.origin}/${name}`, keys }, requests, pushes }
 }
 
-const raise = (key, more) => gateway.call('raise', { key, summary: `About ${key}`, agent: 'Ops', ...more })
+const raise = (key, more) =>
+  gateway.call('raise', { key, summary: `About ${key}`, agent: 'Ops', ...more })
 
 t.test('the page is small, needs no session, and may run only its own script', async (t) => {
   const page = await fetch(gateway.origin)
@@ -64,22 +71,35 @@ t.test('the page is small, needs no session, and may run only its own script', a
   t.notOk((await fetch(`${gateway.origin}/healthz`)).headers.has('content-security-policy'))
 })
 
-t.test('neither a stranger, an MCP token nor another site can call a tool through it', async (t) => {
-  const { cookie, ...withoutCookie } = session.headers
-  const attempts = [
-    [401, withoutCookie],
-    [401, { ...withoutCookie, authorization: `Bearer ${gateway.token}` }],
-    [401, { ...session.headers, 'x-gangway-board': '1' }],
-    [403, { cookie, 'content-type': 'application/json' }],
-    [403, { ...session.headers, origin: 'https://example.com' }],
-  ]
-  const body = JSON.stringify({ tool: 'status', input: {}, watches: [{ tool: 'status', input: {} }] })
-  for (const path of ['/board/call', '/board/watch'])
-    for (const [status, headers] of attempts)
-      t.equal((await fetch(gateway.origin + path, { method: 'POST', headers, body })).status, status)
-  const { tools } = await gateway.connect()
-  t.notOk(tools.some(({ name }) => /board|push|changes/.test(name)), 'its tools are the owner’s')
-})
+t.test(
+  'neither a stranger, an MCP token nor another site can call a tool through it',
+  async (t) => {
+    const { cookie, ...withoutCookie } = session.headers
+    const attempts = [
+      [401, withoutCookie],
+      [401, { ...withoutCookie, authorization: `Bearer ${gateway.token}` }],
+      [401, { ...session.headers, 'x-gangway-board': '1' }],
+      [403, { cookie, 'content-type': 'application/json' }],
+      [403, { ...session.headers, origin: 'https://example.com' }],
+    ]
+    const body = JSON.stringify({
+      tool: 'status',
+      input: {},
+      watches: [{ tool: 'status', input: {} }],
+    })
+    for (const path of ['/board/call', '/board/watch'])
+      for (const [status, headers] of attempts)
+        t.equal(
+          (await fetch(gateway.origin + path, { method: 'POST', headers, body })).status,
+          status,
+        )
+    const { tools } = await gateway.connect()
+    t.notOk(
+      tools.some(({ name }) => /board|push|changes/.test(name)),
+      'its tools are the owner’s',
+    )
+  },
+)
 
 t.test('a tool that acts cannot be watched, and a failure keeps its code', async (t) => {
   const watches = [{ tool: 'run_command', input: { command: 'true' } }]
@@ -120,11 +140,15 @@ t.test('a need is pushed, encrypted and signed, until the session ends', async (
   const [{ headers, body }] = phone.requests()
   t.ok(body.length <= 4096)
   t.match(headers, { urgency: 'high', ttl: '43200' })
-  const [, signed, signature, publicKey] = /^vapid t=(.+)\.(.+), k=(.+)$/.exec(headers.authorization)
+  const [, signed, signature, publicKey] = /^vapid t=(.+)\.(.+), k=(.+)$/.exec(
+    headers.authorization,
+  )
   const { pushKey, subscribed } = (await session.call('describe_board')).result
   t.same([pushKey, subscribed], [publicKey, true])
   const point = Buffer.from(publicKey, 'base64url')
-  const [x, y] = [point.subarray(1, 33), point.subarray(33)].map((part) => part.toString('base64url'))
+  const [x, y] = [point.subarray(1, 33), point.subarray(33)].map((part) =>
+    part.toString('base64url'),
+  )
   const key = createPublicKey({ key: { kty: 'EC', crv: 'P-256', x, y }, format: 'jwk' })
   const terms = { key, dsaEncoding: 'ieee-p1363' }
   t.ok(verify('sha256', Buffer.from(signed), terms, Buffer.from(signature, 'base64url')))
@@ -132,37 +156,57 @@ t.test('a need is pushed, encrypted and signed, until the session ends', async (
 
   await gateway.cli('token', 'revoke', (await other.call('describe_board')).result.session)
   await raise('second')
-  const count = ({ db }) => db.prepare('SELECT count(*) FROM board_push_subscriptions').pluck().get()
-  await until(() => phone.pushes()[1] && gateway.withStore(count) === 1, 'one subscription to be left')
+  const count = ({ db }) =>
+    db.prepare('SELECT count(*) FROM board_push_subscriptions').pluck().get()
+  await until(
+    () => phone.pushes()[1] && gateway.withStore(count) === 1,
+    'one subscription to be left',
+  )
   t.equal(tablet.requests().length, 1)
 })
 
-t.test('a push that fails shows in status and outlives a restart, unless its need closes', async (t) => {
-  const device = newDevice('flaky')
-  await session.call('subscribe_push', device.subscription)
-  service.status = 503
-  await raise('dealt with')
-  await raise('still waiting')
-  const failing = async () => (await gateway.call('status')).checks.find(({ name }) => /push/.test(name))
-  t.match(await until(failing), { ok: false, detail: /HTTP 503/ })
-  await gateway.call('clear', { key: 'dealt with' })
-  await gateway.stop()
-  service.status = 201
-  await gateway.start()
-  await until(async () => device.pushes()[0] && !(await failing()), 'the retries')
-  t.same(device.pushes().map(({ notification }) => notification.body), ['About still waiting'])
+t.test(
+  'a push that fails shows in status and outlives a restart, unless its need closes',
+  async (t) => {
+    const device = newDevice('flaky')
+    await session.call('subscribe_push', device.subscription)
+    service.status = 503
+    await raise('dealt with')
+    await raise('still waiting')
+    const failing = async () =>
+      (await gateway.call('status')).checks.find(({ name }) => /push/.test(name))
+    t.match(await until(failing), { ok: false, detail: /HTTP 503/ })
+    await gateway.call('clear', { key: 'dealt with' })
+    await gateway.stop()
+    service.status = 201
+    await gateway.start()
+    await until(async () => device.pushes()[0] && !(await failing()), 'the retries')
+    t.same(
+      device.pushes().map(({ notification }) => notification.body),
+      ['About still waiting'],
+    )
 
-  service.status = 410
-  await raise('to a browser that has gone')
-  await until(async () => !(await session.call('describe_board')).result.subscribed, 'it to be dropped')
-})
+    service.status = 410
+    await raise('to a browser that has gone')
+    await until(
+      async () => !(await session.call('describe_board')).result.subscribed,
+      'it to be dropped',
+    )
+  },
+)
 
 t.test('a subscription is refused unless it is to a known push service', async (t) => {
   const { subscription } = newDevice('unused')
-  const attempt = async (more) => (await session.call('subscribe_push', { ...subscription, ...more })).error
-  t.match(await attempt({ endpoint: `${gateway.origin}/healthz` }), { code: 'FORBIDDEN', problem: /pushServices/ })
+  const attempt = async (more) =>
+    (await session.call('subscribe_push', { ...subscription, ...more })).error
+  t.match(await attempt({ endpoint: `${gateway.origin}/healthz` }), {
+    code: 'FORBIDDEN',
+    problem: /pushServices/,
+  })
   t.match(await attempt({ endpoint: 'nonsense' }), { code: 'FORBIDDEN' })
-  t.match(await attempt({ keys: { ...subscription.keys, p256dh: 'AAAA' } }), { code: 'INVALID_ARGUMENTS' })
+  t.match(await attempt({ keys: { ...subscription.keys, p256dh: 'AAAA' } }), {
+    code: 'INVALID_ARGUMENTS',
+  })
 })
 
 t.test('read_changes gives each uncommitted change, but no secret', async (t) => {
@@ -175,8 +219,14 @@ t.test('read_changes gives each uncommitted change, but no secret', async (t) =>
   await gateway.onComputer('cd repo && git init -q -b main')
   write('kept.txt', 'one\ntwo\n')
   write('gone.txt', 'bye\n')
-  t.match((await changes()).result.files[1], { change: 'added', diff: /\+one\n\+two$/ }, 'before any commit')
-  await gateway.onComputer('cd repo && git add . && git -c user.name=A -c user.email=a@example.com commit -qm One')
+  t.match(
+    (await changes()).result.files[1],
+    { change: 'added', diff: /\+one\n\+two$/ },
+    'before any commit',
+  )
+  await gateway.onComputer(
+    'cd repo && git add . && git -c user.name=A -c user.email=a@example.com commit -qm One',
+  )
   t.same((await changes()).result, { branch: 'main', files: [], total: 0 })
 
   write('kept.txt', 'one\n2\n')

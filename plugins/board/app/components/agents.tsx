@@ -45,9 +45,7 @@ export function AgentRows({ agents, located }: { agents: Agent[]; located?: bool
           <Link to={agentAddress(agent)} class="row">
             <strong class="name">{agent.name}</strong>
             <Badge state={agent.state} />
-            <span class="preview">
-              {preview(agent)}
-            </span>
+            <span class="preview">{preview(agent)}</span>
             <span class="meta">
               {kindOf(agent)}
               {located && ` · ${agent.computer}`}

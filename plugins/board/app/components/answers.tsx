@@ -127,7 +127,11 @@ export function ApprovalAnswer({ approval, action }: { approval?: Approval; acti
   }
   return (
     <>
-      {approval.reason && <p class="meta"><Advice text={revealed(approval.reason)} /></p>}
+      {approval.reason && (
+        <p class="meta">
+          <Advice text={revealed(approval.reason)} />
+        </p>
+      )}
       <dl class="quoted">
         {Object.entries(approval.arguments).map(([name, value]) => (
           <div>

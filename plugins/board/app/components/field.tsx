@@ -28,7 +28,9 @@ export function Field({ label, draft, hint, suggestions, required, secret }: Pro
       <label for={id}>{label}</label>
       {secret ? <input type="password" {...input} /> : <input list={`${id}-list`} {...input} />}
       <datalist id={`${id}-list`}>
-        {suggestions?.map((value) => <option value={value} />)}
+        {suggestions?.map((value) => (
+          <option value={value} />
+        ))}
       </datalist>
       {hint && (
         <p id={`${id}-hint`} class="meta">

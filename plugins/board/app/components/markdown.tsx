@@ -80,9 +80,7 @@ function drawTable({ header, rows }: Tokens.Table): ComponentChildren {
   return (
     <table>
       <thead>
-        <tr>
-          {header.map((cell) => (cell.text ? <th>{draw(cell.tokens)}</th> : <td />))}
-        </tr>
+        <tr>{header.map((cell) => (cell.text ? <th>{draw(cell.tokens)}</th> : <td />))}</tr>
       </thead>
       <tbody>
         {rows.map((row) => (

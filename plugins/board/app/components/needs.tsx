@@ -67,18 +67,15 @@ function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
       {(asks || need.question) && <Question need={need} />}
       {need.cut && <Notice tone="warn">Part of this question is off the agent’s screen.</Notice>}
       {computer?.online === false && (
-        <Notice icon="moon">{computer.name} is asleep or offline, so this may be out of date.</Notice>
+        <Notice icon="moon">
+          {computer.name} is asleep or offline, so this may be out of date.
+        </Notice>
       )}
       {need.questionId && <PaneAnswer need={need} action={action} />}
       {asks && !need.paneId && need.agent && may('send_task') && (
         <Reply need={need} agent={need.agentId ?? need.agent} action={action} />
       )}
-      {!chat && need.approvalId && (
-        <ApprovalAnswer
-          approval={approval}
-          action={action}
-        />
-      )}
+      {!chat && need.approvalId && <ApprovalAnswer approval={approval} action={action} />}
       <footer>
         {more && (
           <Link to={more} class="button plain">

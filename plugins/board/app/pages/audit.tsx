@@ -9,7 +9,13 @@ import type { AuditEntry } from '../tools.js'
 import { revealed } from '../words.js'
 
 const LIMIT = 100
-const FILTERS = { tool: 'Tool', account: 'Account', computer: 'Computer', since: 'Since', until: 'Until' }
+const FILTERS = {
+  tool: 'Tool',
+  account: 'Account',
+  computer: 'Computer',
+  since: 'Since',
+  until: 'Until',
+}
 
 export function AuditPage() {
   const [typed, setTyped] = useState<Record<string, string>>({ since: '24h' })
@@ -21,7 +27,8 @@ export function AuditPage() {
   })
   const seen = (name: string) =>
     reading.result?.entries.flatMap((entry) => {
-      const value = name === 'tool' || name === 'account' || name === 'computer' ? entry[name] : null
+      const value =
+        name === 'tool' || name === 'account' || name === 'computer' ? entry[name] : null
       return value ?? []
     })
 
@@ -52,7 +59,9 @@ export function AuditPage() {
                   <Entry {...entry} />
                 ))}
               </ul>
-              {!!omitted && <p class="meta">{omitted} older ones are left out. Set Until to see them.</p>}
+              {!!omitted && (
+                <p class="meta">{omitted} older ones are left out. Set Until to see them.</p>
+              )}
             </>
           )
         }
@@ -70,7 +79,9 @@ function Entry({ time, tool, account, client, computer, outcome, ...entry }: Aud
         <summary class="row">
           <strong class="name">{tool ?? 'request'}</strong>
           <Badge state={outcome} tone={/^[A-Z_]+$/.test(outcome) ? 'bad' : undefined} />
-          <span class="meta">{[when, account, client, computer, took].filter(Boolean).join(' · ')}</span>
+          <span class="meta">
+            {[when, account, client, computer, took].filter(Boolean).join(' · ')}
+          </span>
         </summary>
         <pre class="quoted">{revealed(JSON.stringify(entry.arguments, null, 2))}</pre>
         {entry.details !== undefined && (

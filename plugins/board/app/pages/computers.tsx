@@ -44,7 +44,9 @@ const VERDICTS = {
 /** Problems come first. A computer that sleeps is normal, so its advice is not in red. */
 function Checks({ checks, asleep }: { checks: Check[]; asleep?: boolean }) {
   const toneOf = ({ ok, optional }: Check) => (ok ? 'good' : optional || asleep ? 'neutral' : 'bad')
-  const ordered = checks.toSorted((a, b) => Number(toneOf(b) === 'bad') - Number(toneOf(a) === 'bad'))
+  const ordered = checks.toSorted(
+    (a, b) => Number(toneOf(b) === 'bad') - Number(toneOf(a) === 'bad'),
+  )
   return (
     <ul class="rows">
       {checks.length === 0 && <li class="row quiet">Nothing to report.</li>}

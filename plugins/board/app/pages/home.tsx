@@ -107,7 +107,8 @@ function FirstSteps() {
     : 'Add `tools-panes` under `plugins` in the config, to see coding agents in tmux.'
   const steps = {
     'Run an agent': terminal,
-    'Add another computer': 'Name it under `computers` in the config, then run `gangway enroll NAME`.',
+    'Add another computer':
+      'Name it under `computers` in the config, then run `gangway enroll NAME`.',
     'Put this on your phone':
       'Run `gangway board` and scan its code. Then turn on notifications in Settings.',
   }

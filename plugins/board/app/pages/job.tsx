@@ -15,7 +15,11 @@ export function JobPage({ job, overview }: { job: string; overview?: Overview })
   label.current = overview?.jobs.find((each) => each.job === job)?.label ?? label.current
   const cancel = async () => `The job is ${(await call('cancel_job', { job })).state}.`
   const { result } = reading
-  const confirm = { title: 'Cancel this job?', text: 'All that it started ends too.', yes: 'Cancel it' }
+  const confirm = {
+    title: 'Cancel this job?',
+    text: 'All that it started ends too.',
+    yes: 'Cancel it',
+  }
 
   return (
     <Page title={label.current} back about={result && <Summary {...result} />}>

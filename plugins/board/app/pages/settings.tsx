@@ -17,7 +17,10 @@ export function SettingsPage({ board }: { board: Results['describe_board'] }) {
       <ul class="card rows">
         <Notifications board={board} />
         <Pause paused={board.paused} />
-        <Setting title="Sign out" text="This ends the session and its notifications on this device.">
+        <Setting
+          title="Sign out"
+          text="This ends the session and its notifications on this device."
+        >
           <ActionButton confirm={{ title: 'Sign out?', yes: 'Sign out' }} work={signOut}>
             Sign out
           </ActionButton>
@@ -76,7 +79,10 @@ function Pause({ paused }: { paused: boolean }) {
   return (
     <Setting title={paused ? 'Paused' : 'Pause'} text={text}>
       {!paused && (
-        <ActionButton confirm={{ title: 'Pause the gateway?', text, option, yes: 'Pause' }} work={pause}>
+        <ActionButton
+          confirm={{ title: 'Pause the gateway?', text, option, yes: 'Pause' }}
+          work={pause}
+        >
           Pause
         </ActionButton>
       )}
@@ -88,7 +94,15 @@ function Grant({ token, own }: { token: Token; own: boolean }) {
   const { call } = useHost()
   const { id, name, kind, scope, client, plugins, computers, lastUsedAt, expiresAt } = token
   const expired = expiresAt !== null && Date.parse(expiresAt) < Date.now() && 'expired'
-  const terms = [KINDS[kind] ?? kind, kind !== 'board' && client, scope, plugins?.join(', '), computers?.join(', '), id, expired]
+  const terms = [
+    KINDS[kind] ?? kind,
+    kind !== 'board' && client,
+    scope,
+    plugins?.join(', '),
+    computers?.join(', '),
+    id,
+    expired,
+  ]
   const used = lastUsedAt ? ['used ', <Age time={lastUsedAt} />] : 'never used'
   const confirm = {
     title: `Revoke ${name}?`,

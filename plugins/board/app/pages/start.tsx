@@ -11,7 +11,9 @@ const PROGRAMS = ['claude', 'codex', 'gemini', 'grok']
 export function StartPage({ overview: { computers, agents } }: { overview: Overview }) {
   const { call } = useHost()
   const action = useAction()
-  const [computer, setComputer] = useState((computers.find((each) => each.online) ?? computers[0])?.name)
+  const [computer, setComputer] = useState(
+    (computers.find((each) => each.online) ?? computers[0])?.name,
+  )
   // These two stay filled in, since the next agent is often like the last.
   const program = useDraft('start program')
   const folder = useDraft('start folder')

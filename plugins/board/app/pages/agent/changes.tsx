@@ -34,7 +34,10 @@ export function Changes({ agent: { computer, folder } }: { agent: Agent }) {
 function FileChanges({ file, where }: { file: ChangedFile; where: object }) {
   const included = (file.diff ?? file.note) !== undefined
   const [open, setOpen] = useState(included)
-  const alone = useLive('read_changes', open && !included ? { ...where, path: file.path } : undefined)
+  const alone = useLive(
+    'read_changes',
+    open && !included ? { ...where, path: file.path } : undefined,
+  )
   return (
     <details class="card file" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>

@@ -31,7 +31,11 @@ export function Conversation({ agent }: { agent: Agent }) {
     <Loaded reading={latest}>
       {({ note }) => (
         <>
-          {cursor && <ActionButton class="plain" work={showEarlier}>Show earlier</ActionButton>}
+          {cursor && (
+            <ActionButton class="plain" work={showEarlier}>
+              Show earlier
+            </ActionButton>
+          )}
           {entries.length === 0 && <Empty title="Nothing has been said yet" />}
           <div class="conversation" role="log" aria-label="Conversation">
             {withKeys(entries).map(([key, { role, text, time }]) => (

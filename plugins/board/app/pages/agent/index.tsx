@@ -88,7 +88,9 @@ function Details({ agent, id, tab, overview }: Omit<Props, 'computer'> & { agent
           </a>
         ))}
       </nav>
-      {away && <Notice icon="moon">{computer} is asleep or offline. This is how it last was.</Notice>}
+      {away && (
+        <Notice icon="moon">{computer} is asleep or offline. This is how it last was.</Notice>
+      )}
       <div class="stack grow">{view}</div>
       <h2 class="unseen">Needs and messages</h2>
       <Needs needs={overview.needs.filter((need) => isAbout(need, agent))} overview={overview} />

@@ -1,60 +1,90 @@
+import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { writeFileSync } from 'node:fs'
 import { startPanes } from '#fixtures/panes.js'
-import { COUNTER } from '#fixtures/pane-trips-plugin.js'
 import { medians, ms } from './measure.js'
 
 const PANES = 50
-const IDLE_AGENT = `printf '\\033]2;✳ Claude Code\\007'; seq 1000; echo '❯ '; cat\n`
+const WAITS = 200
+const QUIET_MS = 20_000
+const IDLE_AGENT = `printf '\\033]2;✳ Claude Code\\007'; seq 1000; echo ${'a'.repeat(60)}!; echo '❯ '; cat\n`
 
 export default async function (bench) {
-  const { tmux, gateway, openAgent } = await startPanes(bench, { via: 'tunnel', plugins: COUNTER })
-  const roundTrips = async () =>
-    (await gateway.call('count_round_trips', { socket: tmux.socket })).count
+  const plugins = { 'tools-shell': null }
+  const { tmux, gateway, openAgent } = await startPanes(bench, { via: 'tunnel', plugins })
+  const report = (what, value, target, format = ms) =>
+    bench.report({ what, measured: format(value), target: format(target), met: value <= target })
 
   const agent = await openAgent(bench, { workMs: 0 })
-  const forOne = await roundTrips()
   const script = join(tmux.folder, 'claude')
   writeFileSync(script, IDLE_AGENT)
   for (let n = 1; n < PANES; n++) await tmux.openTab(`idle-${n}`, { command: ['sh', script] })
+  await gateway.call('list_panes')
+  await sleep(3000)
 
-  const [listing] = await medians([() => gateway.call('list_panes')], { runs: 10 })
-  bench.report({
-    what: `\`list_panes\`, ${PANES} idle agents`,
-    measured: ms(listing),
-    target: '500 ms',
-    met: listing <= 500,
-  })
-  const forAll = await roundTrips()
-  bench.report({
-    what: `its round trips, with 1 pane and with ${PANES}`,
-    measured: `${forOne} and ${forAll}`,
-    target: 'no growth',
-    met: forAll <= forOne,
-  })
+  const server = Number(await tmux.run('display-message', '-p', '#{pid}'))
+  const pids = [server, ...gateway.keeperProcesses().map(({ pid }) => pid)]
+  const before = cpuMs(pids)
+  await sleep(QUIET_MS)
+  const share = (100 * (cpuMs(pids) - before)) / QUIET_MS
+  const percent = (value) => `${value.toFixed(1)}% of a core`
+  report(`watching ${PANES} idle agents, on the computer`, share, 3, percent)
 
-  for (const [tool, input] of [
-    ['wait_for_pane', { paneId: agent.paneId }],
-    ['wait_for_any', {}],
+  const [listing] = await medians([() => gateway.call('list_panes')], { runs: 30 })
+  report(`\`list_panes\`, ${PANES} idle agents`, listing, 50)
+
+  for (const [tool, input, ending, change] of [
+    ['wait_for_pane', { paneId: agent.paneId }, 'the agent finishes', { working: false }],
+    ['wait_for_pane', { paneId: agent.paneId }, 'a dialog opens', { dialog: true, working: false }],
+    ['wait_for_any', {}, 'the agent finishes', { working: false }],
   ]) {
     let slowest = 0
     for (let run = 0; run < 5; run++) {
-      agent.set({ working: true })
+      agent.set({ working: true, dialog: false })
       await agent.untilState('working')
       const waiting = gateway.call(tool, input)
-      // The agent finishes at a different point between two looks each time.
+      // The change comes at a different point between two polls each time.
       await sleep(600 + run * 40)
-      const finished = performance.now()
-      agent.set({ working: false })
+      const changed = performance.now()
+      agent.set(change)
       await waiting
-      slowest = Math.max(slowest, performance.now() - finished)
+      slowest = Math.max(slowest, performance.now() - changed)
     }
-    bench.report({
-      what: `\`${tool}\` after the agent finishes, slowest of 5`,
-      measured: ms(slowest),
-      target: '1000 ms',
-      met: slowest <= 1000,
-    })
+    report(`\`${tool}\` after ${ending}, slowest of 5`, slowest, 1000)
   }
+
+  const { paneId } = (await gateway.call('list_panes', { tab: 'idle-1' })).panes[0]
+  const other = await gateway.connect({ token: gateway.mint().token })
+  const command = () => gateway.call('run_command', { command: 'true' })
+  const [alone] = await medians([command], { runs: 100 })
+  for (const [kind, pattern] of [
+    ['on one idle pane', () => 'never printed'],
+    ['with patterns that backtrack', (n) => `^(a+)+${n}$`],
+  ]) {
+    const control = new AbortController()
+    const waits = Array.from({ length: WAITS }, (_, n) => {
+      const input = { paneId, pattern: pattern(n), timeoutMs: 100_000 }
+      return other.raw('wait_for_pane', input, { signal: control.signal })
+    })
+    const ended = Promise.allSettled(waits)
+    await sleep(3000)
+    const [beside] = await medians([command], { runs: 100 })
+    control.abort()
+    await ended
+    const times = (value) => `${value.toFixed(2)}× its usual time`
+    report(`\`run_command\` beside ${WAITS} waits ${kind}`, beside / alone, 1.5, times)
+  }
+}
+
+/** The time that these processes, and the children that they have waited for, have had on a CPU. */
+function cpuMs(pids) {
+  const ticks = pids.flatMap((pid) => {
+    try {
+      return readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ').at(-1).split(' ').slice(11, 15)
+    } catch {
+      // One of the watcher's own short-lived tmux clients, which its parent counts.
+      return []
+    }
+  })
+  return ticks.reduce((sum, each) => sum + Number(each) * 10, 0)
 }

@@ -1,52 +1,96 @@
 import fp from 'fastify-plugin'
-import { Type, type Static } from 'gangway-mcp/plugin'
-import { BUILT_IN_AGENTS } from './agents/built-in.js'
-import { AgentRules, compileAgents } from './agents/rules.js'
-import { Receipts } from './messages/receipts.js'
+import { GangwayError, type Check, type Computer } from 'gangway-mcp/plugin'
+import { Alerts, AUDIENCE, liveAgents } from './alerts.js'
+import { tmuxCommand } from './ids.js'
+import { Memories } from './memory.js'
+import { MIGRATIONS } from './migrations.js'
+import { Options } from './options.js'
 import type { Tabs } from './public.js'
+import { compileAgents } from './screen/rules.js'
 import { Terminals } from './terminals.js'
-import { LineNumbers } from './tmux/line-numbers.js'
-import { checkTmux, listPanes as panesIn, tabsOf } from './tmux/panes.js'
-import { listPanes, listTabs } from './tools/list.js'
+import { answerPane, interruptPane, sendMessage, startAgent } from './tools/act.js'
+import { LineNumbers } from './tools/line-numbers.js'
+import { listPanes, listTabs, tabsOf } from './tools/list.js'
 import { readPane } from './tools/read.js'
 import { searchPanes } from './tools/search.js'
-import { sendMessage } from './tools/send.js'
 import { waitForAny, waitForPane } from './tools/wait.js'
+import { FirstPrompts } from './typing/first-prompts.js'
+import { Receipts } from './typing/receipts.js'
+import type { Watcher } from './watcher.js'
 
-export const options = Type.Object({
-  socket: Type.Optional(
-    Type.String({
-      description: 'The socket of tmux, on the computer. Default: the user’s server.',
-    }),
-  ),
-  agents: Type.Optional(
-    Type.Record(Type.String(), AgentRules, {
-      description:
-        'Rules for more agents, or keys that replace those of claude, codex, grok or gemini.',
-    }),
-  ),
-})
+export const options = Options
 
-export default fp<Static<typeof options>>(
+export default fp<Options>(
   async (app, { socket, agents }) => {
-    const terminals = new Terminals(socket, compileAgents(BUILT_IN_AGENTS, agents))
-    const receipts = new Receipts(app.gangway)
+    const { gangway, log } = app
+    const db = gangway.migrate('tools-panes', MIGRATIONS)
+    const alerts = new Alerts(gangway)
+    const terminals = new Terminals(compileAgents(agents), {
+      options: { socket, agents },
+      memories: new Memories(db),
+      log,
+      onChange: (...change) => alerts.update(...change),
+    })
+    const receipts = new Receipts(db)
+    const prompts = new FirstPrompts({ db, gangway, log, terminals, receipts })
+    const services = { terminals, receipts, prompts }
     const numbers = new LineNumbers()
-    const tabs: Tabs = {
-      list: async (computer) => tabsOf(await panesIn(terminals.tmux(computer))),
-      tmuxCommand: (computer) => terminals.tmux(computer).command(),
-    }
-    app.decorate('tabs', tabs)
-    app.gangway.addCheck((computer) => checkTmux(terminals.tmux(computer)))
-    app.gangway.addTools([
-      listTabs(tabs),
+
+    gangway.addTools([
+      listTabs(terminals),
       listPanes(terminals),
       searchPanes(terminals, numbers),
       readPane(terminals, numbers),
-      sendMessage(terminals, receipts),
+      sendMessage(services),
       waitForPane(terminals, receipts),
       waitForAny(terminals, receipts),
+      answerPane(services),
+      interruptPane(services),
+      startAgent(services),
     ])
+    gangway.addCheck((computer) => checkTmux(terminals.watcher(computer.name), computer))
+    gangway.whileLinked((computer, signal) =>
+      terminals.watcher(computer.name).follow(computer, signal),
+    )
+
+    const tabs: Tabs = {
+      list: async (computer) =>
+        tabsOf((await terminals.watcher(computer.name).refresh(computer)).values()),
+      tmuxCommand: async (computer) => tmuxCommand(socket, (await computer.facts()).home),
+    }
+    app.decorate('tabs', tabs)
+
+    app.addHook('onReady', async () => {
+      prompts.start()
+      if (!app.hasDecorator('agents')) return
+      alerts.areLogsRead = true
+      const on = (computer: string) => {
+        const { panes } = terminals.watcher(computer)
+        return panes && liveAgents(panes.values())
+      }
+      app.agents.addLive({ ...AUDIENCE, on })
+    })
+    app.addHook('onClose', async () => {
+      prompts.stop()
+      terminals.stop()
+    })
   },
   { name: 'tools-panes', fastify: '5.x' },
 )
+
+/** The line in `status`. An empty list of panes does not say whether tmux is missing or only unused. */
+async function checkTmux(watcher: Watcher, computer: Computer): Promise<Check[]> {
+  const check = { name: 'tmux', optional: true }
+  try {
+    const [version, panes] = await Promise.all([
+      watcher.run(computer, 'version', {}),
+      watcher.refresh(computer),
+    ])
+    if (!version)
+      return [{ ...check, ok: false, detail: 'It is not installed.', fix: 'Install tmux.' }]
+    return [{ ...check, ok: true, detail: `${version.trim()}. Open panes: ${panes.size}.` }]
+  } catch (error) {
+    if (!(error instanceof GangwayError) || error.code !== 'TMUX_FAILED') throw error
+    return [{ ...check, ok: false, detail: error.problem, fix: error.fix }]
+  }
+}

@@ -1,58 +1,179 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import AsyncLock from 'async-lock'
 import { GangwayError, nearest, type Computer, type ToolContext } from 'gangway-mcp/plugin'
-import type { Agent } from './agents/rules.js'
-import { Observer } from './observer.js'
-import { parseId } from './tmux/ids.js'
-import { listPanes, type Pane } from './tmux/panes.js'
-import { Tmux } from './tmux/server.js'
+import pTimeout from 'p-timeout'
+import { parseId } from './ids.js'
+import type { Pane } from './memory.js'
+import type { Guard, Keystrokes, Operations, PaneTab, Snapshot } from './protocol.js'
+import type { Agent } from './screen/rules.js'
+import { Watcher, type WatcherParts } from './watcher.js'
 
-type Reach = Pick<ToolContext, 'computer' | 'computers'>
+const POLL_MS = 40
+const MOST_WAITING = 20
+/** Leaves a call time to do its own typing. */
+const LONGEST_WAIT_MS = 30_000
+/** How long one computer of several may hold up a list. */
+const PATIENCE_MS = 3000
+/** Once keys have gone to a pane, a client that goes away must not leave the job half done. */
+export const UNSTOPPABLE: AbortSignal = new AbortController().signal
 
-/** Finds the panes that a call names, on the computers that its caller may use. */
-export class Terminals {
+type Reach = Pick<ToolContext, 'computers'>
+
+/** One pane, on a computer that the caller may use. */
+export class Terminal {
   constructor(
-    private readonly socket: string | undefined,
-    private readonly agents: readonly Agent[],
+    readonly paneId: string,
+    readonly computer: Computer,
+    readonly watcher: Watcher,
   ) {}
 
-  tmux(computer: Computer): Tmux {
-    return new Tmux(computer, this.socket)
+  /** Its settled state, as of now. Undefined if it has closed. */
+  async status(): Promise<Pane | undefined> {
+    return (await this.watcher.refresh(this.computer, { signal: UNSTOPPABLE })).get(this.paneId)
   }
 
-  observer(computer: Computer): Observer {
-    return new Observer(this.tmux(computer), this.agents)
+  /** Its screen at this instant. */
+  async look(options: Omit<Operations['look'][0], 'paneIds'> = {}): Promise<Snapshot | undefined> {
+    const input = { ...options, paneIds: [this.paneId] }
+    return (await this.watcher.run(this.computer, 'look', input, { signal: UNSTOPPABLE }))[0]
   }
 
-  computerOf(paneId: string, { computers }: Reach): Computer {
-    const name = parseId(paneId, 'pane')?.computer
-    const computer = computers.find((each) => each.name === name)
-    if (!computer) throw noSuchPane(paneId)
-    return computer
-  }
-
-  /** The panes of the tab with this id or title, or of every tab. Each is listed once. */
-  async inTab(tab: string | undefined, reach: Reach) {
-    const name = parseId(tab ?? '', 'tab')?.computer
-    const computer = reach.computers.find((each) => each.name === name) ?? reach.computer
-    const observer = this.observer(computer)
-    const all = await listPanes(observer.tmux)
-    const panes = new Map<string, Pane>()
-    for (const pane of tab === undefined ? all : ofTab(all, tab)) {
-      if (!panes.has(pane.paneId)) panes.set(pane.paneId, pane)
+  /** The first look that satisfies `isDone`, or the last one in time. Undefined once `run` has left. */
+  async until(
+    run: string | undefined,
+    isDone: (snapshot: Snapshot) => boolean,
+    ms: number,
+    pollMs = POLL_MS,
+  ) {
+    const deadline = performance.now() + ms
+    for (;;) {
+      await sleep(pollMs)
+      const snapshot = await this.look()
+      if (!snapshot || snapshot.run !== run) return undefined
+      if (isDone(snapshot) || performance.now() > deadline) return snapshot
     }
-    return { observer, panes }
+  }
+
+  /** False means that the guard did not hold, and nothing was typed. */
+  async type(strokes: Keystrokes, guard: Guard): Promise<boolean> {
+    const input = { paneId: this.paneId, guard, ...strokes }
+    try {
+      return await this.watcher.run(this.computer, 'type', input, {
+        acts: true,
+        signal: UNSTOPPABLE,
+      })
+    } catch (error) {
+      if (!(error instanceof GangwayError) || error.code !== 'TMUX_FAILED') throw error
+      const fix = 'It may yet be typed. Look with read_pane before you try again.'
+      throw new GangwayError('OUTCOME_UNKNOWN', error.problem, fix)
+    }
   }
 }
 
-function ofTab(panes: readonly Pane[], tab: string): Pane[] {
-  const exact = panes.filter(({ tabId, tabTitle }) => tabId === tab.trim() || tabTitle === tab)
-  if (exact.length > 0) return exact
-  const loose = panes.filter(({ tabTitle }) => tabTitle.toLowerCase() === tab.trim().toLowerCase())
-  if (new Set(loose.map(({ tabId }) => tabId)).size === 1) return loose
+/** Finds the panes that a call names, on the computers that its caller may use. */
+export class Terminals {
+  readonly #watchers = new Map<string, Watcher>()
+  readonly #locks = new AsyncLock({ maxPending: MOST_WAITING - 1, timeout: LONGEST_WAIT_MS })
 
-  const [similar] = nearest(tab, [...new Set(panes.map(({ tabTitle }) => tabTitle))])
+  constructor(
+    readonly agents: readonly Agent[],
+    private readonly parts: WatcherParts,
+  ) {}
+
+  watcher(computer: string): Watcher {
+    const watcher = this.#watchers.get(computer) ?? new Watcher(computer, this.parts)
+    this.#watchers.set(computer, watcher)
+    return watcher
+  }
+
+  find(paneId: string, { computers }: Reach): Terminal {
+    const name = parseId(paneId, 'pane')?.computer
+    const computer = computers.find((each) => each.name === name)
+    if (!computer) throw noSuchPane(paneId)
+    return new Terminal(paneId, computer, this.watcher(computer.name))
+  }
+
+  rules(agent: string | undefined): Agent | undefined {
+    return this.agents.find(({ name }) => name === agent)
+  }
+
+  /** Lets one call at a time type into a pane, in the order in which they came. */
+  async exclusively<Result>(
+    { paneId }: Terminal,
+    signal: AbortSignal,
+    work: () => Promise<Result>,
+  ): Promise<Result> {
+    let hadLock = false
+    const locked = () => {
+      hadLock = true
+      if (signal.aborted)
+        throw new GangwayError('CANCELLED', 'The call was cancelled, and nothing was typed.', '')
+      return work()
+    }
+    return this.#locks.acquire(paneId, locked).catch((error: unknown) => {
+      if (hadLock) throw error
+      const problem = 'Nothing was sent: too many calls are waiting for this pane.'
+      throw new GangwayError('RATE_LIMITED', problem, 'Send it again when they have gone.')
+    })
+  }
+
+  /** The panes of the tab with this id or title, or of every tab. Each is listed once. */
+  async list(tab: string | undefined, reach: Reach) {
+    const named = reach.computers.filter(({ name }) => name === parseId(tab ?? '', 'tab')?.computer)
+    const computers = named.length > 0 ? named : reach.computers
+    const failures: { computer: string; error: GangwayError }[] = []
+    const lists = computers.map(async (computer) => {
+      try {
+        const panes = await pTimeout(this.watcher(computer.name).refresh(computer), {
+          milliseconds: computers.length > 1 ? PATIENCE_MS : Infinity,
+          message: new GangwayError(
+            'TIMED_OUT',
+            'It did not answer in 3 s.',
+            'Name it to wait longer.',
+          ),
+        })
+        return [...panes.values()].map((pane) => ({ computer, pane, tab: pane.tabs[0] }))
+      } catch (error) {
+        if (!(error instanceof GangwayError)) throw error
+        failures.push({ computer: computer.name, error })
+        return []
+      }
+    })
+    const all = (await Promise.all(lists)).flat()
+    if (failures[0] && failures.length === computers.length) throw failures[0].error
+    const unreachable = failures.map(({ computer, error }) => ({ computer, error: String(error) }))
+    const everyTab = all.flatMap(({ pane }) => pane.tabs)
+    const tabIds = tab === undefined ? undefined : matchTabs(everyTab, tab, unreachable)
+    const panes = all.flatMap((each) => {
+      // Of the tabs that share a pane, the one that was asked for.
+      const its = each.pane.tabs.find(({ tabId }) => tabIds?.has(tabId) ?? true)
+      return its ? [{ ...each, tab: its }] : []
+    })
+    return { panes, unreachable: unreachable.length > 0 ? unreachable : undefined }
+  }
+
+  stop(): void {
+    for (const watcher of this.#watchers.values()) watcher.stop()
+  }
+}
+
+function matchTabs(
+  tabs: PaneTab[],
+  wanted: string,
+  unreachable: { computer: string }[],
+): Set<string> {
+  const idsOf = (test: (tab: PaneTab) => boolean) =>
+    new Set(tabs.filter(test).map(({ tabId }) => tabId))
+  const exact = idsOf(({ tabId, title }) => tabId === wanted.trim() || title === wanted)
+  if (exact.size > 0) return exact
+  const loose = idsOf(({ title }) => title.toLowerCase() === wanted.trim().toLowerCase())
+  if (loose.size === 1) return loose
+
+  const [similar] = nearest(wanted, [...new Set(tabs.map(({ title }) => title))])
   const guess = similar ? `Did you mean "${similar}"? ` : ''
+  const missed = unreachable.map(({ computer }) => ` ${computer} could not be asked.`).join('')
   const fix = `${guess}Call list_tabs for those that are open.`
-  throw new GangwayError('NOT_FOUND', `No tab has the id or title "${tab}".`, fix)
+  throw new GangwayError('NOT_FOUND', `No tab has the id or title "${wanted}".${missed}`, fix)
 }
 
 export function noSuchPane(paneId: string): GangwayError {

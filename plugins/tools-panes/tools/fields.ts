@@ -1,32 +1,87 @@
 // The fields that several tools share, and how their results are cut into pages.
 import { cutText, takeWhatFits, Type } from 'gangway-mcp/plugin'
+import type { Pane } from '../memory.js'
 
-/** Room for a result's other fields, of which a question is the longest. */
-const RESERVE = 7000
+/** Room for a result's other fields, but for its question. */
+const RESERVE = 3000
 /** So that one line fits in a result even if JSON doubles it. */
 const LONGEST_LINE = 15_000
 
 export const PaneId = Type.String({ maxLength: 200 })
 export const TabName = Type.Optional(
-  Type.String({ maxLength: 1000, description: 'A tab’s id or title. Default: every tab.' }),
+  Type.String({
+    minLength: 1,
+    maxLength: 1000,
+    description: 'A tab’s id or title. Default: every tab.',
+  }),
 )
 export const Cursor = Type.Optional(
   Type.String({ pattern: '^\\d{1,9}$', description: 'The nextCursor of the page before.' }),
 )
-export const PAGE_FIELDS = { total: Type.Integer(), nextCursor: Type.Optional(Type.String()) }
+export const PAGE_FIELDS = {
+  total: Type.Integer(),
+  nextCursor: Type.Optional(Type.String()),
+  unreachable: Type.Optional(
+    Type.Array(Type.Object({ computer: Type.String(), error: Type.String() })),
+  ),
+}
 
-/** The items from `cursor` on that fit in a result, and the `PAGE_FIELDS`. */
+export const STATE_FIELDS = {
+  state: Type.Enum(['working', 'blocked', 'idle', 'unknown', 'none']),
+  evidence: Type.String(),
+  question: Type.Optional(Type.String()),
+  questionId: Type.Optional(Type.String()),
+  options: Type.Optional(
+    Type.Array(
+      Type.Object({
+        label: Type.String(),
+        detail: Type.Optional(Type.String()),
+        takesText: Type.Optional(Type.Boolean()),
+      }),
+    ),
+  ),
+  multiple: Type.Optional(Type.Boolean({ description: 'Several options may be chosen.' })),
+  questionCut: Type.Optional(Type.Boolean({ description: 'Part of the question is missing.' })),
+  failure: Type.Optional(
+    Type.String({ description: 'The API error or limit that it stopped on.' }),
+  ),
+}
+
+/** The `STATE_FIELDS` of a pane, which is undefined if it has closed. */
+export function stateOf(pane: Pane | undefined) {
+  if (!pane) return { state: 'none' as const, evidence: 'the pane has closed' }
+  return { state: pane.state, evidence: pane.evidence, failure: pane.failure, ...questionOf(pane) }
+}
+
+export function questionOf({ dialog, questionId }: Pane) {
+  if (!dialog) return {}
+  const options = dialog.items.filter(({ isButton }) => !isButton)
+  return {
+    question: dialog.text,
+    questionId,
+    options: options.map(({ label, detail, takesText }) => ({
+      label,
+      detail: detail || undefined,
+      takesText: takesText || undefined,
+    })),
+    multiple: options.some(({ isTicked }) => isTicked !== undefined) || undefined,
+    questionCut: dialog.isCut || undefined,
+  }
+}
+
+/** The items from `cursor` on that fit in a result, with their `total` and the `nextCursor`. */
 export function page<Item>(all: readonly Item[], cursor = '0', limit = all.length) {
-  const items = takeWhatFits(all.slice(Number(cursor), Number(cursor) + limit))
+  const items = takeWhatFits(all.slice(Number(cursor), Number(cursor) + limit), RESERVE)
   const end = Number(cursor) + items.length
   return { items, total: all.length, nextCursor: end < all.length ? String(end) : undefined }
 }
 
-export function firstThatFit(lines: readonly string[]): string[] {
+/** `beside` is the rest of the result. */
+export function firstThatFit(lines: readonly string[], beside: object): string[] {
   const shortened = lines.map((line) => cutText(line, LONGEST_LINE))
-  return takeWhatFits(shortened, RESERVE)
+  return takeWhatFits(shortened, RESERVE + JSON.stringify(beside).length)
 }
 
-export function lastThatFit(lines: readonly string[]): string[] {
-  return firstThatFit(lines.toReversed()).toReversed()
+export function lastThatFit(lines: readonly string[], beside: object): string[] {
+  return firstThatFit(lines.toReversed(), beside).toReversed()
 }

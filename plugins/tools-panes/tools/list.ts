@@ -1,42 +1,57 @@
-import { cutText, defineTool, Type } from 'gangway-mcp/plugin'
-import { State } from '../agents/state.js'
-import type { Tabs } from '../public.js'
+import { defineTool, Type } from 'gangway-mcp/plugin'
+import type { Pane } from '../memory.js'
+import type { Tab } from '../public.js'
 import type { Terminals } from '../terminals.js'
-import { Cursor, page, PAGE_FIELDS, TabName } from './fields.js'
+import { Cursor, page, PAGE_FIELDS, STATE_FIELDS, stateOf, TabName } from './fields.js'
 
-const TITLE_CHARS = 300
-
-const Tab = Type.Object({
+const ListedTab = Type.Object({
   tabId: Type.String(),
+  computer: Type.String(),
   title: Type.String(),
   folder: Type.String(),
   paneCount: Type.Integer(),
 })
 
-export function listTabs(tabs: Tabs) {
+export function listTabs(terminals: Terminals) {
   return defineTool({
     name: 'list_tabs',
     title: 'List tabs',
     description: 'Lists the open tabs (tmux sessions), each with its project folder.',
     effect: 'read',
+    allComputers: true,
     input: Type.Object({ cursor: Cursor }),
-    output: Type.Object({ tabs: Type.Array(Tab), ...PAGE_FIELDS }),
-    async run({ cursor }, { computer }) {
-      const { items, ...rest } = page(await tabs.list(computer), cursor)
-      return { tabs: items, ...rest }
+    output: Type.Object({ tabs: Type.Array(ListedTab), ...PAGE_FIELDS }),
+    async run({ cursor }, context) {
+      const { panes, unreachable } = await terminals.list(undefined, context)
+      const tabs = context.computers.flatMap((computer) => {
+        const its = panes.filter((each) => each.computer === computer).map(({ pane }) => pane)
+        return tabsOf(its).map((tab) => ({ ...tab, computer: computer.name }))
+      })
+      const { items, ...rest } = page(tabs, cursor)
+      return { tabs: items, ...rest, unreachable }
     },
   })
 }
 
+export function tabsOf(panes: Iterable<Pane>): Tab[] {
+  const tabs = new Map<string, Tab>()
+  for (const { tabId, title, folder } of [...panes].flatMap((pane) => pane.tabs)) {
+    tabs.set(tabId, { tabId, title, folder, paneCount: (tabs.get(tabId)?.paneCount ?? 0) + 1 })
+  }
+  return [...tabs.values()]
+}
+
 const ListedPane = Type.Object({
   paneId: Type.String(),
+  computer: Type.String(),
   tabId: Type.String(),
+  tab: Type.String(),
+  target: Type.String({ description: 'For `tmux attach -t`.' }),
   title: Type.String(),
   folder: Type.String(),
   agent: Type.Optional(Type.String()),
-  state: State,
-  evidence: Type.String(),
-  question: Type.Optional(Type.String()),
+  ...STATE_FIELDS,
+  lastLine: Type.Optional(Type.String({ description: 'Of a pane with no agent.' })),
 })
 
 export function listPanes(terminals: Terminals) {
@@ -47,22 +62,25 @@ export function listPanes(terminals: Terminals) {
       'Lists terminal panes, with the coding agent in each and its state: working, blocked (with its ' +
       'question), idle, unknown, or none if no agent is running. Start here to get a paneId.',
     effect: 'read',
+    allComputers: true,
     input: Type.Object({ tab: TabName, cursor: Cursor }),
     output: Type.Object({ panes: Type.Array(ListedPane), ...PAGE_FIELDS }),
-    async run({ tab, cursor }, context) {
-      const { observer, panes } = await terminals.inTab(tab, context)
-      const snapshots = await observer.lookTwice([...panes.keys()])
-      const listed = snapshots.map(({ pane, running, verdict }) => ({
+    async run(input, context) {
+      const { panes, unreachable } = await terminals.list(input.tab, context)
+      const listed = panes.map(({ computer, pane, tab }) => ({
         paneId: pane.paneId,
-        // Of the tabs that share a pane, the one that was asked for.
-        tabId: (panes.get(pane.paneId) ?? pane).tabId,
-        title: cutText(pane.title, TITLE_CHARS),
+        computer: computer.name,
+        tabId: tab.tabId,
+        tab: tab.title,
+        target: tab.target,
+        title: pane.title,
         folder: pane.folder,
-        agent: running?.agent.name,
-        ...verdict,
+        agent: pane.agent,
+        ...stateOf(pane),
+        lastLine: pane.lastLine,
       }))
-      const { items, ...rest } = page(listed, cursor)
-      return { panes: items, ...rest }
+      const { items, ...rest } = page(listed, input.cursor)
+      return { panes: items, ...rest, unreachable }
     },
   })
 }

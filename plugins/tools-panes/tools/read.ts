@@ -1,9 +1,8 @@
 import { defineTool, Type } from 'gangway-mcp/plugin'
-import { State } from '../agents/state.js'
-import { liveLines, type Snapshot } from '../observer.js'
+import type { Snapshot } from '../protocol.js'
 import { noSuchPane, type Terminals } from '../terminals.js'
-import type { LineNumbers } from '../tmux/line-numbers.js'
-import { firstThatFit, lastThatFit, PaneId } from './fields.js'
+import { firstThatFit, lastThatFit, PaneId, STATE_FIELDS, stateOf } from './fields.js'
+import type { LineNumbers } from './line-numbers.js'
 
 /** How far back a pane can be read and searched. tmux keeps 2,000 rows unless told otherwise. */
 export const HISTORY_ROWS = 10_000
@@ -11,7 +10,7 @@ export const HISTORY_ROWS = 10_000
 /** The number of a snapshot's first line. It must have been taken with `HISTORY_ROWS`. */
 export function firstLineOf(snapshot: Snapshot, numbers: LineNumbers): number {
   const extent = { screenLines: snapshot.rows.length, liveLines: liveLines(snapshot) }
-  return numbers.first(snapshot.pane.paneId, snapshot.lines, extent)
+  return numbers.first(snapshot.paneId, snapshot.lines, extent)
 }
 
 export function readPane(terminals: Terminals, numbers: LineNumbers) {
@@ -29,9 +28,7 @@ export function readPane(terminals: Terminals, numbers: LineNumbers) {
     }),
     output: Type.Object({
       text: Type.String(),
-      state: State,
-      evidence: Type.String(),
-      question: Type.Optional(Type.String()),
+      ...STATE_FIELDS,
       firstLine: Type.Integer({ description: 'The number of the first line of text.' }),
       nextLine: Type.Integer(),
       linesAbove: Type.Integer({ description: 'How many earlier lines can still be read.' }),
@@ -39,23 +36,37 @@ export function readPane(terminals: Terminals, numbers: LineNumbers) {
       note: Type.Optional(Type.String()),
     }),
     async run({ paneId, ...range }, context) {
-      const observer = terminals.observer(terminals.computerOf(paneId, context))
-      const [snapshot] = await observer.lookTwice([paneId], { historyRows: HISTORY_ROWS })
-      if (!snapshot) throw noSuchPane(paneId)
-      return { ...excerpt(snapshot, firstLineOf(snapshot, numbers), range), ...snapshot.verdict }
+      const terminal = terminals.find(paneId, context)
+      const pane = await terminal.status()
+      const snapshot = await terminal.look({ historyRows: HISTORY_ROWS })
+      if (!pane || !snapshot) throw noSuchPane(paneId)
+      const state = stateOf(pane)
+      return { ...excerpt(snapshot, firstLineOf(snapshot, numbers), range, state), ...state }
     },
   })
 }
 
-function excerpt(snapshot: Snapshot, oldest: number, range: { lines: number; sinceLine?: number }) {
+/** How many of a snapshot's last lines the program is likely to draw over. */
+function liveLines({ isFullScreen, reading, rows }: Snapshot): number {
+  if (isFullScreen) return rows.length
+  // The line above the composer is its border, or blank.
+  return reading.composer ? rows.length - Math.max(0, reading.composer.start - 1) : 0
+}
+
+function excerpt(
+  snapshot: Snapshot,
+  oldest: number,
+  range: { lines: number; sinceLine?: number },
+  beside: object,
+) {
   const { lines: all } = snapshot
   const { lines: count, sinceLine } = range
   const from = Math.max(0, (sinceLine ?? 0) - oldest)
   const isPastEnd = from > all.length
   const wantsLast = sinceLine === undefined || isPastEnd
   const lines = wantsLast
-    ? lastThatFit(all.slice(-count))
-    : firstThatFit(all.slice(from, from + count))
+    ? lastThatFit(all.slice(-count), beside)
+    : firstThatFit(all.slice(from, from + count), beside)
   const start = wantsLast ? all.length - lines.length : from
   const end = start + lines.length
   // What the program will draw over has to be read again next time.

@@ -1,8 +1,8 @@
 import { defineTool, Type, type Static } from 'gangway-mcp/plugin'
-import type { Snapshot } from '../observer.js'
+import type { Pane } from '../memory.js'
 import type { Terminals } from '../terminals.js'
-import type { LineNumbers } from '../tmux/line-numbers.js'
 import { Cursor, page, PAGE_FIELDS, TabName } from './fields.js'
+import type { LineNumbers } from './line-numbers.js'
 import { firstLineOf, HISTORY_ROWS } from './read.js'
 
 const CONTEXT_CHARS = 150
@@ -23,6 +23,7 @@ export function searchPanes(terminals: Terminals, numbers: LineNumbers) {
       'Finds text, literally and in any letter case, in the titles, folders and contents of panes. ' +
       'Pass a match’s line to read_pane as sinceLine to read on from there.',
     effect: 'read',
+    allComputers: true,
     input: Type.Object({
       query: Type.String({ minLength: 1, maxLength: 1000 }),
       tab: TabName,
@@ -31,19 +32,28 @@ export function searchPanes(terminals: Terminals, numbers: LineNumbers) {
     }),
     output: Type.Object({ matches: Type.Array(Match), ...PAGE_FIELDS }),
     async run({ query, tab, limit, cursor }, context) {
-      const { observer, panes } = await terminals.inTab(tab, context)
-      const snapshots = await observer.look([...panes.keys()], { historyRows: HISTORY_ROWS })
+      const { panes, unreachable } = await terminals.list(tab, context)
       const literal = new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'iu')
-      const matches = snapshots.flatMap((snapshot) =>
-        matchesIn(snapshot, firstLineOf(snapshot, numbers), literal),
-      )
-      const { items, ...rest } = page(matches, cursor, limit)
-      return { matches: items, ...rest }
+      const searches = context.computers.map(async (computer) => {
+        const its = panes.filter((each) => each.computer === computer).map(({ pane }) => pane)
+        if (its.length === 0) return []
+        const input = { paneIds: its.map(({ paneId }) => paneId), historyRows: HISTORY_ROWS }
+        const snapshots = await terminals.watcher(computer.name).run(computer, 'look', input)
+        const snapshotOf = new Map(snapshots.map((each) => [each.paneId, each]))
+        return its.flatMap((pane) => {
+          const snapshot = snapshotOf.get(pane.paneId)
+          return snapshot
+            ? matchesIn(pane, snapshot.lines, firstLineOf(snapshot, numbers), literal)
+            : []
+        })
+      })
+      const { items, ...rest } = page((await Promise.all(searches)).flat(), cursor, limit)
+      return { matches: items, ...rest, unreachable }
     },
   })
 }
 
-function matchesIn({ pane, lines }: Snapshot, firstLine: number, query: RegExp): Match[] {
+function matchesIn(pane: Pane, lines: string[], firstLine: number, query: RegExp): Match[] {
   const matches: Match[] = []
   const search = (where: Match['where'], line: number, whole: string) => {
     const found = query.exec(whole)
@@ -56,7 +66,7 @@ function matchesIn({ pane, lines }: Snapshot, firstLine: number, query: RegExp):
   }
   search('title', 0, pane.title)
   search('folder', 0, pane.folder)
-  search('tab', 0, pane.tabTitle)
+  search('tab', 0, pane.tabs[0].title)
   for (const [index, line] of lines.entries()) search('content', firstLine + index, line)
   return matches
 }

@@ -1,15 +1,15 @@
-import { defineTool, GangwayError, Type, type Computer, type ToolContext } from 'gangway-mcp/plugin'
-import type { Receipt, Receipts } from '../messages/receipts.js'
+import { defineTool, GangwayError, Type, type ToolContext } from 'gangway-mcp/plugin'
 import type { Terminals } from '../terminals.js'
+import type { Receipts } from '../typing/receipts.js'
 import { Pattern } from '../waits/pattern.js'
-import { firstToEnd, WaitResult, Watch, type WatchGroup } from '../waits/wait.js'
+import { firstToEnd, Wait, WaitResult } from '../waits/wait.js'
 import { PaneId } from './fields.js'
 
 const MOST_PANES = 200
 /** Time for the last look, if tmux is slow to answer it. */
 const GRACE_MS = 30_000
 
-const After = Type.String({ maxLength: 200 })
+const After = Type.String({ minLength: 1, maxLength: 200 })
 const SHARED_INPUT = {
   pattern: Type.Optional(
     Type.String({ minLength: 1, maxLength: 1000, description: 'A regular expression.' }),
@@ -31,12 +31,16 @@ export function waitForPane(terminals: Terminals, receipts: Receipts) {
     output: WaitResult,
     deadlineMs,
     run({ paneId, after, pattern: source, timeoutMs }, context) {
-      const receipt = after === undefined ? undefined : receipts.find(after)
-      if (receipt && receipt.paneId !== paneId) throw wrongPane()
-      const pattern = source === undefined ? undefined : new Pattern(source)
+      if (after !== undefined && receipts.find(after).paneId !== paneId) throw wrongPane()
+      const pattern = source === undefined ? undefined : new Pattern(source, context.caller.id)
       const settlesFor = pattern ? (['blocked'] as const) : (['blocked', 'idle', 'none'] as const)
-      const watch = new Watch(paneId, { receipt, pattern, settlesFor })
-      return firstToEnd(groups([watch], terminals, context), timeoutMs, context.signal)
+      const wait = new Wait(terminals.find(paneId, context), {
+        receipts,
+        after,
+        pattern,
+        settlesFor,
+      })
+      return firstToEnd([wait], timeoutMs, context.signal)
     },
   })
 }
@@ -49,6 +53,7 @@ export function waitForAny(terminals: Terminals, receipts: Receipts) {
       'Like wait_for_pane, for the first of several panes to finish, block, exit or print pattern. ' +
       'An agent that is already idle does not count, unless you pass the after of a message to it.',
     effect: 'read',
+    allComputers: true,
     input: Type.Object({
       paneIds: Type.Optional(
         Type.Array(PaneId, {
@@ -62,42 +67,29 @@ export function waitForAny(terminals: Terminals, receipts: Receipts) {
     output: WaitResult,
     deadlineMs,
     async run({ paneIds = [], after = [], pattern: source, timeoutMs }, context) {
-      const pattern = source === undefined ? undefined : new Pattern(source)
-      const receiptOf = new Map<string, Receipt>()
-      for (const receipt of [after].flat().map((each) => receipts.find(each))) {
-        if (paneIds.length > 0 && !paneIds.includes(receipt.paneId)) throw wrongPane()
-        receiptOf.set(receipt.paneId, receipt)
-      }
-      const named = [...new Set([...paneIds, ...receiptOf.keys()])]
+      const pattern = source === undefined ? undefined : new Pattern(source, context.caller.id)
+      const afterOf = new Map([after].flat().map((each) => [receipts.find(each).paneId, each]))
+      const named = [...new Set([...paneIds, ...afterOf.keys()])]
+      if (paneIds.length > 0 && named.length > new Set(paneIds).size) throw wrongPane()
       // A question that nobody answers must not end every wait of a caller who cannot leave it out.
       const settlesFor = named.length > 0 ? (['blocked'] as const) : []
-      const watches = (named.length > 0 ? named : await agentPanes(terminals, context)).map(
-        (paneId) => new Watch(paneId, { receipt: receiptOf.get(paneId), pattern, settlesFor }),
+      const waits = (named.length > 0 ? named : await agentPanes(terminals, context)).map(
+        (paneId) => {
+          const options = { receipts, after: afterOf.get(paneId), pattern, settlesFor }
+          return new Wait(terminals.find(paneId, context), options)
+        },
       )
-      return firstToEnd(groups(watches, terminals, context), timeoutMs, context.signal)
+      return firstToEnd(waits, timeoutMs, context.signal)
     },
   })
 }
 
 async function agentPanes(terminals: Terminals, context: ToolContext): Promise<string[]> {
-  const { observer, panes } = await terminals.inTab(undefined, context)
-  const snapshots = await observer.look([...panes.keys()])
-  const paneIds = snapshots.filter(({ running }) => running).map(({ pane }) => pane.paneId)
+  const { panes } = await terminals.list(undefined, context)
+  const paneIds = panes.filter(({ pane }) => pane.agent).map(({ pane }) => pane.paneId)
   if (paneIds.length > 0) return paneIds
-  const problem = `No pane on ${context.computer.name} has an agent in it.`
+  const problem = `No pane on ${context.computers.map(({ name }) => name).join(' or ')} has an agent in it.`
   throw new GangwayError('NOT_FOUND', problem, 'Call list_panes to see what is open.')
-}
-
-function groups(watches: Watch[], terminals: Terminals, context: ToolContext): WatchGroup[] {
-  const byComputer = new Map<Computer, Watch[]>()
-  for (const watch of watches) {
-    const computer = terminals.computerOf(watch.paneId, context)
-    byComputer.set(computer, [...(byComputer.get(computer) ?? []), watch])
-  }
-  return [...byComputer].map(([computer, its]) => ({
-    observer: terminals.observer(computer),
-    watches: its,
-  }))
 }
 
 function wrongPane(): GangwayError {

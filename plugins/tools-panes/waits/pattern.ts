@@ -1,24 +1,24 @@
-import { createContext, Script } from 'node:vm'
+import { once } from 'node:events'
+import { Worker } from 'node:worker_threads'
 import { GangwayError } from 'gangway-mcp/plugin'
+import type { Found } from './pattern-worker.js'
 
-const LONGEST_MATCH_MS = 200
 /** Past this, a pattern may take only `SHARE` of the time that its wait has lasted. */
 const ALLOWANCE_MS = 1000
 const SHARE = 0.1
-
-// Only code that runs in a vm context can be stopped in the middle of a match.
-const sandbox = createContext()
-const search = new Script('expression.exec(text)?.[0]')
+const UNUSED_MS = 30_000
 
 /** A caller's regular expression, which cannot hold up the gateway. */
 export class Pattern {
-  readonly #expression: RegExp
   readonly #created = performance.now()
   #spentMs = 0
 
-  constructor(source: string) {
+  constructor(
+    private readonly source: string,
+    private readonly callerId: string,
+  ) {
     try {
-      this.#expression = new RegExp(source, 'm')
+      new RegExp(source, 'm')
     } catch (error) {
       const problem = `pattern is not a regular expression (${String(error)}).`
       throw new GangwayError('INVALID_ARGUMENTS', problem, 'Put \\ before a literal ( [ * + or ?.')
@@ -26,27 +26,50 @@ export class Pattern {
   }
 
   /** The first match. */
-  find(text: string): string | undefined {
-    const started = performance.now()
-    if (this.#spentMs > ALLOWANCE_MS + SHARE * (started - this.#created)) throw tooSlow()
-    Object.assign(sandbox, { expression: this.#expression, text })
-    try {
-      const match: unknown = search.runInContext(sandbox, { timeout: LONGEST_MATCH_MS })
-      return typeof match === 'string' ? match : undefined
-    } catch {
-      throw tooSlow()
-    } finally {
-      this.#spentMs += performance.now() - started
-      sandbox.text = ''
+  async find(text: string): Promise<string | undefined> {
+    if (this.#spentMs > ALLOWANCE_MS + SHARE * (performance.now() - this.#created)) throw tooSlow()
+    const { match, spentMs, isTooSlow } = await Matcher.of(this.callerId).find(this.source, text)
+    this.#spentMs += spentMs
+    if (isTooSlow) throw tooSlow()
+    return match
+  }
+}
+
+/** A thread for one caller's patterns, so that a slow one delays nobody else's. */
+class Matcher {
+  static readonly #all = new Map<string, Matcher>()
+  readonly #worker = new Worker(new URL('pattern-worker.js', import.meta.url))
+  readonly #idle: NodeJS.Timeout
+  #last: Promise<unknown> = Promise.resolve()
+
+  static of(callerId: string): Matcher {
+    return Matcher.#all.get(callerId) ?? new Matcher(callerId)
+  }
+
+  private constructor(callerId: string) {
+    const retire = () => {
+      if (Matcher.#all.get(callerId) === this) Matcher.#all.delete(callerId)
+      void this.#last.then(() => this.#worker.terminate())
     }
+    Matcher.#all.set(callerId, this)
+    this.#worker.on('error', retire).unref()
+    this.#idle = setTimeout(retire, UNUSED_MS).unref()
+  }
+
+  find(source: string, text: string): Promise<Found> {
+    const found = this.#last.then(async () => {
+      this.#idle.refresh()
+      this.#worker.postMessage({ source, text })
+      const signal = AbortSignal.timeout(UNUSED_MS)
+      const [reply] = (await once(this.#worker, 'message', { signal })) as [Found]
+      return reply
+    })
+    this.#last = found.catch(() => undefined)
+    return found
   }
 }
 
 function tooSlow(): GangwayError {
-  const problem = 'pattern takes too long to match.'
-  return new GangwayError(
-    'INVALID_ARGUMENTS',
-    problem,
-    'Avoid a repeat inside a repeat, as in (a+)+.',
-  )
+  const fix = 'Avoid a repeat inside a repeat, as in (a+)+.'
+  return new GangwayError('INVALID_ARGUMENTS', 'pattern takes too long to match.', fix)
 }

@@ -1,8 +1,8 @@
-import type { State } from '../agents/state.js'
-import type { Receipt } from '../messages/receipts.js'
+import type { State } from '../screen/state.js'
+import type { Receipt } from '../typing/receipts.js'
 
-/** How long an idle screen must stay still, when the rules saw the work end, or there was none. */
-const BRIEF_MS = 400
+/** How long an idle screen must stay still after it has settled, if the rules saw the work end. */
+const BRIEF_MS = 250
 /** And when stillness is the only evidence, or a queued message may be about to start. */
 const LONG_MS = 2000
 
@@ -15,6 +15,7 @@ export interface Sample {
   state: State
   picture: string
   hasDraft: boolean
+  hasStatusFile: boolean
   /** The agent has printed something since the message, other than the message. */
   hasAnswer: boolean
 }
@@ -62,7 +63,7 @@ export class Turn {
 
   #note(sample: Sample): void {
     const last = this.#last
-    const { state, picture, at, hasAnswer, hasDraft } = sample
+    const { state, picture, at, hasAnswer, hasDraft, hasStatusFile } = sample
     const hasChanged = last?.picture !== picture
     if (hasChanged || state === 'working') this.#stillSince = at
     if (state !== 'none') this.#hadAgent = true
@@ -73,7 +74,7 @@ export class Turn {
     // Showing the message changes the screen too, and so does a person who starts a draft.
     const seemsToWork = this.options.stage
       ? hasAnswer && !hasDraft
-      : hasChanged && last?.state === state && last.hasDraft === hasDraft
+      : !hasStatusFile && hasChanged && last?.state === state && last.hasDraft === hasDraft
     if (state === 'working') this.#work = 'named'
     else if (seemsToWork && this.#work === 'none') this.#work = 'guessed'
     this.#last = sample

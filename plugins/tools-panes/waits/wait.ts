@@ -1,129 +1,134 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { cutText, Type, type Static } from 'gangway-mcp/plugin'
-import { State } from '../agents/state.js'
-import { noSuchPane } from '../terminals.js'
-import { lastThatFit } from '../tools/fields.js'
-import { newsSince, RECENT_ROWS } from '../messages/news.js'
-import type { Receipt } from '../messages/receipts.js'
-import { transcript, type Observer, type Snapshot } from '../observer.js'
+import type { Pane } from '../memory.js'
+import type { Snapshot } from '../protocol.js'
+import { noSuchPane, type Terminal } from '../terminals.js'
+import { lastThatFit, STATE_FIELDS, stateOf } from '../tools/fields.js'
+import { newsSince, transcript } from '../typing/news.js'
+import type { Receipt, Receipts } from '../typing/receipts.js'
 import type { Pattern } from './pattern.js'
 import { Turn, type Ending, type TurnOptions } from './turn.js'
 
-const POLL_MS = 200
+/** How often a wait consults the watcher's copy, which costs no request. */
+const TICK_MS = 60
 const MATCH_CHARS = 200
 
 export const WaitResult = Type.Object({
   paneId: Type.String(),
-  state: State,
+  ...STATE_FIELDS,
   timedOut: Type.Boolean(),
   reason: Type.Enum(['finished', 'blocked', 'exited', 'still', 'pattern', 'timeout']),
-  evidence: Type.String(),
-  question: Type.Optional(Type.String()),
   match: Type.Optional(Type.String()),
   text: Type.String({ description: 'The screen.' }),
 })
 export type WaitResult = Static<typeof WaitResult>
 
-export interface WatchOptions extends Pick<TurnOptions, 'settlesFor'> {
-  receipt?: Receipt
+export interface WaitOptions extends Pick<TurnOptions, 'settlesFor'> {
+  receipts: Receipts
+  after?: string
   pattern?: Pattern
 }
 
 /** The wait on one pane. */
-export class Watch {
-  /** Undefined once the pane has closed. */
-  snapshot: Snapshot | undefined
-  match: string | undefined
-  readonly #turn: Turn
+export class Wait {
+  #receipt: Receipt | undefined
+  #turn: Turn | undefined
+  #match: string | undefined
+  #hasAnswer = false
+  /** The picture of the pane when its lines were last read. */
+  #read: string | undefined
   /** The lines that had scrolled away when the wait began. */
   #past: Set<string> | undefined
-  #searched = ''
 
   constructor(
-    readonly paneId: string,
-    readonly options: WatchOptions,
-  ) {
-    this.#turn = new Turn({ settlesFor: options.settlesFor, stage: options.receipt?.stage })
+    readonly terminal: Terminal,
+    readonly options: WaitOptions,
+  ) {}
+
+  /** Undefined once it has closed. */
+  get pane(): Pane | undefined {
+    return this.terminal.watcher.panes?.get(this.terminal.paneId)
   }
 
-  /** Output can scroll out of view between two looks. */
-  get historyRows(): number {
-    return this.options.pattern || this.options.receipt ? RECENT_ROWS : 0
-  }
-
-  see(snapshot: Snapshot | undefined, at: number): Ending | 'pattern' | undefined {
-    this.snapshot = snapshot
-    if (!snapshot) return 'exited'
-    const { receipt, pattern } = this.options
-    const news = receipt && newsSince(receipt, transcript(snapshot))
-    const text = pattern && (news?.all ?? this.#recentLines(snapshot)).join('\n')
-    if (text && text !== this.#searched) {
-      this.#searched = text
-      this.match = pattern.find(text)
-      if (this.match !== undefined) return 'pattern'
+  async check(): Promise<Ending | 'pattern' | undefined> {
+    const { pane } = this
+    if (!pane) return 'exited'
+    const { receipts, after, pattern, settlesFor } = this.options
+    if (!this.#turn) {
+      this.#receipt = after === undefined ? undefined : receipts.find(after)
+      const stage = this.#receipt?.stage
+      if (stage === 'held') {
+        if (pane.state === 'none') return 'exited'
+        return pane.state === 'blocked' ? 'blocked' : undefined
+      }
+      this.#turn = new Turn({ settlesFor, stage })
     }
-    const { verdict, picture, composer } = snapshot.reading
-    const [hasDraft, hasAnswer] = [Boolean(composer?.draft), Boolean(news?.answer.length)]
-    return this.#turn.see({ at, state: verdict.state, picture, hasDraft, hasAnswer })
+    const needsLines = pattern ?? (this.#receipt?.stage === 'sent' && pane.shownState !== 'working')
+    if (needsLines && pane.picture !== this.#read) await this.#readLines(pane)
+    if (this.#match !== undefined) return 'pattern'
+    const sample = { ...pane, state: pane.shownState, hasAnswer: this.#hasAnswer }
+    return this.#turn.see({ ...sample, at: performance.now() })
+  }
+
+  async report(reason: WaitResult['reason']): Promise<WaitResult> {
+    const { pane, terminal } = this
+    const snapshot = pane && (await terminal.watcher.recentLines(terminal.computer, pane))
+    const state = stateOf(snapshot && pane)
+    return {
+      paneId: terminal.paneId,
+      ...state,
+      timedOut: reason === 'timeout',
+      reason,
+      match: this.#match && cutText(this.#match, MATCH_CHARS),
+      text: lastThatFit(snapshot?.rows ?? [], state).join('\n'),
+    }
+  }
+
+  async #readLines(pane: Pane): Promise<void> {
+    this.#read = pane.picture
+    const snapshot = await this.terminal.watcher.recentLines(this.terminal.computer, pane)
+    if (!snapshot) return
+    const news = this.#receipt && newsSince(this.#receipt, transcript(snapshot))
+    this.#hasAnswer = Boolean(news?.answer.length)
+    const { pattern } = this.options
+    const text = pattern && (news?.all ?? this.#recent(snapshot)).join('\n')
+    if (text) this.#match = await pattern.find(text)
   }
 
   /** What is on the screen, and what has scrolled off it during the wait. */
-  #recentLines({ lines, rows }: Snapshot): string[] {
+  #recent({ lines, rows }: Snapshot): string[] {
     const screenStart = Math.max(0, lines.length - rows.length)
     const past = (this.#past ??= new Set(lines.slice(0, screenStart)))
     return lines.filter((line, index) => index >= screenStart || !past.has(line))
   }
 }
 
-/** The panes to watch on one computer. */
-export interface WatchGroup {
-  observer: Observer
-  watches: readonly Watch[]
-}
-
-/** Polls until the first of the watches ends, or the time is up. There must be at least one. */
-export async function firstToEnd(
-  groups: readonly WatchGroup[],
-  timeoutMs: number,
-  signal: AbortSignal,
-): Promise<WaitResult> {
+/** Follows the watchers until the first of the waits ends, or the time is up. There must be one. */
+export function firstToEnd(waits: readonly Wait[], timeoutMs: number, signal: AbortSignal) {
   const deadline = performance.now() + timeoutMs
-  const watches = groups.flatMap((group) => group.watches)
-  for (let looks = 1; ; looks++) {
-    const started = performance.now()
-    const snapshots = (await Promise.all(groups.map(look))).flat()
-    const snapshotOf = new Map(snapshots.map((snapshot) => [snapshot.pane.paneId, snapshot]))
+  const computers = new Map(waits.map(({ terminal }) => [terminal.watcher, terminal.computer]))
+
+  async function follow(): Promise<WaitResult> {
+    await Promise.all([...computers].map(([watcher, computer]) => watcher.refresh(computer)))
     // A pane that took a message and has closed since is an agent that exited, and no mistake.
-    const unknown = watches.find(
-      ({ paneId, options }) => !snapshotOf.has(paneId) && !options.receipt,
-    )
-    if (looks === 1 && unknown) throw noSuchPane(unknown.paneId)
-
-    for (const watch of watches) {
-      const reason = watch.see(snapshotOf.get(watch.paneId), started)
-      if (reason) return report(watch, reason)
+    const unknown = waits.find(({ pane, options }) => !pane && options.after === undefined)
+    if (unknown) throw noSuchPane(unknown.terminal.paneId)
+    for (;;) {
+      const reasons = await Promise.all(waits.map((wait) => wait.check()))
+      for (const [index, wait] of waits.entries()) {
+        if (reasons[index]) return wait.report(reasons[index])
+      }
+      const shown = waits.find(({ pane }) => pane?.state === 'working') ?? waits[0]
+      if (shown && performance.now() >= deadline) return shown.report('timeout')
+      await sleep(TICK_MS, undefined, { signal })
+      // A copy that has stopped changing must not pass for a quiet pane. This throws the reason.
+      for (const [watcher, computer] of computers)
+        if (!watcher.isLive) await watcher.refresh(computer)
     }
-    // It takes two looks to see that a screen is changing.
-    const shown =
-      watches.find(({ snapshot }) => snapshot?.verdict.state === 'working') ?? watches[0]
-    if (shown && looks > 1 && performance.now() >= deadline) return report(shown, 'timeout')
-    await sleep(Math.max(POLL_MS / 2, started + POLL_MS - performance.now()), undefined, { signal })
   }
-}
 
-function look({ observer, watches }: WatchGroup) {
-  const historyRows = Math.max(...watches.map((watch) => watch.historyRows))
-  const paneIds = watches.map(({ paneId }) => paneId)
-  return observer.look(paneIds, { historyRows })
-}
-
-function report({ paneId, snapshot, match }: Watch, reason: WaitResult['reason']): WaitResult {
-  return {
-    paneId,
-    ...(snapshot?.verdict ?? { state: 'none', evidence: 'the pane has closed' }),
-    timedOut: reason === 'timeout',
-    reason,
-    match: match && cutText(match, MATCH_CHARS),
-    text: lastThatFit(snapshot?.rows ?? []).join('\n'),
-  }
+  const releases = [...computers.keys()].map((watcher) => watcher.hurry())
+  return follow().finally(() => {
+    for (const release of releases) release()
+  })
 }

@@ -1,11 +1,12 @@
 import fc from 'fast-check'
 import t from 'tap'
-import { digestLines, newsSince } from '#plugins/tools-panes/messages/news.js'
-import { compose, squeeze } from '#plugins/tools-panes/messages/text.js'
+import { digestLines, newsSince } from '#plugins/tools-panes/typing/news.js'
+import { squeeze } from '#plugins/tools-panes/screen/text.js'
+import { compose } from '#plugins/tools-panes/typing/text.js'
 import { waitForAny, waitForPane } from '#plugins/tools-panes/tools/wait.js'
-import { formatId, parseId } from '#plugins/tools-panes/tmux/ids.js'
-import { LineNumbers } from '#plugins/tools-panes/tmux/line-numbers.js'
-import { parseRows } from '#plugins/tools-panes/tmux/screen.js'
+import { formatId, parseId } from '#plugins/tools-panes/ids.js'
+import { LineNumbers } from '#plugins/tools-panes/tools/line-numbers.js'
+import { parseRows } from '#plugins/tools-panes/screen/rows.js'
 
 const holds = (name, ...property) =>
   t.test(name, async (t) => {

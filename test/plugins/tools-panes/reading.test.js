@@ -3,14 +3,13 @@ import { join } from 'node:path'
 import t from 'tap'
 import { TestGateway } from '#fixtures/gateway.js'
 import { startPanes } from '#fixtures/panes.js'
-import { COUNTER } from '#fixtures/pane-trips-plugin.js'
 import { until } from '#fixtures/processes.js'
 
 const agents = {
   helper: { idle: [{ screen: '^❯$' }], prompt: '^❯ ?' },
   gemini: { idle: [{ title: '^✳' }] },
 }
-const { tmux, gateway, open, openAgent } = await startPanes(t, { agents, plugins: COUNTER })
+const { tmux, gateway, open, openAgent } = await startPanes(t, { agents })
 const numbers = (from, to) => Array.from({ length: to - from + 1 }, (_, n) => from + n).join('\n')
 
 /** A pane that runs each line that it is given, and shows only the output. */
@@ -72,7 +71,7 @@ t.test('an agent is found under node and under a wrapper script, with the eviden
   const wrapper = join(tmux.folder, 'start-my-agent')
   writeFileSync(wrapper, '#!/bin/sh\n"$@"\necho over\n', { mode: 0o755 })
   const agent = await openAgent(t, { launch: (argv) => [wrapper, ...argv] })
-  const evidence = 'the title is "✳ Claude Code"'
+  const evidence = 'its composer is on the screen, with no sign of work'
   t.has(await agent.listed(), { agent: 'claude', state: 'idle', evidence })
   agent.set({ dialog: true })
   await agent.untilState('blocked')
@@ -166,14 +165,6 @@ t.test('a search looks at titles, folders and contents, literally and in pages',
   t.equal(total, 3)
   t.same((await search({ tab, cursor: nextCursor })).matches, [matches[2]])
   t.same((await search({ tab: 'twin' })).matches, [])
-})
-
-t.test('listing takes no more round trips for more panes', async (t) => {
-  await openAgent(t)
-  const count = async () => (await gateway.call('count_round_trips', { socket: tmux.socket })).count
-  const few = await count()
-  for (let n = 0; n < 20; n++) await tmux.openTab(`more-${n}`, { command: ['cat'] })
-  t.equal(await count(), few)
 })
 
 t.test(

@@ -1,21 +1,24 @@
-// The screens of Claude Code, Codex and Gemini here are written out, not captured from the programs.
+// The screens in fixtures/screens were recorded from the real programs. Those here are written out.
+import { readdirSync, readFileSync } from 'node:fs'
+import fc from 'fast-check'
 import t from 'tap'
-import { BUILT_IN_AGENTS } from '#plugins/tools-panes/agents/built-in.js'
-import { recognise } from '#plugins/tools-panes/agents/foreground.js'
-import { readScreen } from '#plugins/tools-panes/agents/state.js'
-import { compileAgents } from '#plugins/tools-panes/agents/rules.js'
-import { parseRows } from '#plugins/tools-panes/tmux/screen.js'
+import { recognise } from '#plugins/tools-panes/computer/foreground.js'
+import { parseRows } from '#plugins/tools-panes/screen/rows.js'
+import { compileAgents } from '#plugins/tools-panes/screen/rules.js'
+import { readScreen } from '#plugins/tools-panes/screen/state.js'
 
-const agents = compileAgents(BUILT_IN_AGENTS)
+const agents = compileAgents()
 const RULE = '─'.repeat(40)
 const ruled = (line = '❯ ') => `${RULE}\n${line}\n${RULE}\n  ? for shortcuts`
 const boxed = (line) => `╭${RULE}╮\n│ ${line}   │\n╰${RULE}╯`
 const CODEX = '\n› \x1b[2mExplain this codebase\x1b[0m\n\n  100% context left'
 const CHOICES = 'Do you want to proceed?\n❯ 1. Yes\n  2. No'
 
-function read(name, title, screen, cursorRow) {
-  return readScreen({ title, rows: parseRows(screen), cursorRow }, recognise([name], agents))
+function read(name, title, screen, cursorRow, { width = 120, statusFile } = {}) {
+  const occupant = { ...recognise([name], agents), statusFile }
+  return readScreen({ title, rows: parseRows(screen), cursorRow, width }, occupant)
 }
+const labelsOf = ({ dialog }) => dialog.items.map(({ label }) => label)
 
 const SCREENS = {
   claude: [
@@ -32,7 +35,21 @@ const SCREENS = {
     ['blocked', '✳ Fix tests', 'Which one?\n  Red\n  Blue\nEnter to select · Esc to cancel'],
     ['blocked', '✳ Fix tests', 'Trust this folder?\nEsc to cancel · Enter to confirm'],
     ['unknown', '◢ Fix tests', ruled()],
-    ['unknown', 'my-host', ruled()],
+    ['idle', 'my-host', ruled()],
+    ['idle', '✳ Fix tests', `● Would you like to go on?\n\n  1. Yes\n  2. No\n${ruled()}`],
+    ['idle', '✳ Fix tests', `✻ Musing… (4s · esc to interrupt)\n\n● Done.\n${ruled()}`],
+    ['idle', '✳ Fix tests', `● You can press esc to interrupt, or wait.\n${ruled()}`],
+    ['idle', '✳ Fix tests', ruled('❯ 1. first do this\n  2. then that')],
+    ['working', '✳ Fix tests', `❯ Go\n\n✢ Musing…\n\n${ruled()}`],
+    ['working', '✳ Fix tests', `● Started.\n\n✻ Waiting for 3 background agents\n${ruled()}`],
+    [
+      'blocked',
+      '✳ Fix tests',
+      `❯ Pay\n\n${RULE}\n  Pay it?\n\n  ❯ Accept    Decline\n\n  Esc to cancel`,
+    ],
+    ['blocked', '✳ Fix tests', `● Ready.\n\n${RULE}\n Weiter\n\n ❯ Ja\n   Nein`],
+    ['blocked', '✳ Fix tests', '● Ready.\n\nWeiter\n\n❯ Ja\n  Nein'],
+    ['unknown', '✳ Fix tests', '● Done.'],
   ],
   codex: [
     ['idle', 'shop', `• Done.${CODEX}`],
@@ -41,6 +58,8 @@ const SCREENS = {
     ['working', 'shop', `• Working (3s • esc to interrupt)${CODEX}`],
     ['blocked', '[ ! ] Action Required | shop', 'Run it?'],
     ['blocked', '⠹ shop', 'Allow command?\n  $ rm -rf build\n› 1. Yes\n  2. No'],
+    ['blocked', 'shop', '  Extras\n\n› [ ] Undo\n  [x] Shell\n\n  Press space to select'],
+    ['blocked', 'shop', '› Message from ann (gw_1): go\n\n\n  Which?\n\n  › 1. Ham\n    2. Egg'],
     ['unknown', '◢ shop', CODEX],
     ['unknown', '| shop', CODEX],
   ],
@@ -58,18 +77,15 @@ const SCREENS = {
     ['working', 'Gemini', `⠏ Thinking (esc to cancel, 3s)\n${boxed('>')}`],
     ['blocked', 'Gemini', boxed('Apply this change?')],
     ['blocked', 'Gemini', `${boxed("Allow execution of: 'rm'?")}\n(esc to cancel)`],
-    ['unknown', 'Gemini', boxed('>   Type your message')],
+    ['idle', 'Gemini', boxed('>   Type your message')],
+    ['unknown', '◇  Ready', 'Tips for getting started:\n1. Ask\n2. Be specific'],
   ],
 }
 
 for (const [name, screens] of Object.entries(SCREENS)) {
   t.test(`the screens of ${name} are told apart`, async (t) => {
     for (const [state, title, screen] of screens) {
-      t.match(
-        read(name, title, screen).verdict,
-        { state, evidence: /\w/ },
-        JSON.stringify([title, screen]),
-      )
+      t.match(read(name, title, screen), { state, evidence: /\w/ }, JSON.stringify([title, screen]))
     }
   })
 }
@@ -97,6 +113,9 @@ t.test('an agent is known by its program or script, not by an argument', async (
     '/opt/codex-x86_64-unknown-linux-musl resume': 'codex',
     '/bin/sh /home/ann/.grok/bin/grok': 'grok',
     'node /usr/bin/gemini': 'gemini',
+    '/nix/store/a1-claude-code/bin/.claude-unwrapped': 'claude',
+    '/nix/store/a1-codex/bin/codex-raw': 'codex',
+    'node /opt/happy/scripts/claude_local_launcher.cjs': 'claude',
     'vim claude': undefined,
     'bash -lc claude': undefined,
     'node server.js grok': undefined,
@@ -107,4 +126,66 @@ t.test('an agent is known by its program or script, not by an argument', async (
   for (const [command, name] of Object.entries(commands)) {
     t.equal(recognise(command.split(' '), agents)?.agent.name, name, command)
   }
+})
+
+t.test('recorded screens have the state of their folder', async (t) => {
+  const root = new URL('../../fixtures/screens/', import.meta.url)
+  const names = readdirSync(root, { recursive: true }).filter((name) => name.endsWith('.ansi'))
+  t.ok(names.some((name) => name.includes('claude-')))
+  for (const name of names) {
+    const [state, program, kind] = name.split(/[/-]/)
+    const file = readFileSync(new URL(name, root), 'utf8')
+    const [, width, cursor, title, screen] = /^(\d+) (\S+) (.*)\n([^]*)/.exec(file)
+    const cursorRow = cursor === '-' ? undefined : Number(cursor)
+    const reading = read(program, title, screen, cursorRow, { width: Number(width) })
+    t.equal(reading.state, state, name)
+    t.equal(reading.failure !== undefined, kind === 'failure')
+    if (state !== 'blocked') continue
+    t.ok(reading.dialog.items.length > 1 && reading.dialog.focus === 0)
+    t.notMatch(reading.dialog.text, /Message from|Earlier talk/)
+    if (kind === 'question') t.has(labelsOf(reading), ['Teal', 'Amber', 'Slate', 'Plum'])
+    t.equal(read(program, '', screen, cursorRow).state, 'blocked', 'also with no title')
+  }
+})
+
+t.test('a status file counts for more than words, and a dialog for more than either', async (t) => {
+  const state = (screen, said) =>
+    read('claude', '✳', screen, undefined, { statusFile: { state: said } }).state
+  t.equal(state(ruled(), 'working'), 'working')
+  t.equal(state(ruled(), 'blocked'), 'blocked')
+  t.equal(state(`✢ Musing…\n${ruled()}`, 'idle'), 'idle')
+  t.equal(state(`${RULE}\n${CHOICES}`, 'idle'), 'blocked')
+  t.equal(state('● Done.', 'idle'), 'unknown')
+})
+
+t.test('a question is whole, or marked as cut', async (t) => {
+  const command = (count) => Array.from({ length: count }, (_, n) => ` echo step ${n}`).join('\n')
+  const dialog = (screen) => read('claude', '✳', `${screen}\n${CHOICES}`).dialog
+  const whole = dialog(`● Earlier talk.\n${RULE}\n${command(30)}`)
+  t.match(whole, { text: /^echo step 0\n[^]*2\. No$/, isCut: false })
+  t.match(dialog(`${RULE}\n${command(400)}`), { text: /^echo step 0[^]*…[^]*No$/, isCut: true })
+  t.has(dialog(command(30)), { isCut: true }, 'its start has scrolled away')
+  const gapped =
+    '• Earlier.\n\n\n  Run this?\n\n  $ rm -r a\n\n\n  ls\n\n\n› 1. Yes (y)\n  2. No (esc)'
+  t.has(read('codex', 'shop', gapped).dialog, { asks: 'Run this?\n$ rm -r a\nls' })
+})
+
+t.test('a menu in any words is a question, with its labels and its focus', async (t) => {
+  const words = fc.stringMatching(/^[A-Z][a-z]{2,8}( [a-z]{2,8}){0,2}$/)
+  const labels = fc.uniqueArray(words, { minLength: 2, maxLength: 9 })
+  const property = fc.property(words, labels, fc.nat(), fc.boolean(), (ask, all, n, isNumbered) => {
+    const focus = n % all.length
+    const rows = all.map(
+      (label, index) =>
+        ` ${index === focus ? '❯' : ' '} ${isNumbered ? `${index + 1}. ` : ''}${label}`,
+    )
+    const reading = read(
+      'claude',
+      '✳',
+      [`❯ Go\n\n● Said.\n\n${RULE}\n ${ask}\n`, ...rows].join('\n'),
+    )
+    const { asks, focus: found } = reading.dialog
+    return asks === ask && found === focus && labelsOf(reading).join() === all.join()
+  })
+  t.doesNotThrow(() => fc.assert(property, { seed: 14, numRuns: 300 }))
 })

@@ -119,7 +119,7 @@ t.test('a key that a person presses just before the paste stops the Enter', asyn
 })
 
 t.test('a screen that no rule fits is refused', async (t) => {
-  const agent = await openAgent(t, { idleTitle: 'something new' })
+  const agent = await openAgent(t, { idleTitle: '◢ something new' })
   t.match(await agent.refuse('hello'), /^PANE_UNKNOWN.*no rule for claude/)
   t.equal(agent.keys(), '')
 })

@@ -64,7 +64,7 @@ t.test('one pane', async (t) => {
   t.test('work and then a still screen ends a wait as unknown', async (t) => {
     const agent = await openAgent(t, { held: true })
     const { after } = await agent.send('go')
-    agent.set({ held: false, idleTitle: 'something new' })
+    agent.set({ held: false, idleTitle: '◢ something new' })
     t.has(await agent.wait({ after }), { state: 'unknown', timedOut: false, reason: 'still' })
     t.has(await agent.wait(BRIEF), { state: 'unknown', timedOut: true }, 'but not without work')
   })

@@ -1,0 +1,113 @@
+// What the gateway and computer/main.program.ts tell each other.
+import type { Options } from './options.js'
+import type { Dialog } from './screen/dialog.js'
+import type { Reading, State } from './screen/state.js'
+
+export interface PaneTab {
+  tabId: string
+  title: string
+  folder: string
+  /** What tmux calls the pane there, such as `shop:0.1`. */
+  target: string
+}
+
+/** What the watcher knows of a pane, once its screen has settled. */
+export interface PaneStatus {
+  paneId: string
+  title: string
+  folder: string
+  /** Several tabs may share a pane. */
+  tabs: [PaneTab, ...PaneTab[]]
+  agent?: string
+  /** Changes when another run of an agent takes over the pane. */
+  run?: string
+  sessionId?: string
+  state: State
+  evidence: string
+  /** The state without the guess that a screen which keeps changing is working. */
+  shownState: State
+  hasStatusFile: boolean
+  dialog?: Dialog
+  failure?: string
+  picture: string
+  hasDraft: boolean
+  /** Of a pane that has no agent. */
+  lastLine?: string
+  /** A terminal is showing it. */
+  isAttended: boolean
+  size: string
+}
+
+export interface Update {
+  /** Counts the polls of this link. */
+  version: number
+  /** Every open pane, in tmux's order. Left out if that has not changed. */
+  paneIds?: string[]
+  changed: PaneStatus[]
+}
+
+/** One look at one pane. */
+export interface Snapshot {
+  paneId: string
+  agent?: string
+  run?: string
+  reading: Reading
+  /** The visible rows, down to the last that is not blank. */
+  rows: string[]
+  /** If history was asked for: that and then the screen, with wrapped rows joined. */
+  lines: string[]
+  /** Its program draws on the alternate screen, which has no history. */
+  isFullScreen: boolean
+  takesInput: boolean
+  /** If asked for: its program takes each key as it comes, as every agent's interface does. */
+  readsKeys?: boolean
+}
+
+/** What must still be true of a pane, at a last look, for anything to be typed. */
+export interface Guard {
+  run: string | undefined
+  states: State[]
+  /** The value of `dialogMark`. */
+  dialog?: string
+  draft?: string
+}
+
+export type Keystrokes = { paste: string } | { keys: string[] }
+
+export interface Launch {
+  program: string
+  folder: string
+  worktree?: string
+  title?: string
+}
+
+/** The input and the result of each operation. */
+export interface Operations {
+  /** Polls until it is cancelled, and emits an `Update` whenever something has changed. */
+  watch: [object, undefined]
+  /** For as long as it runs, polls are more frequent, and every change of a screen is an update. */
+  hurry: [object, undefined]
+  /** Polls now. The result is the version of the update that tells all that it found. */
+  refresh: [object, number]
+  /** Panes that have closed are left out. `thorough` looks for the agent anew, and asks `readsKeys`. */
+  look: [{ paneIds: string[]; historyRows?: number; thorough?: boolean }, Snapshot[]]
+  /** False means that the guard did not hold, and nothing was typed. */
+  type: [{ paneId: string; guard: Guard } & Keystrokes, boolean]
+  launch: [Launch, { paneId: string; tabId: string; folder: string; run?: string }]
+  close: [{ paneId: string }, null]
+  version: [object, string]
+}
+
+export type Request = {
+  [Name in keyof Operations]: { operation: Name; input: Operations[Name][0] }
+}[keyof Operations] & { computer: string; options: Options }
+
+/** Changes with all that decides what a key would do in a dialog. */
+export function dialogMark({ subject, context, items, focus }: Dialog): string {
+  return JSON.stringify([
+    subject,
+    context,
+    focus,
+    items.map(({ label, isTicked }) => [label, isTicked]),
+  ])
+}

@@ -1,0 +1,248 @@
+// Answers a dialog as a careful person would: move the focus one step at a time, watch each step land,
+// and press Enter once. A digit would be quicker, but some dialogs ignore it, some give it another
+// meaning, and one that comes late approves the next command.
+import { setTimeout as sleep } from 'node:timers/promises'
+import { GangwayError } from 'gangway-mcp/plugin'
+import type { Pane } from '../memory.js'
+import { dialogMark, type Keystrokes, type Snapshot } from '../protocol.js'
+import type { Dialog, Item } from '../screen/dialog.js'
+import type { Agent } from '../screen/rules.js'
+import { squeeze } from '../screen/text.js'
+import type { Terminal } from '../terminals.js'
+import { REMARK_KEY, type Choice } from './choice.js'
+import { PANE_LOCKED } from './refusal.js'
+
+/** Claude Code ignores keys while a dialog is very new. */
+const YOUNGEST_DIALOG_MS = 400
+/** Agents take an Enter that comes sooner after a paste as part of it. */
+const AFTER_PASTE_MS = 300
+const STEP_MS = 4000
+const CLOSE_MS = 6000
+const MOST_STEPS = 40
+const END_CHARS = 12
+/** Grok's footer, once Escape has moved the keyboard from its dialog to the conversation. */
+const HAS_LOST_FOCUS = /Tab\/Space:/
+
+export interface Answered {
+  outcome: 'answered' | 'unconfirmed'
+  detail?: string
+}
+
+export function questionChanged(): GangwayError {
+  return new GangwayError(
+    'QUESTION_CHANGED',
+    'No answer was given: that question has been answered, or is no longer what the pane shows.',
+    'Call read_pane for what it shows now.',
+  )
+}
+
+/** The dialog did not follow a key, so the answer stops before the key that would confirm it. */
+class Stalled extends Error {}
+
+export class Answer {
+  #dialog: Dialog
+  #rows: string[] = []
+  #hasTyped = false
+
+  constructor(
+    private readonly terminal: Terminal,
+    private readonly pane: Pane & { dialog: Dialog },
+    private readonly agent: Agent,
+  ) {
+    this.#dialog = pane.dialog
+  }
+
+  /** `spend` is called before the first key. */
+  async give(choice: Choice, spend: () => void): Promise<Answered> {
+    const { since = 0, answers = 0 } = this.pane.memory.appearance ?? {}
+    await sleep(Math.max(0, since + YOUNGEST_DIALOG_MS - Date.now()))
+    const first = await this.terminal.look({ thorough: true })
+    const dialog = first && first.run === this.pane.run ? first.reading.dialog : undefined
+    const unmoved = (each: Dialog) => dialogMark({ ...each, focus: undefined })
+    if (!first || !dialog || unmoved(dialog) !== unmoved(this.#dialog)) throw questionChanged()
+    if (!first.takesInput) throw PANE_LOCKED
+    // What a program that is not reading keys leaves unread goes to the shell.
+    if (this.agent.multiline && !first.readsKeys) {
+      const problem = `Nothing was typed: ${this.agent.name} is not reading the keyboard.`
+      throw new GangwayError('PANE_UNKNOWN', problem, 'Look with read_pane, and try again later.')
+    }
+    this.#see(first)
+    spend()
+    try {
+      if (HAS_LOST_FOCUS.test(dialog.footer)) {
+        await this.#step({ keys: ['Tab'] }, ({ footer }) => !HAS_LOST_FOCUS.test(footer))
+      }
+      if (answers > 0) await this.#proveAwake()
+      return await this.#confirm(await this.#prepare(choice))
+    } catch (error) {
+      if (error instanceof Stalled)
+        return unconfirmed(`${error.message}, so nothing was confirmed.`)
+      const isLost = error instanceof GangwayError && error.code !== 'QUESTION_CHANGED'
+      if (!isLost || !this.#hasTyped) throw error
+      return unconfirmed(`Keys were pressed, and then: ${error.problem}`)
+    }
+  }
+
+  /** Does all but the last key, which it returns. */
+  async #prepare({ items, text }: Choice): Promise<string | undefined> {
+    const [first] = items
+    if (!first) return this.#answerPlainPrompt(text?.words ?? '')
+    if (first.isTicked !== undefined) await this.#tick(items, text?.item)
+    else if (!text && this.#dialog.focus === undefined && first.number) return first.number
+    else if (!text) await this.#focus(sameAs(first))
+    if (text?.item) await this.#write(text.item, text.words)
+
+    if (first.isTicked !== undefined) {
+      const hasButton = this.#dialog.scrolls || this.#dialog.items.some(({ isButton }) => isButton)
+      // Where there is no button, Enter also takes the option that has the focus.
+      if (hasButton) await this.#focus(({ isButton }) => isButton)
+      else if (!text) await this.#focus(({ isTicked }) => isTicked === true)
+    }
+    return 'Enter'
+  }
+
+  /** A prompt such as `(y/n)` may act on the first letter, and then must get no Enter. */
+  async #answerPlainPrompt(words: string): Promise<string | undefined> {
+    const before = this.#dialog
+    if (this.agent.multiline) throw new Stalled('The dialog shows nowhere to type')
+    await this.#type({ paste: words })
+    await sleep(AFTER_PASTE_MS)
+    const now = await this.terminal.until(
+      this.pane.run,
+      ({ reading }) => reading.dialog?.asks !== before.asks,
+      STEP_MS,
+    )
+    const { dialog } = now?.reading ?? {}
+    if (!dialog) return undefined
+    if (squeeze(dialog.asks) !== squeeze(before.asks + words))
+      throw new Stalled('The text did not appear at the prompt')
+    this.#dialog = dialog
+    return 'Enter'
+  }
+
+  async #confirm(key: string | undefined): Promise<Answered> {
+    if (key === undefined) return { outcome: 'answered' }
+    const { subject, context } = this.#dialog
+    await this.#type({ keys: [key] })
+    const hasClosed = ({ reading: { dialog } }: Snapshot) =>
+      dialog?.subject !== subject || dialog.context !== context
+    // A status file may go on saying that it asks for a moment after the composer is back.
+    const isOver = (each: Snapshot) =>
+      hasClosed(each) && !(each.reading.dialog && each.reading.composer)
+    const last = await this.terminal.until(this.pane.run, isOver, CLOSE_MS)
+    if (!last || hasClosed(last)) return { outcome: 'answered' }
+    return unconfirmed(
+      'The key was pressed once, but the same dialog is on the screen. The agent may yet take it, or may have asked again.',
+    )
+  }
+
+  /** An earlier answer's Enter may still be unread. It would be read before these keys are. */
+  async #proveAwake(): Promise<void> {
+    const { focus, items } = this.#dialog
+    if (focus === undefined || items.length < 2) return
+    await this.#move(focus === 0)
+    const { context } = this.#dialog
+    if (context !== this.pane.dialog.context) throw questionChanged()
+  }
+
+  async #tick(chosen: readonly Item[], field: Item | undefined): Promise<void> {
+    for (const item of this.pane.dialog.items) {
+      const isWanted = chosen.includes(item)
+      if (item.isButton || item === field || item.isTicked === isWanted) continue
+      await this.#focus(sameAs(item))
+      const isDone = ({ items }: Dialog) => items.find(sameAs(item))?.isTicked === isWanted
+      await this.#step({ keys: [this.agent.toggleKey] }, isDone)
+    }
+  }
+
+  async #write(item: Item, words: string): Promise<void> {
+    // Grok's field has a letter of its own, and shows no focus until that opens it.
+    const letter = /^\D$/.exec(item.number ?? '')?.[0]
+    if (!letter) await this.#focus(sameAs(item))
+    const opener = letter ?? (REMARK_KEY.test(this.#dialog.footer) ? 'Tab' : undefined)
+    if (opener) {
+      const { footer } = this.#dialog
+      await this.#step({ keys: [opener] }, (dialog) => dialog.footer !== footer)
+    } else if (!item.takesText) throw new Stalled('That option takes no text')
+
+    const before = countShown(words, this.#rows)
+    await this.#step({ paste: words }, (_, rows) => countShown(words, rows) > before)
+    await sleep(AFTER_PASTE_MS)
+    this.#see(await this.terminal.look())
+  }
+
+  async #focus(isTarget: (item: Item) => boolean): Promise<void> {
+    for (let steps = 0; steps < MOST_STEPS; steps++) {
+      const { items, focus, scrolls } = this.#dialog
+      const target = items.findIndex(isTarget)
+      if (focus === undefined)
+        throw new Stalled('The dialog does not show which option has the focus')
+      if (target === focus) return
+      if (target < 0 && !scrolls) break
+      await this.#move(target < 0 || target > focus)
+    }
+    throw new Stalled('The focus could not be moved to that option')
+  }
+
+  async #move(isForward: boolean): Promise<void> {
+    const [back, forward] = this.#dialog.isHorizontal ? ['Left', 'Right'] : ['Up', 'Down']
+    const focused = ({ items, focus }: Dialog) => {
+      const item = items[focus ?? -1]
+      return item && (item.number ?? item.label)
+    }
+    const before = focused(this.#dialog)
+    const hasMoved = (dialog: Dialog) => ![before, undefined].includes(focused(dialog))
+    await this.#step({ keys: [isForward ? forward : back] }, hasMoved)
+  }
+
+  /** Types, and waits until the same dialog shows the effect and has been drawn to its end. */
+  async #step(strokes: Keystrokes, hasLanded: (dialog: Dialog, rows: string[]) => boolean) {
+    const { subject } = this.#dialog
+    await this.#type(strokes)
+    let earlier: string | undefined
+    const isDone = ({ reading: { dialog }, rows }: Snapshot) => {
+      const mark =
+        dialog?.subject === subject && hasLanded(dialog, rows) ? dialogMark(dialog) : undefined
+      const isSteady = mark !== undefined && mark === earlier
+      earlier = mark
+      return isSteady
+    }
+    const last = await this.terminal.until(this.pane.run, isDone, STEP_MS)
+    this.#see(last)
+    if (!last || !isDone(last)) throw new Stalled('The dialog did not respond to the keyboard')
+  }
+
+  async #type(strokes: Keystrokes): Promise<void> {
+    const guard = {
+      run: this.pane.run,
+      states: ['blocked' as const],
+      dialog: dialogMark(this.#dialog),
+    }
+    if (!(await this.terminal.type(strokes, guard))) throw questionChanged()
+    this.#hasTyped = true
+  }
+
+  #see(snapshot: Snapshot | undefined): void {
+    const dialog = snapshot?.reading.dialog
+    if (!snapshot || dialog?.subject !== this.#dialog.subject) throw questionChanged()
+    this.#dialog = dialog
+    this.#rows = snapshot.rows
+  }
+}
+
+/** How often a text is on the screen. A narrow field shows only one end of it, or folds it. */
+function countShown(words: string, rows: readonly string[]): number {
+  const unwrapped = (text: string) => text.replace(/[\s│┃]/g, '')
+  const [shown, text] = [unwrapped(rows.join('')), unwrapped(words)]
+  const signs = [text.slice(0, END_CHARS), text.slice(-END_CHARS), '[Pasted']
+  return signs.reduce((count, sign) => count + shown.split(sign).length - 1, 0)
+}
+
+/** A label may grow when its option has the focus, or give way to what is typed. A number stays. */
+function sameAs({ number, label }: Item): (item: Item) => boolean {
+  return (item) => (number === undefined ? item.label === label : item.number === number)
+}
+
+function unconfirmed(why: string): Answered {
+  return { outcome: 'unconfirmed', detail: `${why} Look with read_pane before you answer again.` }
+}

@@ -1,0 +1,169 @@
+// A new agent's first prompt is stored until its composer shows, since a dialog may come first and be
+// answered hours later, after the gateway has restarted.
+import type { Database } from 'better-sqlite3'
+import type { FastifyBaseLogger } from 'fastify'
+import { GangwayError, type Gangway } from 'gangway-mcp/plugin'
+import { AUDIENCE } from '../alerts.js'
+import { parseId } from '../ids.js'
+import { UNSTOPPABLE, type Terminal, type Terminals } from '../terminals.js'
+import { deliver, type Outcome } from './delivery.js'
+import type { Receipts } from './receipts.js'
+
+const KEPT_MS = 86_400_000
+const CHECK_MS = 500
+
+interface Held {
+  paneId: string
+  run: string | null
+  text: string
+  callerId: string
+  after: string
+  heldAt: number
+}
+
+export class FirstPrompts {
+  readonly #held = new Map<string, Held>()
+  readonly #underWay = new Map<string, Promise<Omit<Outcome, 'stage'> | undefined>>()
+  #timer: NodeJS.Timeout | undefined
+
+  constructor(
+    private readonly parts: {
+      db: Database
+      gangway: Gangway
+      log: FastifyBaseLogger
+      terminals: Terminals
+      receipts: Receipts
+    },
+  ) {}
+
+  start(): void {
+    const rows = this.parts.db.prepare<[], Held>(
+      `SELECT pane_id AS paneId, run, text, caller_id AS callerId, after, held_at AS heldAt
+       FROM panes_prompts`,
+    )
+    for (const held of rows.all()) this.#held.set(held.paneId, held)
+    this.#timer = setInterval(() => {
+      for (const held of this.#held.values()) {
+        this.#check(held).catch((error: unknown) =>
+          this.parts.log.warn({ err: error }, 'a first prompt failed'),
+        )
+      }
+    }, CHECK_MS)
+  }
+
+  stop(): void {
+    clearInterval(this.#timer)
+  }
+
+  /** Returns the `after` of its turn. */
+  hold(prompt: Pick<Held, 'paneId' | 'run' | 'text' | 'callerId'>): string {
+    const after = this.parts.receipts.keep({
+      paneId: prompt.paneId,
+      stage: 'held',
+      letters: '',
+      linesBefore: '',
+    })
+    this.#store({ ...prompt, after, heldAt: Date.now() })
+    return after
+  }
+
+  /** The `after` of the prompt that is held for a pane, if one is. */
+  afterOf(paneId: string): string | undefined {
+    return this.#held.get(paneId)?.after
+  }
+
+  /** Undefined if the agent cannot take it yet. */
+  send(terminal: Terminal): Promise<Omit<Outcome, 'stage'> | undefined> {
+    const { paneId } = terminal
+    const sending =
+      this.#underWay.get(paneId) ??
+      this.parts.terminals
+        .exclusively(terminal, UNSTOPPABLE, () => this.#deliver(terminal))
+        .finally(() => this.#underWay.delete(paneId))
+    this.#underWay.set(paneId, sending)
+    return sending
+  }
+
+  async #check(held: Held): Promise<void> {
+    const { gangway, terminals } = this.parts
+    const { paneId, run, callerId, heldAt } = held
+    const computer = parseId(paneId, 'pane')?.computer ?? ''
+    const watcher = terminals.watcher(computer)
+    const pane = watcher.panes?.get(paneId)
+    if (this.#underWay.has(paneId)) return
+    const isLate = Date.now() - heldAt > KEPT_MS
+    const hasLeft = watcher.isLive && (!pane || (run !== null && pane.run !== run))
+    const caller = gangway.caller(callerId)
+    if (isLate || hasLeft || !caller) {
+      this.#drop(held)
+      if (isLate) this.#report(held, 'It could not take it within a day.')
+      return
+    }
+    if (gangway.paused || !watcher.isLive || pane?.state !== 'idle' || pane.hasDraft) return
+    const outcome = await this.send(
+      terminals.find(paneId, { computers: [gangway.computer(computer)] }),
+    )
+    if (!outcome) return
+    gangway.audit({
+      caller,
+      action: 'first_prompt',
+      computer,
+      details: { paneId },
+      outcome: outcome.delivery,
+    })
+    if (outcome.detail) this.#report(held, outcome.detail)
+  }
+
+  async #deliver(terminal: Terminal) {
+    const { db, gangway, terminals, receipts } = this.parts
+    const held = this.#held.get(terminal.paneId)
+    if (!held || gangway.paused) return undefined
+    // It is forgotten before it is typed, so that a crash cannot have it sent twice.
+    const write = () => {
+      db.prepare('DELETE FROM panes_prompts WHERE pane_id = ?').run(held.paneId)
+      return held.text
+    }
+    try {
+      const { receipt, ...outcome } = await deliver(terminals, terminal, write)
+      this.#held.delete(held.paneId)
+      receipts.keep(receipt, held.after)
+      return outcome
+    } catch (error) {
+      if (!(error instanceof GangwayError)) throw error
+      if (error.code === 'OUTCOME_UNKNOWN') {
+        this.#drop(held)
+        return { delivery: 'unconfirmed' as const, detail: error.message }
+      }
+      // Any other error means that nothing was typed.
+      this.#store(held)
+      return undefined
+    }
+  }
+
+  #store(held: Held): void {
+    this.parts.db
+      .prepare(
+        'INSERT OR REPLACE INTO panes_prompts VALUES (@paneId, @run, @text, @callerId, @after, @heldAt)',
+      )
+      .run(held)
+    this.#held.set(held.paneId, held)
+  }
+
+  #drop({ paneId, after }: Held): void {
+    this.parts.db.prepare('DELETE FROM panes_prompts WHERE pane_id = ?').run(paneId)
+    this.#held.delete(paneId)
+    this.parts.receipts.keep({ paneId, stage: 'sent', letters: '', linesBefore: '' }, after)
+  }
+
+  #report({ paneId, after }: Held, why: string): void {
+    this.parts.gangway.needs.raise({
+      key: `prompt:${after}`,
+      kind: 'failed',
+      computer: parseId(paneId, 'pane')?.computer ?? '',
+      paneId,
+      summary: `A new agent may not have its first prompt. ${why}`,
+      audience: AUDIENCE,
+      expiresAt: new Date(Date.now() + KEPT_MS).toISOString(),
+    })
+  }
+}

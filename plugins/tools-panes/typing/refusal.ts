@@ -1,0 +1,59 @@
+import { GangwayError } from 'gangway-mcp/plugin'
+import type { Snapshot } from '../protocol.js'
+import type { Agent } from '../screen/rules.js'
+
+export const PANE_LOCKED = new GangwayError(
+  'PANE_LOCKED',
+  'Nothing was sent: input to this pane is turned off in tmux.',
+  'A person can turn it on with `tmux select-pane -e`.',
+)
+
+/** Why no message may be typed into a pane, if there is a reason. */
+export function refusal(
+  { reading, readsKeys, takesInput }: Snapshot,
+  agent: Agent | undefined,
+): GangwayError | undefined {
+  const refuse = (code: string, problem: string, fix: string) =>
+    new GangwayError(code, `Nothing was sent: ${problem}`, fix)
+  if (!agent) {
+    return refuse(
+      'NO_AGENT',
+      'no agent is in the foreground of this pane, and a shell would run the message.',
+      'Call list_panes to find a pane with an agent.',
+    )
+  }
+  const { name } = agent
+  const { state, evidence, dialog, composer } = reading
+  if (state === 'blocked') {
+    return refuse(
+      'PANE_BLOCKED',
+      `${name} is blocked on a question, and Enter would answer it.\n\n${dialog?.text ?? ''}\n\n`,
+      'It must be answered first. Use answer_pane, with the questionId that read_pane gives.',
+    )
+  }
+  if (state === 'unknown' || !composer) {
+    const why = state === 'unknown' ? evidence : 'its prompt is not on the screen'
+    return refuse(
+      'PANE_UNKNOWN',
+      `it is unknown whether ${name} can take a message, as ${why}.`,
+      'Look with read_pane, and try again later. The owner can add rules under tools-panes.agents.',
+    )
+  }
+  // Under `claude update`, the screen and title may still be those of the session before. What such a
+  // program leaves unread goes to the shell, which would run each line.
+  if (agent.multiline && !readsKeys) {
+    return refuse(
+      'PANE_UNKNOWN',
+      `${name} is not reading the keyboard, so its prompt may be left from an earlier run.`,
+      'Look with read_pane, and try again later.',
+    )
+  }
+  if (composer.draft) {
+    return refuse(
+      'PANE_HAS_DRAFT',
+      `${name} holds a draft that has not been sent, and the message would be joined to it.`,
+      'A person must send or clear it first. read_pane shows it.',
+    )
+  }
+  return takesInput ? undefined : PANE_LOCKED
+}

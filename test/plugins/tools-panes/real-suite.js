@@ -1,0 +1,214 @@
+// What every real coding agent must do through the tunnel, in a wide pane and in a narrow one.
+// With RECORD_SCREENS=1, the screens that it meets are saved for screens.test.js.
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { EVENTS, startPanes } from '#fixtures/panes.js'
+import { run } from '#fixtures/processes.js'
+import { hold, installAgents } from '#fixtures/real-agents.js'
+
+const LABELS = {
+  claude: { allow: 'Yes', edit: 'Yes', refuse: 'No', submit: 'Submit', trust: 'Yes, I trust' },
+  codex: { allow: 'Yes, proceed', edit: 'Yes, proceed', refuse: 'No', trust: 'Trust' },
+  gemini: {
+    allow: 'Allow once',
+    edit: 'Allow once',
+    refuse: 'No',
+    submit: 'Submit',
+    trust: 'Trust folder',
+  },
+  grok: { allow: 'Yes, proceed', edit: 'Yes', refuse: 'No, reject' },
+}
+const DETAIL = 'Calm, and it matches the logo that is in the corner of every page now'
+
+export async function testRealAgent(t, program) {
+  const { home, folder, model } = await installAgents(t, [program])
+  const { tmux, gateway } = await startPanes(t, { via: 'tunnel', home, plugins: EVENTS })
+  const labels = LABELS[program]
+  const echo = (turn) => `Got ${turn.results.at(-1)}`
+  const lastResult = (words) =>
+    model.turns.findLast(({ prompt }) => prompt.includes(words)).results.at(-1)
+  // The gateway would otherwise start a server that reads this machine's own tmux.conf.
+  await tmux.openTab('shell')
+
+  async function start(t, width, input) {
+    const started = await gateway.call('start_agent', {
+      program,
+      folder,
+      title: `w${width}`,
+      ...input,
+    })
+    const { paneId } = started
+    const call = (tool, more) => gateway.call(tool, { paneId, ...more })
+    const listed = async () => (await gateway.call('list_panes', { tab: started.tabId })).panes[0]
+    const { target } = await listed()
+    await tmux.run('resize-window', '-t', target, '-x', String(width))
+    async function wait({ after }) {
+      const ended = await call('wait_for_pane', { after, timeoutMs: 50_000 })
+      if (!['finished', 'blocked'].includes(ended.reason)) throw new Error(JSON.stringify(ended))
+      return ended
+    }
+    const agent = {
+      ...{ started, paneId, target, call, listed, wait },
+      say: (words, ...steps) => call('send_message', { message: model.script(words, ...steps) }),
+      turn: async (words, ...steps) => wait(await agent.say(words, ...steps)),
+      async answer({ questionId }, choice, text) {
+        const answered = await call('answer_pane', { questionId, choice, text })
+        t.has(answered, { outcome: 'answered' }, `answered with ${choice ?? text}`)
+        return answered
+      },
+      record: (name, state) => record(tmux, target, `${state}/${program}-${name}-${width}`),
+    }
+    return agent
+  }
+
+  for (const width of [120, 50]) {
+    await t.test(`${program} is unstuck at ${width} columns`, async (t) => {
+      t.teardown(async () => t.passing() || t.comment(await tmux.screen(`w${width}:`)))
+      const tally = join(folder, `tally-${width}`)
+      const count = () => (existsSync(tally) ? readFileSync(tally, 'utf8').length : 0)
+      const step = {
+        run: `rm -rf ./build && printf x >> tally-${width} && echo a long line to wrap`,
+      }
+      const slow = hold()
+      const prompt = model.script(`/exit, or count at ${width}`, slow.wait, step, step, 'Counted.')
+      const agent = await start(t, width, { prompt })
+      t.match(agent.started, { folder, delivery: /submitted|queued/ })
+      t.match((await slow.reached).prompt, /^Message from test-client \(gw_\w+\): \/exit/)
+      t.has(await agent.listed(), { agent: program, state: 'working' })
+      await agent.record('working', 'working')
+      slow.release({ ...step, text: 'Earlier talk.' })
+
+      const first = await agent.wait(agent.started)
+      t.match(first, { reason: 'blocked', question: /rm -rf \.\/build[^]*to\swrap/ })
+      t.notMatch(first.question, /Earlier talk|count at/)
+      t.equal(first.questionCut, undefined)
+      await agent.record('command', 'blocked')
+      t.match(
+        await gateway.fail('send_message', { paneId: agent.paneId, message: '1' }),
+        /^PANE_BLOCKED/,
+      )
+
+      const input = { paneId: agent.paneId, questionId: first.questionId, choice: labels.allow }
+      const clients = await Promise.all([
+        gateway.connect(),
+        gateway.connect({ token: gateway.mint().token }),
+      ])
+      const replies = await Promise.all(clients.map((client) => client.raw('answer_pane', input)))
+      const [won, lost] = replies.toSorted((a, b) => Number(!!a.isError) - Number(!!b.isError))
+      t.has(won.structuredContent, { outcome: 'answered' })
+      t.match(lost.content[0].text, /^QUESTION_CHANGED/, 'of two who answer at once, one does')
+      const second = await agent.wait(won.structuredContent)
+      t.has(second, { reason: 'blocked' }, 'the same prompt again needs its own answer')
+      t.not(second.questionId, first.questionId)
+      t.equal(count(), 1)
+
+      const third = await agent.wait(await agent.answer(second, labels.allow))
+      t.equal(count(), 2)
+      t.has(await agent.wait(await agent.answer(third, labels.refuse)), { state: 'idle' })
+      t.equal(count(), 2, 'a refused command does not run')
+
+      const options = ['Teal', 'Amber', 'Slate', 'Plum']
+      const ask = [{ question: 'Which colour for the banner?', options, detail: DETAIL }]
+      const asked = await agent.turn(`Ask at ${width}`, { ask }, echo)
+      t.match(asked, { state: 'blocked', question: /Which colour/, options: [{ label: 'Teal' }] })
+      await agent.record('question', 'blocked')
+      await agent.wait(await agent.answer(asked, 'am'))
+      t.match(lastResult(`Ask at ${width}`), 'Amber')
+
+      const stuck = hold()
+      const long = `Take your time at ${width}\nover this, which is long enough to be wrapped in a narrow pane`
+      await agent.say(long, stuck.wait)
+      await stuck.reached
+      t.has(await agent.call('interrupt_pane'), { interrupted: true, state: 'idle' })
+      t.has(await agent.call('interrupt_pane'), { interrupted: false, state: 'idle' })
+
+      const offer = 'Would you like to go on?\n\n1. Yes\n2. No'
+      t.match(await agent.turn(`Offer at ${width}`, offer), { reason: 'finished', text: /go on\?/ })
+      await agent.record('offer', 'idle')
+      t.has(await agent.call('interrupt_pane', { close: true }), { state: 'none' })
+      t.match(await gateway.fail('read_pane', { paneId: agent.paneId }), /^NOT_FOUND/)
+    })
+  }
+
+  await t.test(`${program} is trusted, and takes every kind of answer`, async (t) => {
+    t.teardown(async () => t.passing() || t.comment(await tmux.screen('w120:')))
+    const fresh = join(home, 'fresh')
+    mkdirSync(fresh)
+    await run(['git', 'init', '-q', fresh])
+    const notes = join(fresh, 'notes.txt')
+    const prompt = model.script('Write notes', { write: notes, content: 'one\n' }, 'Written.')
+    const agent = await start(t, 120, { folder: fresh, prompt })
+    if (labels.trust) {
+      t.match(agent.started, { state: 'blocked', delivery: 'held', question: /trust/i })
+      await agent.record('trust', 'blocked')
+      await agent.answer(await agent.listed(), labels.trust)
+    }
+    const edit = await agent.wait(agent.started)
+    t.match(edit, { reason: 'blocked', question: /notes\.txt/ })
+    await agent.record('edit', 'blocked')
+    await agent.wait(await agent.answer(edit, labels.edit))
+    t.equal(readFileSync(notes, 'utf8'), 'one\n')
+
+    // Codex has no questions with several answers.
+    const multiple = program !== 'codex'
+    const toppings = { question: 'Which toppings?', options: ['Ham', 'Egg', 'Corn'], multiple }
+    const name = { question: 'Which name?', options: ['Ann', 'Bob'] }
+    let next = await agent.turn('Ask several', { ask: [toppings, name] }, echo)
+    t.equal(next.multiple, multiple || undefined)
+    await agent.record('several', 'blocked')
+    next = await agent.answer(next, multiple ? ['Corn', 'Ham'] : 'Corn')
+    t.match(next, { state: 'blocked', question: /Which name/ }, 'the next question comes back')
+    next = await agent.answer(next, undefined, 'Zed 1')
+    if (labels.submit) next = await agent.answer(next, labels.submit)
+    await agent.wait(next)
+    t.match(lastResult('Ask several'), multiple ? /Ham, Corn[^]*Zed 1/ : /Corn[^]*Zed 1/)
+
+    if (program === 'claude') {
+      const asked = await agent.turn('Clean up', { run: 'rm -rf ./old' }, 'I see.')
+      await agent.wait(await agent.answer(asked, labels.refuse, 'use the bin'))
+      t.match(JSON.stringify(model.turns.at(-1).body.messages), 'use the bin')
+    }
+    if (program === 'grok') {
+      // A person's Escape takes the keyboard away from the dialog.
+      const asked = await agent.turn('Clean up', { run: 'rm -rf ./old' })
+      await tmux.run('send-keys', '-t', agent.target, 'Escape')
+      await tmux.untilShown(agent.target, 'Tab/Space')
+      t.has(await agent.wait(await agent.answer(asked, labels.refuse)), { state: 'idle' })
+    }
+
+    const busy = hold()
+    await agent.say('Work on', busy.wait)
+    await busy.reached
+    const lines = Array.from({ length: 200 }, (_, n) => `line ${n} of a long message`).join('\n')
+    const queued = await agent.say(lines, 'Read the long one.')
+    t.equal(queued.delivery, 'queued')
+    busy.release('Worked.')
+    t.match(await agent.wait(queued), { state: 'idle', text: /Read the long one\./ })
+
+    const failed = await agent.turn('Fail now', { status: 400 })
+    t.match(failed, { state: 'idle', failure: /told to fail/ })
+    await agent.record('failure', 'idle')
+    const [need, ...others] = (await gateway.call('look')).needs
+    t.match(need, { kind: 'failed', paneId: agent.paneId, summary: /told to fail/ })
+    t.same(others, [], 'and every question has closed')
+    const logs = await run(['find', home, '-name', '*.jsonl'])
+    t.match(logs.stdout, need.agentId.slice(0, program === 'gemini' ? 8 : 36), 'its log is known')
+
+    await tmux.type(agent.target, 'zq')
+    await tmux.untilShown(agent.target, 'zq')
+    t.match(
+      await gateway.fail('send_message', { paneId: agent.paneId, message: 'a' }),
+      /^PANE_HAS_DRAFT/,
+    )
+  })
+}
+
+async function record(tmux, target, name) {
+  if (!process.env.RECORD_SCREENS) return
+  const heading = '#{pane_width} #{?cursor_flag,#{cursor_y},-} #{pane_title}'
+  const shown = await tmux.run(
+    ...['display-message', '-p', '-t', target, heading, ';'],
+    ...['capture-pane', '-p', '-e', '-t', target],
+  )
+  writeFileSync(new URL(`../../fixtures/screens/${name}.ansi`, import.meta.url), `${shown}\n`)
+}

@@ -18,6 +18,7 @@ try {
     await page.emulateMedia({ colorScheme })
     await shown(page, text)
     await page.getByRole('button', { name: 'No', exact: true, disabled: false }).waitFor()
+    if (width < HEIGHT) await page.evaluate('scrollTo(0, document.body.scrollHeight)')
     await page.mouse.move(0, 0)
     return `<img width="${width}" src="data:image/png;base64,${(await page.screenshot()).toString('base64')}">`
   }

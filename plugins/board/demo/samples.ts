@@ -3,6 +3,7 @@
 import { writeFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import fp from 'fastify-plugin'
 import {
   defineTool,
@@ -19,6 +20,7 @@ import { SampleTerminal, type Script } from './terminal.js'
 const COMPUTER = 'samples'
 /** In the demo's throw-away home. It changes when a sample does, as a real agent's log would. */
 const LOG = join(homedir(), 'samples.log')
+const PAGES = 3600
 const HOUR_MS = 3_600_000
 
 const MIGRATED = 'The migration ran, and all **42 tests** pass. Coupons now expire at midnight UTC.'
@@ -179,12 +181,20 @@ function sampleJob(gangway: Gangway) {
     input: Type.Object({}),
     output: Type.Object({ job: Type.String(), state: JobState }),
     async run(_, context) {
-      const script = new URL('job.program.cjs', import.meta.url)
       const terms = { label: 'Rebuild the search index', timeoutMs: 2 * HOUR_MS, data: {} }
-      const job = await jobs.start({ script, stdin: String(process.pid), ...terms }, context)
+      const job = await jobs.start({ work: countPages, ...terms }, context)
       return { job, state: 'running' as const }
     },
   })
+}
+
+/** It runs inside the gateway, so the demo starts no program and leaves none behind. */
+async function countPages(progress: (line: string) => void, signal: AbortSignal): Promise<string> {
+  for (let page = 1; page <= PAGES; page++) {
+    progress(`Indexed page ${page} of ${PAGES}`)
+    await sleep(1000, undefined, { signal })
+  }
+  return ''
 }
 
 const sampleChanges = {

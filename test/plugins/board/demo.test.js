@@ -130,7 +130,7 @@ t.test('it leaves no file and no process behind', async (t) => {
   await client.close()
   const processes = descendants(demo.child.pid)
   t.equal(await stop(demo.child, 'SIGINT'), 0)
-  await until(() => !processes.some(({ pid }) => isAlive(pid)), 'its job to end')
+  await until(() => !processes.some(({ pid }) => isAlive(pid)), 'its processes to end')
   t.same(readdirSync(demo.folder), [])
 })
 

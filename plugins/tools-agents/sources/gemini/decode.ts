@@ -20,7 +20,7 @@ const CONTEXT =
   /^\s*(?:<(?:session|hook)_context>|Here is (?:a summary of changes in )?the user's editor context)/
 /** The CLI writes these itself, in the user's place. */
 const OWN_WORDS = /^(?:\[?System: |Please continue\.$|I ran the following shell command:)/
-const REFERENCED_FILES = /\s*--- Content from referenced files ---[^]*/
+const REFERENCED_FILES = /--- Content from referenced files ---[^]*/
 const EXIT_STATUS = /^Exit Code: -?[1-9]\d*$/m
 
 export const decodeGemini: DecodeSteps = (records) => {
@@ -37,7 +37,7 @@ function decodeLine(line: unknown): Step[] {
   switch (textAt(line, 'type')) {
     case 'user': {
       const kind = OWN_WORDS.test(text) || startsWithTag(text) ? 'notice' : 'prompt'
-      return [{ kind, text: text.replace(REFERENCED_FILES, '') }]
+      return [{ kind, text: text.replace(REFERENCED_FILES, '').trim() }]
     }
     case 'gemini': {
       const thoughts = listAt(line, 'thoughts').map(decodeThought)

@@ -11,6 +11,7 @@ import type { MessageStore } from './store.js'
 const BACK_OFF = { minTimeout: 1000, maxTimeout: 10_000, factor: 2 }
 /** How long a call that does not wait for an answer may still wait for one sync. */
 const FRESH_SYNC_MS = 5000
+const PAUSED = 'The owner has paused the gateway, and no turn starts until they resume it.'
 
 /** The state of one conversation's loop. It emits `synced` after each attempt. */
 class SyncLoop extends EventEmitter {
@@ -58,7 +59,7 @@ export class Dispatcher {
 
   /**
    * Waits for a sync that starts after this call, and then until `isOver` or for `waitMs` in all.
-   * Resolves to the reason, if the mailbox is out of reach.
+   * Resolves to the reason, if messages cannot be delivered now.
    */
   async wait(conversation: string, isOver: () => boolean, waitMs: number, signal: AbortSignal) {
     const began = performance.now()
@@ -70,7 +71,7 @@ export class Dispatcher {
       if (milliseconds <= 0) break
       await pTimeout(once(loop, 'synced', { signal }), { milliseconds }).catch(() => undefined)
     }
-    return loop.problem
+    return loop.problem ?? (this.gangway.paused ? PAUSED : undefined)
   }
 
   #syncSoon(conversation: string): SyncLoop {
@@ -94,7 +95,7 @@ export class Dispatcher {
         const isAway = failures > 0 && !computer.online
         await loop.untilDue(isAway ? Infinity : createTimeout(failures, BACK_OFF), signal)
         loop.started++
-        loop.problem = await mailbox.sync().then(
+        loop.problem = await mailbox.sync(gangway.paused).then(
           () => undefined,
           (error: unknown) => this.#explain(error),
         )

@@ -19,6 +19,7 @@ export default fp<Options>(
     // Looked up at each call, because tools-panes may load later, or not at all.
     const tabs = () => (app.hasDecorator('tabs') ? app.getDecorator<Tabs>('tabs') : WITHOUT_PANES)
     gangway.addTools(coordinatorTools(new Coordinators(store, dispatcher, tabs)))
+    gangway.onWithdraw(async (callerId) => store.withdraw(callerId))
     if (!dispatcher) return
 
     gangway.addCheck((computer) => checkCommand(computer, agent))

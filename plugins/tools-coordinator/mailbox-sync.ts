@@ -6,6 +6,7 @@ import {
   fileName,
   MAILBOX_VERSION,
   parseFile,
+  PAUSED_FILE,
   SETTINGS_FILE,
   STAGES,
   stagesByHandle,
@@ -22,6 +23,7 @@ const PRIVATE_FILE = { ifExists: 'overwrite', mode: 0o600 } as const
 const LOST =
   'The message’s files vanished from the computer, so the Coordinator may or may not have seen it. Ask it.'
 const BEGUN = 'The Coordinator had the message, and may have acted on it. Ask it what it did.'
+const WITHDRAWN = 'The owner withdrew the message. If its turn had begun, that goes on.'
 const DAMAGED = 'The turn ended, but its answer was damaged on the computer. Ask what it did.'
 
 /**
@@ -32,6 +34,7 @@ export class MailboxSync {
   readonly #closed = new AbortController()
   #isWatching = false
   #settingsWritten: string | undefined
+  #wasPaused: boolean | undefined
   #startsWithoutAnswer = 0
 
   constructor(
@@ -42,17 +45,35 @@ export class MailboxSync {
     private readonly onChange: () => void,
   ) {}
 
-  async sync(): Promise<void> {
+  async sync(isPaused: boolean): Promise<void> {
     const { gangwayHome, home } = await this.computer.facts()
     const folder = posix.join(gangwayHome, 'coordinator', MAILBOX_VERSION, this.id)
-    await this.#post(folder, home)
+    await this.#withdraw(folder)
+    await this.#setPaused(folder, isPaused)
+    if (!isPaused) await this.#post(folder, home)
     this.#watch(folder)
     await this.#collect(folder)
-    await this.#keepRunning(folder)
+    if (!isPaused) await this.#keepRunning(folder)
   }
 
   close(): void {
     this.#closed.abort()
+  }
+
+  async #withdraw(folder: string): Promise<void> {
+    for (const { handle, withdrawn } of this.store.unanswered(this.id)) {
+      if (!withdrawn) continue
+      await this.computer.files.remove(posix.join(folder, fileName(handle, 'letter')))
+      this.store.saveAnswer(handle, failed(WITHDRAWN))
+    }
+  }
+
+  async #setPaused(folder: string, isPaused: boolean): Promise<void> {
+    if (isPaused === this.#wasPaused) return
+    const [{ files }, path] = [this.computer, posix.join(folder, PAUSED_FILE)]
+    this.#wasPaused = undefined
+    await (isPaused ? files.write(path, '', PRIVATE_FILE) : files.remove(path))
+    this.#wasPaused = isPaused
   }
 
   async #post(folder: string, home: string): Promise<void> {

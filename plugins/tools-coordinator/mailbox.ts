@@ -2,6 +2,7 @@
 // It is one folder. Each file has one writer, and all but the last appear whole or not at all:
 //
 //   settings.json      gateway   how to run the agent; read before each turn
+//   paused             gateway   while it exists, no turn starts
 //   <handle>.letter    gateway   a message; writing it twice changes nothing
 //   <handle>.taken     runner    on disk before the agent sees the message, so it is never sent again
 //   <handle>.answer    runner    how its turn ended
@@ -17,6 +18,7 @@ import { Parse } from 'typebox/value'
 /** Part of the folder's path. */
 export const MAILBOX_VERSION = 'v1'
 export const SETTINGS_FILE = 'settings.json'
+export const PAUSED_FILE = 'paused'
 export const SESSION_FILE = 'session.json'
 export const LOG_FILE = 'runner.log'
 

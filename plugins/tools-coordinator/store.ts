@@ -24,6 +24,7 @@ const MIGRATIONS = [
      answer TEXT) STRICT;
    CREATE INDEX coordinator_by_caller ON coordinator_messages (caller, sequence);
    CREATE INDEX coordinator_by_age ON coordinator_messages (answered_at, conversation)`,
+  'ALTER TABLE coordinator_messages ADD COLUMN withdrawn INTEGER NOT NULL DEFAULT 0',
 ]
 
 export interface Conversation {
@@ -47,6 +48,12 @@ export interface Message {
   conversation: string
   computer: string
   answer: Answer | undefined
+}
+
+interface Unanswered {
+  handle: string
+  posted: 0 | 1
+  withdrawn: 0 | 1
 }
 
 export interface RecentMessage {
@@ -161,19 +168,26 @@ export class MessageStore {
     return this.#db
       .prepare<[string], Letter>(
         `SELECT handle, sequence, sender, unposted_text AS text FROM coordinator_messages
-         WHERE answered_at IS NULL AND conversation = ? AND unposted_text IS NOT NULL
+         WHERE answered_at IS NULL AND conversation = ? AND unposted_text IS NOT NULL AND NOT withdrawn
          ORDER BY sequence`,
       )
       .all(conversation)
   }
 
-  unanswered(conversation: string): { handle: string; posted: 0 | 1 }[] {
+  unanswered(conversation: string): Unanswered[] {
     return this.#db
-      .prepare<[string], { handle: string; posted: 0 | 1 }>(
-        `SELECT handle, unposted_text IS NULL AS posted FROM coordinator_messages
+      .prepare<[string], Unanswered>(
+        `SELECT handle, unposted_text IS NULL AS posted, withdrawn FROM coordinator_messages
          WHERE answered_at IS NULL AND conversation = ?`,
       )
       .all(conversation)
+  }
+
+  /** The next sync takes the caller's messages back, which may be long after, if the computer is away. */
+  withdraw(caller: string): void {
+    this.#db
+      .prepare('UPDATE coordinator_messages SET withdrawn = 1 WHERE caller = ? AND answered_at IS NULL')
+      .run(caller)
   }
 
   markPosted(handle: string): void {

@@ -59,12 +59,14 @@ export function coordinatorTools(coordinators: Coordinators): Tool[] {
       'If it is busy the message queues. If status is pending, do not ask again: the turn goes on, and get_coordinator_reply fetches the reply. ' +
       'At most 10 messages a minute.',
     effect: 'message',
+    // A tab's id may lead to any computer.
+    allComputers: true,
     input: Type.Object({
       message: Type.String({ minLength: 1, maxLength: MAX_MESSAGE_CHARS }),
       project: Type.String({
         maxLength: 4096,
         default: ALL,
-        description: 'all, or a tab’s id, title or folder.',
+        description: 'all (on the default computer, unless one is named), or a tab’s id, title or folder.',
       }),
       wait: Type.Boolean({ default: true }),
       timeoutMs: Type.Integer({

@@ -38,6 +38,7 @@ export class Conversation {
   /** Gives some messages to the agent as one turn, and files the answer to each. */
   async deliver(letters: readonly Letter[]): Promise<void> {
     const answer = await this.#takeTurn(letters)
+    if (!answer) return
     const sharedTurn = letters.length > 1 || undefined
     for (const { handle } of letters) this.mailbox.answer(handle, { ...answer, sharedTurn })
   }
@@ -47,12 +48,15 @@ export class Conversation {
     this.#live = undefined
   }
 
-  async #takeTurn(letters: readonly Letter[]): Promise<Answer> {
+  /** Undefined if the messages were paused or withdrawn while the agent was starting. */
+  async #takeTurn(letters: readonly Letter[]): Promise<Answer | undefined> {
     const settings = this.mailbox.read(SETTINGS_FILE, Settings)
     if (!settings) throw new Error(`${SETTINGS_FILE} is missing or damaged`)
     const turn = new Turn(settings.permissions)
     try {
       const { agent, session } = await this.#ready(settings, turn)
+      const waiting = new Set(this.mailbox.waiting().map(({ handle }) => handle))
+      if (!letters.every(({ handle }) => waiting.has(handle))) return undefined
       if (settings.permissions === 'deny' && !agent.isInChosenMode) turn.note(CANNOT_MAKE_IT_ASK)
       const briefing = session.briefing === settings.briefing ? undefined : settings.briefing
       const prompt = composePrompt(letters, randomBytes(4).toString('hex'), briefing)

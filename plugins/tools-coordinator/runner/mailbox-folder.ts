@@ -1,7 +1,7 @@
 import * as fs from 'node:fs'
 import { join } from 'node:path'
 import type { Static, TSchema } from 'typebox'
-import { fileName, Letter, parseFile, stagesByHandle, type Answer } from '../mailbox.js'
+import { fileName, Letter, parseFile, PAUSED_FILE, stagesByHandle, type Answer } from '../mailbox.js'
 
 /** The runner's side of the mailbox. */
 export class MailboxFolder {
@@ -11,8 +11,9 @@ export class MailboxFolder {
     return fs.existsSync(this.path)
   }
 
-  /** The messages that no agent has seen, oldest first. */
+  /** The messages that no agent has seen, oldest first. There are none while paused. */
   waiting(): Letter[] {
+    if (fs.existsSync(join(this.path, PAUSED_FILE))) return []
     return this.#unanswered()
       .filter(({ taken }) => !taken)
       .flatMap(({ handle }) => this.#letter(handle) ?? [])

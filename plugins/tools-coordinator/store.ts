@@ -186,7 +186,9 @@ export class MessageStore {
   /** The next sync takes the caller's messages back, which may be long after, if the computer is away. */
   withdraw(caller: string): void {
     this.#db
-      .prepare('UPDATE coordinator_messages SET withdrawn = 1 WHERE caller = ? AND answered_at IS NULL')
+      .prepare(
+        'UPDATE coordinator_messages SET withdrawn = 1 WHERE caller = ? AND answered_at IS NULL',
+      )
       .run(caller)
   }
 

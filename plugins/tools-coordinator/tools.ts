@@ -66,7 +66,8 @@ export function coordinatorTools(coordinators: Coordinators): Tool[] {
       project: Type.String({
         maxLength: 4096,
         default: ALL,
-        description: 'all (on the default computer, unless one is named), or a tab’s id, title or folder.',
+        description:
+          'all (on the default computer, unless one is named), or a tab’s id, title or folder.',
       }),
       wait: Type.Boolean({ default: true }),
       timeoutMs: Type.Integer({

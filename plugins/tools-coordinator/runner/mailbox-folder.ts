@@ -1,7 +1,14 @@
 import * as fs from 'node:fs'
 import { join } from 'node:path'
 import type { Static, TSchema } from 'typebox'
-import { fileName, Letter, parseFile, PAUSED_FILE, stagesByHandle, type Answer } from '../mailbox.js'
+import {
+  fileName,
+  Letter,
+  parseFile,
+  PAUSED_FILE,
+  stagesByHandle,
+  type Answer,
+} from '../mailbox.js'
 
 /** The runner's side of the mailbox. */
 export class MailboxFolder {

@@ -33,7 +33,7 @@ t.test('with no tabs there is only the Coordinator for all', async (t) => {
 t.test('a conversation goes on, and only its first message carries the briefing', async (t) => {
   const sender = await newSender(gateway)
   const first = await sender.ask('Who is working?')
-  t.same(first, { handle: first.handle, status: 'done', reply: 'turn 1' })
+  t.same(first, { handle: first.handle, computer: 'bots', status: 'done', reply: 'turn 1' })
   t.has(await sender.ask('And now?'), { status: 'done', reply: 'turn 2' })
   t.same(await sender.outcome(first), first, 'a reply can be read again')
 
@@ -78,7 +78,7 @@ t.test('a tab whose folder has gone fails, and names the folder', async (t) => {
 t.test('messages to a busy Coordinator queue in order, and share the next turn', async (t) => {
   const [ann, bob] = [await newSender(gateway, { name: 'Ann' }), await newSender(gateway)]
   const first = await ann.ask('do:hold=busy', { timeoutMs: 1 })
-  t.same(first, { handle: first.handle, status: 'pending' })
+  t.same(first, { handle: first.handle, computer: 'bots', status: 'pending' })
   await agent.untilPrompted('do:hold=busy')
   const queued = [await ann.send('queued first'), await bob.send('queued second')]
   t.has(await ann.ask('Meanwhile', { project: 'shop' }), { status: 'done' }, 'others are free')

@@ -9,6 +9,7 @@ import { isRecord } from '../schema/json-schema.js'
 import { KEEP_ALIVE_MS, type Exchange } from './exchange.js'
 import type { McpServers } from './server.js'
 
+const MODERN_VERSION = '2026-07-28'
 const BOTH_TYPES = 'application/json, text/event-stream'
 
 /** Speaks both eras of the protocol, through the SDK's web-standard handlers. */
@@ -42,9 +43,12 @@ export class McpEndpoint {
       ],
     })
     this.#exchanges.set(request, exchange)
-    const response = (await isLegacyRequest(request, body))
-      ? this.#serveLegacy(exchange, request, body, mode)
-      : this.#modern[mode].fetch(request, { parsedBody: body })
+    // Asking costs a second parse of the message, and a 2026 client has already said which it is.
+    const isModern = headers['mcp-protocol-version'] === MODERN_VERSION
+    const response =
+      !isModern && (await isLegacyRequest(request, body))
+        ? this.#serveLegacy(exchange, request, body, mode)
+        : this.#modern[mode].fetch(request, { parsedBody: body })
     await exchange.reply(await response)
   }
 

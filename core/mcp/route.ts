@@ -9,6 +9,7 @@ import { identifyClient, SESSION_HEADER } from './client.js'
 import { McpEndpoint } from './endpoint.js'
 import { Exchange } from './exchange.js'
 import { refuse, type Gate } from './gate.js'
+import { Pacer } from './pacer.js'
 import type { McpServers } from './server.js'
 
 const PARSE_ERROR = -32_700
@@ -19,6 +20,7 @@ export async function mcpRoute(
   { gate, servers, grants }: { gate: Gate; servers: McpServers; grants: Grants },
 ) {
   const endpoint = new McpEndpoint(servers)
+  const pacer = new Pacer()
   const bodies = new BodyReader()
   const parseJson = app.getDefaultJsonParser('error', 'error')
   const admitted = new WeakMap<FastifyRequest, { principal: Principal; read(): Promise<string> }>()
@@ -26,9 +28,25 @@ export async function mcpRoute(
   app.addHook('onRequest', (request, reply, proceed) => {
     const principal = gate.admit(request, reply)
     if (!principal) return
-    const read = () => bodies.read(principal.id, request.raw, reply.raw)
-    admitted.set(request, { principal, read })
-    proceed()
+    let hasWaited = false
+    const start = () => {
+      // The token may have been revoked in the meantime.
+      if (hasWaited && !gate.admit(request, reply)) return
+      const read = () => bodies.read(principal.id, request.raw, reply.raw)
+      admitted.set(request, { principal, read })
+      proceed()
+    }
+    const isQueued = pacer.enqueue(principal.id, reply.raw, () => {
+      try {
+        start()
+      } catch (error) {
+        proceed(error as FastifyError)
+      }
+    })
+    hasWaited = true
+    if (isQueued) return
+    const problem = 'This token has too many requests waiting, so this one did not run.'
+    refuse(reply, 429, new GangwayError('RATE_LIMITED', problem, 'Send fewer at once.'))
   })
   app.addHook('preClose', () => endpoint.close())
   app.removeAllContentTypeParsers()

@@ -39,7 +39,10 @@ export async function runHandler(run: HandlerRun): Promise<Outcome> {
   // A client that cancels gives no reason. The gateway does, and the caller should hear it.
   const reason: unknown = signal.reason
   if (!(reason instanceof GangwayError)) return outcome
-  if (!started || run.tool.effect === 'read') return failure(reason)
+  // What a read had found when the gateway stopped is still true. A revoked token gets none of it.
+  const isWithheld =
+    run.tool.effect === 'read' && !(outcome.ok && reason.code === 'GATEWAY_OFFLINE')
+  if (!started || isWithheld) return failure(reason)
   return interrupted(outcome, run.tool, reason)
 }
 

@@ -37,8 +37,7 @@
   scenarios:
     - tasks-*
 
-- why: Sessions and resumable streams are optional, and Gangway has neither, so a restart ends none.
+- why: Ending sessions and resuming streams are optional. A session id only names its client, so none ends.
   scenarios:
     - server-session-lifecycle
     - server-sse-polling
-    - server-sse-multiple-streams:server-sse-multiple-streams-session

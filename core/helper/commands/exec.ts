@@ -1,14 +1,17 @@
 import * as fs from 'node:fs'
 import { dirname, join } from 'node:path'
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import { GangwayError } from '../../protocol/errors.js'
 import type { InputOf } from '../../protocol/operations.js'
 import type { Machine, RequestContext } from '../machine.js'
 import { findNamed, nameProcess } from './process-tree.js'
 import { failedStart, runProcess, startProcess } from './supervise.js'
 
-const MAX_RUNNING = 500
+/** More than one token may hold by default, so that it cannot take them all. */
+const MAX_RUNNING = 600
 
 let running = 0
+let lastStart: Promise<void> = Promise.resolve()
 
 export async function exec(request: InputOf<'exec'>, { machine, signal }: RequestContext) {
   if (running >= MAX_RUNNING) {
@@ -16,7 +19,8 @@ export async function exec(request: InputOf<'exec'>, { machine, signal }: Reques
     throw new GangwayError('RATE_LIMITED', problem, 'Try again when some have ended.')
   }
   const command = machine.prepare(request)
-  running++
+  // Starting a process blocks for milliseconds, so in a burst other requests get a turn in between.
+  if (++running > 1) await (lastStart = lastStart.then(() => nextTurn()))
   return runProcess({ ...request, ...command, signal }).finally(() => running--)
 }
 

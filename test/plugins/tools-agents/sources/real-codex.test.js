@@ -4,4 +4,6 @@ import { realLogCases } from './real-log-cases.js'
 
 t.setTimeout(300_000)
 
-await realLogCases(t, 'codex', 'codex')
+t.test('a conversation with the real Codex', { timeout: 300_000 }, (t) =>
+  realLogCases(t, 'codex', 'codex'),
+)

@@ -4,4 +4,6 @@ import { realLogCases } from './real-log-cases.js'
 
 t.setTimeout(300_000)
 
-await realLogCases(t, 'gemini', 'gemini')
+t.test('a conversation with the real Gemini CLI', { timeout: 300_000 }, (t) =>
+  realLogCases(t, 'gemini', 'gemini'),
+)

@@ -9,10 +9,8 @@ const NOT_KEPT = ['usage', 'model', 'requestedModel', 'rendered']
 
 t.setTimeout(300_000)
 
-const { home, log } = await realLogCases(t, 'claude', 'claude-code')
-
 /** The other records hold Claude Code's own prompts, so only their types are kept. */
-function trimmed(line) {
+function trimmed(line, home) {
   const record = JSON.parse(line.replaceAll(home, '/home/ann'))
   const { type, attachment } = record
   const bare = { type, attachment: attachment && { type: attachment.type } }
@@ -20,7 +18,12 @@ function trimmed(line) {
   return `${JSON.stringify(kept, (key, value) => (NOT_KEPT.includes(key) ? undefined : value))}\n`
 }
 
-if (process.env.KEEP_FIXTURES) {
-  const lines = log.trim().split('\n')
-  writeFileSync(new URL('claude-code.jsonl', import.meta.url), lines.map(trimmed).join(''))
-}
+t.test('a conversation with the real Claude Code', { timeout: 300_000 }, async (t) => {
+  const { home, log } = await realLogCases(t, 'claude', 'claude-code')
+  if (!process.env.KEEP_FIXTURES) return
+  const lines = log
+    .trim()
+    .split('\n')
+    .map((line) => trimmed(line, home))
+  writeFileSync(new URL('claude-code.jsonl', import.meta.url), lines.join(''))
+})

@@ -143,7 +143,10 @@ t.test('recorded screens have the state of their folder', async (t) => {
     if (state !== 'blocked') continue
     t.ok(reading.dialog.items.length > 1 && reading.dialog.focus === 0)
     t.notMatch(reading.dialog.text, /Message from|Earlier talk/)
-    if (kind === 'question') t.has(labelsOf(reading), ['Teal', 'Amber', 'Slate', 'Plum'])
+    if (kind === 'question') {
+      t.has(labelsOf(reading), ['Teal', 'Amber', 'Slate'])
+      t.equal(reading.dialog.isCut, !labelsOf(reading).includes('Plum'), 'a list that scrolls')
+    }
     t.equal(read(program, '', screen, cursorRow).state, 'blocked', 'also with no title')
   }
 })

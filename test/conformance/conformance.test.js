@@ -75,6 +75,7 @@ function judge(t, results) {
 const BOTH_ERAS = [
   'dns-rebinding-protection',
   'json-schema-2020-12',
+  'server-sse-multiple-streams',
   'tools-call-error',
   'tools-call-image',
   'tools-call-simple-text',
@@ -88,7 +89,6 @@ for (const [revision, ownScenarios] of Object.entries({
     'caching',
     'http-custom-header-server-validation',
     'http-header-validation',
-    'server-sse-multiple-streams',
     'server-stateless',
   ],
 })) {

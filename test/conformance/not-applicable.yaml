@@ -2,7 +2,7 @@
 # Every other scenario must pass. `scenario:check` excuses one check, and `*` stands for any text.
 # An entry that excuses nothing fails the test, so this list cannot go stale.
 
-- why: Gangway offers tools only. It declares no resources, prompts, completions or logging.
+- why: The suite asks for sample resources and prompts of its own. Gangway declares no completions or logging.
   scenarios:
     - resources-*
     - sep-2164-resource-not-found
@@ -29,7 +29,7 @@
     - server-stateless:sep-2575-missing-capability-http-400
     - server-stateless:sep-2575-http-server-no-independent-requests-on-stream
 
-- why: The list of tools is fixed while the gateway runs, so it does not declare listChanged.
+- why: The list of tools changes only at a reload, which ends every stream, so it does not declare listChanged.
   scenarios:
     - server-stateless:sep-2575-server-sends-*-list-changed-on-subscription
 

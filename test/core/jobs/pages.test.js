@@ -86,5 +86,5 @@ t.test('a line that is longer than a page is skipped whole', async (t) => {
 t.test('output that cannot be saved is counted', async (t) => {
   const { stdout } = new JobFolder(machine.gangwayHome, 'job_with_no_folder')
   stdout.append(Buffer.from('lost'))
-  t.equal(stdout.unsavedBytes, 4)
+  t.equal(stdout.unsavedBytes(), 4)
 })

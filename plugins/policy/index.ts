@@ -9,10 +9,10 @@ const REASONS_GIVEN = 3
 
 export default fp<Options>(
   async ({ gangway }, options) => {
-    const policy = new Policy(options, (path, text) => gangway.mistake(path, text))
-    gangway.addHook((call) => judgeCall(policy, call))
     gangway.onLoaded((loaded) => {
       checkNames(options, loaded, gangway)
+      const policy = new Policy(options, (path, text) => gangway.mistake(path, text))
+      gangway.addHook((call) => judgeCall(policy, call))
       const checks = waysRound(policy, loaded)
       gangway.addGatewayCheck(() => checks)
     })

@@ -27,8 +27,7 @@ export function toWord(node: CommandArgument): Word {
   }
   const text = node.value
   const parts = node.parts ?? []
-  // Bash ends $'a\0b' at the NUL, and the parser does not.
-  if (text.includes('\0') || parts.some(isSplit)) return { ...ANY_WORDS, text }
+  if (parts.some(isSplit)) return { ...ANY_WORDS, text }
 
   const pieces = parts.flatMap((part): readonly WordPart[] =>
     part.type === 'DoubleQuoted' ? part.parts : [part],

@@ -21,7 +21,7 @@ export default async ({ gangway }) => {
       ...heard,
       paused: gangway.paused,
       needs: gangway.needs.list(caller),
-      events: gangway.events.after(caller, '0').events,
+      events: gangway.events.after(caller, '0').events.filter(({ need }) => need),
     })),
     tool('set_clock', 'read', ({ aheadMs }) => {
       Date.now = () => realNow() + aheadMs

@@ -1,8 +1,13 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import Fastify, { LogController, type FastifyInstance, type onRequestHookHandler } from 'fastify'
+import Fastify, {
+  LogController,
+  type FastifyBaseLogger,
+  type FastifyInstance,
+  type onRequestHookHandler,
+} from 'fastify'
 import type { Config } from './config/config.js'
-import { serveControl } from './control/server.js'
 import { reportPresence } from './events/presence.js'
+import { announceHead } from './oversight/audit.js'
 import { announceLoaded, loadPlugins } from './plugins/loader.js'
 import { configuredPlugins } from './plugins/modules.js'
 import { codeOf, GangwayError, messageOf } from './protocol/errors.js'
@@ -14,13 +19,14 @@ const PLUGIN_DEADLINE_MS = 30_000
 const PRUNE_INTERVAL_MS = 60_000
 
 export interface Gateway {
-  core: Services
+  core: Services & { log: FastifyBaseLogger }
   /** Ends the calls in flight with honest outcomes, then lets go of everything. */
   close(): Promise<void>
 }
 
 /** Builds the gateway with its plugins. Nothing listens or connects until it is started. */
-export async function buildGateway(config: Config, store = new Store(config.dataDir)) {
+export async function buildGateway(config: Config, shared?: Store) {
+  const store = shared ?? new Store(config.dataDir)
   const app = Fastify({
     logger: {
       level: config.settings.logLevel,
@@ -46,18 +52,16 @@ export async function buildGateway(config: Config, store = new Store(config.data
     announceLoaded(core)
     return { app, core, startPlugins }
   } catch (error) {
-    store.close()
+    if (!shared) store.close()
     throw error
   }
 }
 
-/** Takes the data folder, builds a gateway, listens, and connects to its computers. */
-export async function startGateway(config: Config): Promise<Gateway> {
-  const store = new Store(config.dataDir, { lock: true })
+/** Builds a gateway, listens, and connects to its computers. The store must hold the folder's lock. */
+export async function runGateway(config: Config, store: Store): Promise<Gateway> {
   const { app, core, startPlugins } = await buildGateway(config, store)
   const { audit, fleet, pipeline, connectWork, events, needs, outboxes, approvals } = core
   const stopReporting = fleet.links.map((link) => reportPresence(link, events, app.log))
-  let control: { close(): Promise<void> } | undefined
   let closing: Promise<void> | undefined
   const close = async () => {
     clearInterval(pruning)
@@ -70,12 +74,11 @@ export async function startGateway(config: Config): Promise<Gateway> {
     await app.close().catch((error: unknown) => {
       app.log.error({ err: error }, 'a plugin failed to close')
     })
-    await control?.close()
-    store.close()
   }
   const prune = () => {
     try {
-      audit.prune(config.settings.audit.retentionDays)
+      announceHead(core)
+      if (audit.prune(config.settings.audit.retentionDays)) setImmediate(() => closing ?? prune())
       for (const each of [approvals, needs, events, outboxes]) each.prune()
     } catch (error) {
       app.log.error({ err: error }, 'old records could not be removed')
@@ -85,12 +88,10 @@ export async function startGateway(config: Config): Promise<Gateway> {
 
   try {
     audit.closeInterrupted()
-    store.writer.watch((err) => app.log.error({ err }, 'the database could not be written'))
     const computers = fleet.links.map(({ name }) => name)
     needs.keepOnly(['core', ...configuredPlugins(config)], computers)
     approvals.clearNeeds(computers)
     await core.tokens.withdrawPending()
-    control = await serveControl(core)
     for (const link of fleet.links) connectWork.follow(link)
     await startPlugins()
     await listen(app, config)

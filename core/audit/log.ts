@@ -1,6 +1,8 @@
 import { RateLimit } from '../auth/rate-limit.js'
 import type { Store } from '../store/store.js'
-import { summarise } from './summarise.js'
+import { DAY_MS, fromNow } from '../times.js'
+import { Chain, CHAIN_MIGRATION, RUNNING } from './chain.js'
+import { redact, summarise } from './summarise.js'
 
 const MIGRATIONS = [
   `CREATE TABLE audit (
@@ -22,14 +24,14 @@ const MIGRATIONS = [
   CREATE INDEX audit_of_strangers ON audit (id) WHERE stranger;
   CREATE INDEX audit_unanswered ON audit (unanswered) WHERE unanswered IS NOT NULL`,
   'ALTER TABLE audit ADD COLUMN details TEXT',
+  CHAIN_MIGRATION,
 ]
 
 const STRANGERS_PER_MINUTE = 120
 const STRANGERS_KEPT = 10_000
-const DAY_MS = 86_400_000
+const LINKS_PRUNED_AT_ONCE = 2000
 
-/** The outcome of an acting call that has been recorded and has not ended. */
-export const RUNNING = 'running'
+export { RUNNING }
 
 export interface AuditEvent {
   grantId?: string
@@ -72,6 +74,7 @@ interface AuditRow {
 export class AuditLog {
   readonly #db
   readonly #writer
+  readonly #chain
   readonly #insert
   readonly #finish
   readonly #markAnswered
@@ -84,23 +87,35 @@ export class AuditLog {
     store.migrate('core/audit', MIGRATIONS)
     this.#db = store.quickDb
     this.#writer = store.writer
-    this.#insert = this.#db.prepare('INSERT INTO audit VALUES (NULL, ?,?,?,?,?,?,?,?,?,?,?,?)')
-    this.#finish = this.#db.prepare(
+    const chain = (this.#chain = new Chain(this.#db))
+    chain.begin()
+    const insert = this.#db.prepare('INSERT INTO audit VALUES (NULL, ?,?,?,?,?,?,?,?,?,?,?,?)')
+    const update = this.#db.prepare(
       'UPDATE audit SET outcome = ?, durationMs = ?, computer = ?, details = ? WHERE id = ?',
     )
+    this.#insert = this.#db.transaction((row: unknown[], stranger: boolean) => {
+      const id = Number(insert.run(row).lastInsertRowid)
+      chain.append(id)
+      if (stranger) chain.keepStrangers(STRANGERS_KEPT)
+      return id
+    })
+    this.#finish = this.#db.transaction((id: number, ending: unknown[]) => {
+      update.run(ending, id)
+      chain.append(id)
+    })
     this.#markAnswered = this.#db.prepare('UPDATE audit SET unanswered = NULL WHERE id = ?')
   }
 
   /** Returns the entry's id. Throws if it could not be written. */
   record(event: AuditEvent, stranger = false): number {
     const row = this.#toRow(event, stranger)
-    return Number(this.#writer.now(() => this.#insert.run(row)).lastInsertRowid)
+    return this.#writer.now(() => this.#insert.immediate(row, stranger))
   }
 
   /** For what has already happened. While the database cannot be written, the entry waits in memory. */
   recordEventually(event: AuditEvent): void {
     const row = this.#toRow(event, false)
-    this.#writer.eventually(() => this.#insert.run(row))
+    this.#writer.eventually(() => this.#insert.immediate(row, false))
   }
 
   #toRow(event: AuditEvent, stranger: boolean): unknown[] {
@@ -108,8 +123,8 @@ export class AuditLog {
       new Date(Date.now() - (event.durationMs ?? 0)).toISOString(),
       event.grantId,
       event.account,
-      event.client,
-      event.tool?.slice(0, 100),
+      event.client && redact(event.client, this.secrets),
+      event.tool && redact(event.tool.slice(0, 200), this.secrets).slice(0, 100),
       event.computer,
       summarise(event.arguments, this.secrets),
       event.durationMs,
@@ -124,17 +139,11 @@ export class AuditLog {
   recordStranger(event: AuditEvent): void {
     if (this.#strangers.take('all') > 0) return
     this.record(event, true)
-    this.#db
-      .prepare(
-        `DELETE FROM audit WHERE id IN
-         (SELECT id FROM audit WHERE stranger ORDER BY id DESC LIMIT -1 OFFSET ?)`,
-      )
-      .run(STRANGERS_KEPT)
   }
 
   finish(id: number, { outcome, durationMs, computer, details }: AuditEvent): void {
     const more = details && summarise(details, this.secrets)
-    this.#writer.eventually(() => this.#finish.run(outcome, durationMs, computer, more, id))
+    this.#writer.eventually(() => this.#finish.immediate(id, [outcome, durationMs, computer, more]))
   }
 
   /** The acting calls since `since` whose clients may send them again. */
@@ -154,12 +163,36 @@ export class AuditLog {
 
   /** At start-up: whatever was running when the last gateway died may or may not have happened. */
   closeInterrupted(): void {
-    this.#db.prepare("UPDATE audit SET outcome = 'OUTCOME_UNKNOWN' WHERE outcome = ?").run(RUNNING)
+    // An entry with no link was not written by a gateway, and must not gain one here.
+    const close = `UPDATE audit SET outcome = 'OUTCOME_UNKNOWN'
+      WHERE outcome = ? AND id IN (SELECT entry FROM audit_links WHERE NOT whole) RETURNING id`
+    this.#db
+      .transaction(() => {
+        for (const id of this.#db.prepare<[string], number>(close).pluck().all(RUNNING))
+          this.#chain.append(id)
+      })
+      .immediate()
   }
 
-  prune(retentionDays: number): void {
-    const cutoff = new Date(Date.now() - retentionDays * DAY_MS).toISOString()
-    this.#db.prepare('DELETE FROM audit WHERE time < ?').run(cutoff)
+  /** Removes a batch of old entries, so as not to hold calls up. Returns whether more remain. */
+  prune(retentionDays: number): boolean {
+    const cutoff = fromNow(-retentionDays * DAY_MS)
+    if (!this.hasEntryBefore(cutoff)) return false
+    return this.#db
+      .transaction(() => this.#chain.pruneBefore(cutoff, LINKS_PRUNED_AT_ONCE))
+      .immediate()
+  }
+
+  hasEntryBefore(time: string): boolean {
+    return this.#db.prepare('SELECT 1 FROM audit WHERE time < ?').get(time) !== undefined
+  }
+
+  get head(): string {
+    return this.#chain.head
+  }
+
+  verify(...options: Parameters<Chain['verify']>) {
+    return this.#chain.verify(...options)
   }
 
   /** The newest entries that match, oldest first, and how many older ones were left out. */

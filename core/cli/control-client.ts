@@ -1,7 +1,7 @@
 import { request, type IncomingMessage } from 'node:http'
 import { json } from 'node:stream/consumers'
 import type { Config } from '../config/config.js'
-import type { ControlActions } from '../control/server.js'
+import type { ControlActions, Reloaded } from '../control/server.js'
 import { withSocketPath } from '../control/socket.js'
 import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
 import { isRecord } from '../schema/json-schema.js'
@@ -11,9 +11,10 @@ import { inert } from './output.js'
 /** The gateway ends every call at its own deadline. This is for a gateway that has hung. */
 const DEADLINE_MS = 2 * 3_600_000
 
-type Name = keyof ControlActions
-type Input<N extends Name> = Parameters<ControlActions[N]>[0]
-type Result<N extends Name> = Awaited<ReturnType<ControlActions[N]>>
+type Actions = ControlActions & { reload: () => Promise<Reloaded> }
+type Name = keyof Actions
+type Input<N extends Name> = Parameters<Actions[N]>[0]
+type Result<N extends Name> = Awaited<ReturnType<Actions[N]>>
 type Answer<Result> = { result: Result } | { error: { code: string; problem: string; fix: string } }
 
 /** Asks the running gateway. */
@@ -35,6 +36,9 @@ export async function ask<N extends Name>(
     throw new GangwayError('GATEWAY_OFFLINE', `No gateway is running on ${dataDir}.`, fix)
   }
   if ('result' in answer) return answer.result
+  // A gateway answers an action that it does not know with a plain 404.
+  if (!isRecord(answer.error))
+    throw new GangwayError('FAILED', 'The gateway is older than this command.', 'Restart it.')
   throw new GangwayError(answer.error.code, answer.error.problem, answer.error.fix)
 }
 
@@ -46,7 +50,7 @@ export async function callTool(config: Config, name: string, input: unknown = {}
 }
 
 /** Asks the running gateway or, if there is none, one that is built for the purpose and not started. */
-export async function askAny<N extends Name>(
+export async function askAny<N extends keyof ControlActions>(
   config: Config,
   name: N,
   input: Input<N>,
@@ -71,7 +75,8 @@ export async function askAny<N extends Name>(
  */
 function refuseUnderGateway(action: Name, input: unknown): void {
   const tool = action === 'call' && isRecord(input) ? input.name : undefined
-  const needsPerson = action === 'boardLink' || tool === 'approve' || tool === 'resume'
+  const needsPerson =
+    action === 'boardLink' || action === 'reload' || tool === 'approve' || tool === 'resume'
   if (!needsPerson || process.env.GANGWAY_TREE === undefined) return
   const problem = 'Only the owner may do this, and this command was started through the gateway.'
   throw new GangwayError(

@@ -110,8 +110,8 @@ program
   .command('call')
   .description('call a tool on the running gateway')
   .argument('<TOOL>', 'such as list_agents')
-  .argument('[JSON]', `its arguments, such as '{"command":"uptime"}'`, '{}')
-  .action(async (tool: string, json: string) =>
+  .argument('[JSON]', `its arguments, such as '{"command":"uptime"}', or - for standard input`)
+  .action(async (tool: string, json: string | undefined) =>
     (await import('./call.js')).call(tool, json, common()),
   )
 
@@ -119,12 +119,32 @@ program
   .command('audit')
   .description('show the newest calls, oldest first')
   .option('--since <TIME>', 'an age such as 12h, or a time such as 2026-12-01T09:00Z', parseSince)
+  .option('--until <TIME>', 'the same', parseSince)
+  .option('--computer <NAME>', 'only this computer')
   .option('--tool <TOOL>', 'only this tool')
   .option('--account <ACCOUNT>', 'only this token name, token id or address')
   .option('--limit <N>', 'how many', parseCount, 50)
-  .action(async (query: import('../audit/log.js').AuditQuery) =>
+  .option('--verify', 'check that no entry was edited, removed or inserted')
+  .option('--head <HASH>', 'also check that the log still holds a head from earlier')
+  .action(async (query: import('./audit.js').AuditOptions) =>
     (await import('./audit.js')).audit({ ...common(), ...query }),
   )
+
+program
+  .command('reload')
+  .description('apply the config to the running gateway, if it is valid')
+  .action(async () => (await import('./reload.js')).reload(common()))
+
+program
+  .command('backup')
+  .description('write the data folder to one archive, even while the gateway runs')
+  .argument('<FILE>', 'such as gangway.tar.gz; never overwritten')
+  .action(async (file: string) => (await import('./backup.js')).backup(file, common()))
+program
+  .command('restore')
+  .description('unpack a backup into an empty data folder')
+  .argument('<FILE>', 'from `gangway backup`')
+  .action(async (file: string) => (await import('./backup.js')).restore(file, common()))
 
 // As in `gangway audit | head`, or when whatever collects the gateway's log has gone.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined)

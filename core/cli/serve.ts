@@ -1,7 +1,7 @@
 import { setFlagsFromString } from 'node:v8'
 import pTimeout from 'p-timeout'
 import { loadConfig } from '../config/config.js'
-import { startGateway } from '../gateway.js'
+import { Server } from '../server.js'
 import { failCurrentCall } from '../tools/handler.js'
 import { printBoardLink } from './board.js'
 import { printJson, printNewToken, type CommonOptions } from './output.js'
@@ -11,7 +11,18 @@ const FIRST_TOKEN = { name: 'owner', scope: 'control' } as const
 
 export async function serve(options: CommonOptions): Promise<void> {
   const config = loadConfig(options.config)
-  const gateway = await startGateway(config)
+  const starting = Server.start(config, (error) => {
+    console.error('Neither the new config nor the old one could be started:', String(error))
+    process.exit(1)
+  })
+  const reload = async () => {
+    await (await starting).reload()
+    console.error('The config was reloaded.')
+  }
+  process.on('SIGHUP', () => {
+    reload().catch((error: unknown) => console.error('The config was not reloaded.', String(error)))
+  })
+  const gateway = await starting
   // On a roomy machine V8 lets garbage reach several times the live heap, which doubles our size.
   setFlagsFromString('--heap-growing-percent=50')
   const { grants, audit, sessions } = gateway.core

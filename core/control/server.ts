@@ -9,7 +9,7 @@ import { withSocketPath } from './socket.js'
 
 /** What the command line asks of a gateway. Each is a POST to the control socket. */
 export function controlActions(
-  core: Pick<Services, 'pipeline' | 'enrolments' | 'publication' | 'sessions'>,
+  core: Pick<Services, 'pipeline' | 'fleet' | 'enrolments' | 'publication' | 'sessions'>,
 ) {
   return {
     call: (input: { name: string; arguments: unknown }, signal?: AbortSignal) =>
@@ -17,28 +17,46 @@ export function controlActions(
     boardLink: async () => core.sessions.invite(),
     enroll: async ({ computer, reset }: { computer: string; reset: boolean }) =>
       core.enrolments.invite(computer, reset),
+    computers: async () => core.fleet.links.map(({ name }) => name),
     publishedUrl: async () => core.publication.url ?? null,
   }
 }
 
 export type ControlActions = ReturnType<typeof controlActions>
 
+export interface Reloaded {
+  file: string | null
+  /** The computers that were connected, and are not back yet. */
+  away: string[]
+}
+
+/** The socket outlasts a reload, so it asks for the gateway anew at each request. */
+interface Controlled {
+  core(): Promise<Services>
+  reload(): Promise<Reloaded>
+}
+
 /** Answers on a socket in the data folder. Only its owner can enter that, so input is trusted. */
-export async function serveControl(core: Services): Promise<{ close(): Promise<void> }> {
+export async function serveControl(
+  dataDir: string,
+  controlled: Controlled,
+): Promise<{ close(): Promise<void> }> {
   const app = Fastify({ forceCloseConnections: true, bodyLimit: MAX_REQUEST_BYTES })
   app.setErrorHandler((error, _, reply) => {
     const { code, problem, fix } =
       error instanceof GangwayError ? error : new GangwayError('INTERNAL', messageOf(error), '')
     return reply.send({ error: { code, problem, fix } })
   })
-  for (const [name, action] of Object.entries(controlActions(core))) {
-    app.post(`/${name}`, async ({ body }, reply) => {
-      const control = new AbortController()
-      reply.raw.on('close', () => control.abort())
-      return { result: await action(body as never, control.signal) }
-    })
-  }
-  await withSocketPath(core.config.dataDir, async (path) => {
+  app.post('/reload', async () => ({ result: await controlled.reload() }))
+  app.post<{ Params: { name: string } }>('/:name', async ({ params, body }, reply) => {
+    const control = new AbortController()
+    reply.raw.on('close', () => control.abort())
+    const actions = Object.entries(controlActions(await controlled.core()))
+    const [, action] = actions.find(([name]) => name === params.name) ?? []
+    if (!action) return reply.code(404).send({ error: 'Not Found' })
+    return { result: await action(body as never, control.signal) }
+  })
+  await withSocketPath(dataDir, async (path) => {
     rmSync(path, { force: true })
     await app.listen({ path })
     chmodSync(path, 0o600)

@@ -122,6 +122,12 @@ export class Jobs {
     for (const id of await helperOf(computer)('endedJobs', { ids })) this.#records.markEnded(id)
   }
 
+  /** The jobs that would be lost if the gateway stopped now. */
+  runningInGateway(computers: string[]): string[] {
+    const open = computers.flatMap((name) => this.#records.open(name))
+    return open.map(({ id }) => id).filter((id) => this.#inGateway.isRunning(id))
+  }
+
   /** Cancels every running job, or one caller's. */
   async cancelAll(callerId?: string): Promise<Static<typeof EndedJobs>> {
     this.markForCancelling(callerId)

@@ -16,7 +16,7 @@ export function checkOversight(core: { pause: Pause; hooks: Hooks; fleet: Fleet 
   if (!hooks.isEmpty && fleet.links.some((link) => link.parts.transport.local)) {
     note(
       'approvals',
-      'Commands on a local computer run as the gateway’s own user. `gangway approve`, `resume` and `board` refuse to run under them, but that stops only accidents.',
+      'Commands on a local computer run as the gateway’s own user. `gangway approve`, `resume`, `reload` and `board` refuse to run under them, but that stops only accidents.',
       'Where the rules must hold, run the gateway as another user or on another machine.',
     )
   }

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto'
-import { chmodSync, mkdirSync } from 'node:fs'
+import { chmodSync, existsSync, mkdirSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Database } from 'better-sqlite3'
 import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
@@ -7,7 +7,7 @@ import { explainStoreError } from './failure.js'
 import { Writer } from './writer.js'
 import { openSqlite } from './sqlite.js'
 
-const FILE_NAME = 'gangway.db'
+export const DATABASE = 'gangway.db'
 /** Long enough for a command that is migrating to finish. */
 const LOCK_WAIT_MS = 2000
 
@@ -32,8 +32,8 @@ export class Store {
       mkdirSync(dataDir, { recursive: true, mode: 0o700 })
       chmodSync(dataDir, 0o700)
       if (lock) this.#lock = this.#takeLock('Stop it, or give this one another dataDir.')
-      this.db = connect(join(dataDir, FILE_NAME), 'FULL')
-      this.quickDb = connect(join(dataDir, FILE_NAME), 'NORMAL')
+      this.db = connect(join(dataDir, DATABASE), 'FULL')
+      this.quickDb = connect(join(dataDir, DATABASE), 'NORMAL')
     } catch (error) {
       this.#lock?.close()
       if (error instanceof GangwayError) throw error
@@ -104,6 +104,12 @@ export class Store {
       throw new GangwayError('CANNOT_LISTEN', problem, fix)
     }
   }
+}
+
+export function requireDatabase(dataDir: string): void {
+  if (existsSync(join(dataDir, DATABASE))) return
+  const fix = 'Name the gateway’s config with --config.'
+  throw new GangwayError('NOT_FOUND', `${dataDir} has no database.`, fix)
 }
 
 function connect(file: string, synchronous: 'FULL' | 'NORMAL'): Database {

@@ -7,7 +7,7 @@ import { stringify } from 'yaml'
 import type { Computer } from '../computer/computer.js'
 import { Config } from '../config/config.js'
 import { controlActions } from '../control/server.js'
-import { startGateway } from '../gateway.js'
+import { Server } from '../server.js'
 import { toError } from '../tools/outcome.js'
 
 export interface TestGatewayOptions {
@@ -53,7 +53,7 @@ export async function startTestGateway(options: TestGatewayOptions): Promise<Tes
 
   try {
     const config = new Config(undefined, text, { ...process.env, GANGWAY_LISTEN: undefined })
-    const gateway = await startGateway(config)
+    const gateway = await Server.start(config)
     const { grants, fleet, enrolments } = gateway.core
     return {
       url: `${config.publicUrl}/mcp`,

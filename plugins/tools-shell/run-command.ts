@@ -70,7 +70,9 @@ export const runCommand = (jobs: JobStarter<object, CommandResult>) =>
           ...options,
           maxOutput: MAX_OUTPUT,
         })
-        return { ...result, exitCode: result.state === 'done' ? result.exitCode : null }
+        const exitCode = result.state === 'done' ? result.exitCode : null
+        context.audit({ exitCode })
+        return { ...result, exitCode }
       }
 
       const started = performance.now()
@@ -82,7 +84,9 @@ export const runCommand = (jobs: JobStarter<object, CommandResult>) =>
         // If this fails, the reply must still name the job: "offline, try again" would run it twice.
         reply = await jobs.cancel(job, context).catch(() => reply)
       }
-      return asResult(reply, Math.round(performance.now() - started))
+      const result = asResult(reply, Math.round(performance.now() - started))
+      context.audit({ job, exitCode: result.exitCode })
+      return result
     },
   })
 

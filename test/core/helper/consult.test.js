@@ -1,12 +1,12 @@
 import t from 'tap'
 import { loadConfig } from '#core/config/config.js'
-import { startGateway } from '#core/gateway.js'
+import { Server } from '#core/server.js'
 import { TestGateway } from '#fixtures/gateway.js'
 import { isAlive, until } from '#fixtures/processes.js'
 
 const setup = new TestGateway(t)
 await setup.configure({ config: { logLevel: 'silent' } })
-const gateway = await startGateway(loadConfig(setup.configFile))
+const gateway = await Server.start(loadConfig(setup.configFile))
 t.teardown(() => gateway.close())
 const { fleet } = gateway.core
 const link = fleet.link('bots')

@@ -1,7 +1,7 @@
 import t from 'tap'
 import { loadConfig } from '#core/config/config.js'
 import { GangwayError } from '#core/protocol/errors.js'
-import { startGateway as startInProcess } from '#core/gateway.js'
+import { Server } from '#core/server.js'
 import { startGateway, TestGateway } from '#fixtures/gateway.js'
 import { isAlive, until } from '#fixtures/processes.js'
 import { gate, jobsOn, stubborn } from '#fixtures/jobs.js'
@@ -52,7 +52,7 @@ t.test('when the link dies under a start', async (t) => {
   const setup = new TestGateway(t)
   await setup.configure({ config: { logLevel: 'silent' } })
   setup.token = setup.mint().token
-  const gateway = await startInProcess(loadConfig(setup.configFile))
+  const gateway = await Server.start(loadConfig(setup.configFile))
   t.teardown(() => gateway.close())
   const link = gateway.core.fleet.link('bots')
   const { start, finish, linesOf } = jobsOn(setup)

@@ -17,8 +17,13 @@ const gateway = await startGateway(t, { plugins: { policy, 'tools-shell': null }
 
 t.test('a denied line runs no part of itself, and says which rule stopped it', async (t) => {
   const command = 'touch ran; env git push --force'
-  t.match(await gateway.fail('run_command', { command }), /^POLICY_DENIED: .*deny rule "git push --force\*"/)
-  await t.rejects(asOwner(gateway, 'run_command', { command, background: true }), { code: 'POLICY_DENIED' })
+  t.match(
+    await gateway.fail('run_command', { command }),
+    /^POLICY_DENIED: .*deny rule "git push --force\*"/,
+  )
+  await t.rejects(asOwner(gateway, 'run_command', { command, background: true }), {
+    code: 'POLICY_DENIED',
+  })
   t.notOk(existsSync(join(gateway.home, 'ran')))
 })
 
@@ -58,7 +63,10 @@ t.test('a rule that could never match is a mistake in the config, with its line'
   const file = join(scratchFolder(t), 'gangway.yaml')
   const start = 'dataDir: data\nplugins:\n  transport-local:\n  tools-shell:\n  policy:\n'
   for (const [rules, message] of [
-    ['    deny:\n      - sudo\n      - curl | sh', /yaml:8: plugins.policy.deny.1 could never match/],
+    [
+      '    deny:\n      - sudo\n      - curl | sh',
+      /yaml:8: plugins.policy.deny.1 could never match/,
+    ],
     ['    tools:\n      write_flie: ask', /yaml:7: .* no such tool. Did you mean "write_file"/],
     ['    only:\n      - computers: [hear]', /yaml:7: .* no such computer. Did you mean "here"/],
   ]) {

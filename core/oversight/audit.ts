@@ -1,6 +1,8 @@
 import Type from 'typebox'
+import { OWNER } from '../auth/caller.js'
+import type { Events } from '../events/events.js'
 import { GangwayError } from '../protocol/errors.js'
-import { parseTime } from '../times.js'
+import { fromNow, parseTime } from '../times.js'
 import { defineTool } from '../tools/tool.js'
 import type { AuditLog } from '../audit/log.js'
 
@@ -30,6 +32,20 @@ export const auditTool = (audit: AuditLog) =>
     run: ({ since, until, ...rest }) =>
       audit.read({ ...rest, since: toTime('since', since), until: toTime('until', until) }),
   })
+
+/** Once a day, an event that a notice can carry off this machine, where it shows a later cut. */
+export function announceHead({ audit, events }: { audit: AuditLog; events: Events }): void {
+  const today = fromNow().slice(0, 10)
+  if (!audit.hasEntryBefore(today)) return
+  const { head } = audit
+  events.emit({
+    type: 'audit.head',
+    key: `core/audit.head/${today}`,
+    summary: `The audit log’s head is ${head}`,
+    audience: { callerId: OWNER.id },
+    head,
+  })
+}
 
 function toTime(name: string, text: string | undefined): string | undefined {
   const time = text && parseTime(text)

@@ -61,7 +61,7 @@ export async function buildGateway(config: Config, shared?: Store) {
 export async function runGateway(config: Config, store: Store): Promise<Gateway> {
   const { app, core, startPlugins } = await buildGateway(config, store)
   const { audit, fleet, pipeline, connectWork, events, needs, outboxes, approvals } = core
-  const stopReporting = fleet.links.map((link) => reportPresence(link, events, app.log))
+  const stopReporting = fleet.links.map((link) => reportPresence(link, store, events))
   let closing: Promise<void> | undefined
   const close = async () => {
     clearInterval(pruning)

@@ -118,8 +118,7 @@ export class Events {
     if (after === undefined) return fromPresent()
     const position = /^\d{1,15}$/.test(after.trim()) ? Number(after) : Infinity
     if (position > newest) return fromPresent('This is not an `after` that the gateway gave out.')
-    const oldest = this.#db.prepare<[], number | null>('SELECT min(id) FROM events').pluck().get()
-    if (position < (oldest ?? newest + 1) - 1)
+    if (position < this.#lastPruned())
       return fromPresent('The events since this `after` are no longer kept.')
 
     const isVisible = visibleTo(caller, this.tools)
@@ -134,13 +133,6 @@ export class Events {
   /** Resolves at the next event, whoever may see it, or when `signal` aborts. */
   async next(signal: AbortSignal): Promise<void> {
     await once(this.#waiting, 'event', { signal }).catch(() => undefined)
-  }
-
-  /** Which of these types a computer last had an event of. */
-  lastOf(types: string[], computer: string): string | undefined {
-    const query = `SELECT type FROM events WHERE type IN (SELECT value FROM json_each(?))
-      AND computer = ? ORDER BY id DESC LIMIT 1`
-    return this.#db.prepare<unknown[], string>(query).pluck().get(JSON.stringify(types), computer)
   }
 
   subscribe(name: string, subscriber: Subscriber): void {
@@ -165,6 +157,12 @@ export class Events {
         'DELETE FROM events WHERE id <= max(?, ifnull((SELECT max(id) FROM events WHERE time < ?), 0))',
       )
       .run(this.#newest() - MOST_KEPT, fromNow(-KEPT_MS))
+    // One that comes back after missing pruned events starts afresh, with its backlog.
+    const departed = `DELETE FROM event_cursors WHERE position < ?
+      AND subscriber NOT IN (SELECT value FROM json_each(?))`
+    this.#db
+      .prepare(departed)
+      .run(this.#lastPruned(), JSON.stringify([...this.#subscribers.keys()]))
   }
 
   #dispatchIn(ms: number): void {
@@ -201,6 +199,11 @@ export class Events {
   #since(position: number, limit = -1) {
     const query = 'SELECT * FROM events WHERE id > ? ORDER BY id LIMIT ?'
     return this.#db.prepare<[number, number], EventRow>(query).iterate(position, limit)
+  }
+
+  #lastPruned(): number {
+    const query = 'SELECT min(id) - 1 FROM events'
+    return this.#db.prepare<[], number | null>(query).pluck().get() ?? this.#newest()
   }
 
   #newest(): number {

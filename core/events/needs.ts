@@ -74,6 +74,7 @@ interface NeedRow extends AudienceColumns {
   computer: string
   key: string
   since: string
+  expiresAt: string | null
   closedAt: string | null
   eventId: number
   body: string
@@ -121,10 +122,7 @@ export class Needs {
         this.#db.prepare('UPDATE needs SET body = ? WHERE id = ?').run(body, known.id)
       return
     }
-    const open = this.#db.prepare(
-      'SELECT count(*) FROM needs WHERE plugin = ? AND closedAt IS NULL',
-    )
-    if (Number(open.pluck().get(plugin)) >= MOST_OPEN_PER_PLUGIN) {
+    if (!this.#makeRoom(plugin)) {
       this.log.warn({ plugin }, `a need was dropped, since ${MOST_OPEN_PER_PLUGIN} are open`)
       return
     }
@@ -188,6 +186,15 @@ export class Needs {
     this.#close('closedAt < ?', [fromNow(-CLOSED_KEPT_MS)], 'resolved')
   }
 
+  /** At the limit the oldest failure gives way, so that reports of the past cannot keep out a question. */
+  #makeRoom(plugin: string): boolean {
+    const open = 'plugin = ? AND closedAt IS NULL'
+    const count = this.#db.prepare<[string], number>(`SELECT count(*) FROM needs WHERE ${open}`)
+    if ((count.pluck().get(plugin) ?? 0) < MOST_OPEN_PER_PLUGIN) return true
+    const oldestFailure = `${open} AND body ->> 'kind' = 'failed' ORDER BY since, rowid LIMIT 1`
+    return this.#close(oldestFailure, [plugin], 'expired') > 0
+  }
+
   /** Returns how many matched. A resolved need is forgotten, so that its cause can come again. */
   #close(condition: string, values: unknown[], reason: 'resolved' | 'dismissed' | 'expired') {
     const rows = this.#select(condition, ...values)
@@ -199,7 +206,10 @@ export class Needs {
       const need = this.#toNeed(row)
       const audience = { tool: row.tool ?? undefined, callerId: row.callerId ?? undefined }
       const summary = `No longer waiting: ${need.summary}`
-      this.events.emit({ type: 'need.closed', summary, computer, audience, reason, need })
+      // A plugin that stops listing a need because of its age has not seen its cause go.
+      const hasExpired = row.expiresAt !== null && row.expiresAt <= fromNow()
+      const details = { reason: hasExpired ? 'expired' : reason, need }
+      this.events.emit({ type: 'need.closed', summary, computer, audience, ...details })
     })
     for (const row of rows) close(row)
     return rows.length

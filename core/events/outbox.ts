@@ -171,21 +171,28 @@ class Channel<Payload> implements Outbox<Payload> {
       const wasHeldBack = this.#heldBack
       this.#heldBack = heldMs > 0
       if (this.#heldBack) return this.#sendIn(heldMs)
-      await this.#send(fold && wasHeldBack ? this.#foldInto(message, fold) : message)
+      const folded = fold && wasHeldBack ? this.#foldAll(fold) : undefined
+      await this.#send(folded ?? message)
     }
   }
 
-  #foldInto(first: Message, fold: (payloads: Payload[]) => Payload): Message {
+  /** What is folded is a new message. Under an id that was tried, a receiver would drop it as a repeat. */
+  #foldAll(fold: (payloads: Payload[]) => Payload): Message | undefined {
     const { db, name } = this
     const all = 'SELECT payload FROM outbox WHERE channel = ? ORDER BY rowid'
     const stored = db.prepare<[string], string>(all).pluck().all(name)
-    if (stored.length === 1) return first
+    if (stored.length === 1) return undefined
     const payload = JSON.stringify(fold(stored.map((each) => JSON.parse(each) as Payload)))
-    db.transaction(() => {
-      db.prepare('DELETE FROM outbox WHERE channel = ? AND id != ?').run(name, first.id)
-      db.prepare('UPDATE outbox SET payload = ? WHERE channel = ?').run(payload, name)
+    // It keeps their count of attempts and their problem, so that the back-off and `status` go on.
+    const insert = `INSERT INTO outbox
+      SELECT channel, ?, ?, max(createdAt), min(dueAt), max(attempts), max(problem)
+      FROM outbox WHERE channel = ? RETURNING *`
+    return db.transaction(() => {
+      const id = randomUUID()
+      const folded = db.prepare<unknown[], Message>(insert).get(id, payload, name)
+      db.prepare('DELETE FROM outbox WHERE channel = ? AND id != ?').run(name, id)
+      return folded
     })()
-    return { ...first, payload }
   }
 
   async #send({ id, payload, createdAt, attempts }: Message): Promise<void> {

@@ -4,6 +4,7 @@ import { defineTool, Type, type Gangway, type GangwayEvent, type Static } from '
 import { fold, FORMATS, toRequest, type Notice } from './formats.js'
 
 const DEFAULT_EVENTS = ['need.opened', 'task.replied', 'agent.finished', 'job.ended']
+const OTHER_EVENTS = ['need.closed', 'file.received', 'computer.offline', 'computer.online']
 
 const Destination = Type.Object({
   url: Type.String({
@@ -24,6 +25,13 @@ export const options = Type.Object({
 
 export default fp<Static<typeof options>>(
   async ({ gangway }, { to }) => {
+    const repeat = to.findIndex((each, at) =>
+      to.slice(0, at).some((other) => channelOf(other) === channelOf(each)),
+    )
+    if (repeat >= 0) {
+      const text = 'has the url and format of an earlier one. List it once, with all of its events.'
+      throw gangway.mistake(['to', repeat], text)
+    }
     const destinations = to.map((settings, index) => open(gangway, settings, `to.${index}`))
     gangway.addGatewayCheck(() => destinations.flatMap(({ check }) => check()))
     gangway.addTools([
@@ -57,8 +65,7 @@ function open(gangway: Gangway, settings: Static<typeof Destination>, place: str
     const { body, headers } = toRequest(format, notice, id)
     return webhook.deliver(body, headers, signal)
   }
-  // Named for where it leads, so that reordering the list neither loses nor repeats a notice.
-  const channel = createHash('sha256').update(`${format} ${url}`).digest('hex').slice(0, 16)
+  const channel = channelOf(settings)
   const outbox = gangway.outbox(channel, send, format === 'json' ? {} : { fold })
   gangway.events.subscribe(channel, (event) => {
     if (deservesNotice(event, events)) outbox.add(event)
@@ -77,11 +84,23 @@ function open(gangway: Gangway, settings: Static<typeof Destination>, place: str
       const summary = 'This is a test. Notices from Gangway will arrive here.'
       const notice = { id: 0, type: 'notices.test', time: new Date().toISOString(), summary }
       return send(notice, { id: randomUUID(), signal }).then(
-        () => ({ name, ok: true, detail: 'It was accepted.' }),
+        () => ({ name, ok: true, detail: `It was accepted.${spellingAdvice(events)}` }),
         (error: unknown) => ({ name, ok: false, detail: String(error) }),
       )
     },
   }
+}
+
+/** Named for where it leads, so that reordering the list neither loses nor repeats a notice. */
+function channelOf({ format, url }: Static<typeof Destination>): string {
+  return createHash('sha256').update(`${format} ${url}`).digest('hex').slice(0, 16)
+}
+
+/** A misspelt type would silence a destination. It cannot be refused, since a plugin may make any type. */
+function spellingAdvice(types: string[]): string {
+  const unknown = types.filter((type) => ![...DEFAULT_EVENTS, ...OTHER_EVENTS].includes(type))
+  if (unknown.length === 0) return ''
+  return ` Gangway itself makes no ${unknown.join(' or ')} event, so check the spelling under events.`
 }
 
 /** One cause makes one notice: where it also opened a need, the need's notice is the one. */

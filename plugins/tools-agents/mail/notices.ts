@@ -3,7 +3,7 @@ import { cutText, type Gangway } from 'gangway-mcp/plugin'
 import { oneLine, textAt } from '../sources/fields.js'
 import type { MailOptions } from './options.js'
 import type { Database } from './tables.js'
-import type { Task } from './tasks.js'
+import { isTroubled, type Task } from './tasks.js'
 
 const JSON_REPLY_CHARS = 8000
 /** ntfy turns a message of over 4,096 bytes into an attachment. */
@@ -14,14 +14,15 @@ export function announceReplies(app: FastifyInstance, db: Database, notify: Mail
   const { gangway } = app
   const outbox = notify && openOutbox(gangway, notify)
   if (outbox) app.addHook('onReady', async () => moveOldNotices(db, outbox))
-  return ({ taskId, agent, agentId, computer, status, repliedAt, reply }: Task): void => {
+  return (task: Task): void => {
+    const { taskId, agent, agentId, computer, status, repliedAt, reply } = task
     const about = { taskId, agent, agentId, computer, status }
     gangway.events.emit({
       ...about,
       type: 'task.replied',
       summary: `${agent}: ${status} (${taskId}). ${oneLine(reply ?? '', 200)}`.trim(),
       audience: { tool: 'agent_replies' },
-      raisesNeed: status !== 'done',
+      raisesNeed: isTroubled(task),
     })
     outbox?.add({
       event: 'reply',

@@ -1,5 +1,6 @@
 import { EventEmitter } from 'node:events'
 import type { Caller } from 'gangway-mcp/plugin'
+import { DAY_MS } from '../times.js'
 import type { Database } from './tables.js'
 
 export const STATUSES = [
@@ -96,12 +97,16 @@ const OPEN_OR_UNREAD = `SELECT id FROM agents_tasks WHERE isOpen
   UNION ALL SELECT id FROM agents_tasks WHERE seenBy IS NOT NULL AND repliedAt > @dayAgo
     AND @caller NOT IN (SELECT value FROM json_each(seenBy))`
 
-export const DAY_MS = 86_400_000
-
 /** A reply that others have read stays news for a day, so that a new token is not given the whole past. */
 export function isUnreadBy({ unread, seenBy, repliedAt }: Task, callerId: string): boolean {
   if (seenBy === null || seenBy.includes(JSON.stringify(callerId))) return false
   return unread === 1 || (repliedAt ?? '') > dayAgo()
+}
+
+/** Whether `troubledReplies` lists it. A failure that is collected over a day late is only news. */
+export function isTroubled({ status, repliedAt }: Task): boolean {
+  const isFailure = status === 'failed' || status === 'unclear'
+  return status === 'question' || (isFailure && (repliedAt ?? '') > dayAgo())
 }
 
 export function senderLine({ account, client = 'an MCP client', id }: Caller): string {
@@ -214,7 +219,7 @@ export class Tasks extends EventEmitter<{ change: [computers: string[]] }> {
     )
   }
 
-  /** Replies that wait for the owner: open questions, and the last day's unanswered failures. */
+  /** Replies that wait for the owner: open questions, and then the last day's unanswered failures. */
   troubledReplies(computer: string, limit: number): Task[] {
     return this.#select(
       `WHERE id IN (
@@ -222,7 +227,7 @@ export class Tasks extends EventEmitter<{ change: [computers: string[]] }> {
            AND (status = 'question' OR (status = 'unclear' AND repliedAt > @dayAgo))
          UNION ALL SELECT id FROM agents_tasks WHERE status = 'failed' AND computer = @computer
            AND repliedAt > @dayAgo AND followUp IS NULL)
-       ORDER BY +changed DESC LIMIT @limit`,
+       ORDER BY status = 'question' DESC, changed DESC LIMIT @limit`,
       { computer, dayAgo: dayAgo(), limit },
     )
   }

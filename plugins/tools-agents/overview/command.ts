@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { GangwayError, type PluginCommand } from 'gangway-mcp/plugin'
-import type { Overview } from './tool.js'
+import type { Overview } from './result.js'
 
 /** An agent's state can change with no event, so a watch also looks this often. */
 const WATCH_MS = 2000

@@ -2,7 +2,7 @@ import type { FastifyInstance } from 'fastify'
 import type { Tasks } from '../mail/tasks.js'
 import { nameOf, type Roster } from '../roster/roster.js'
 import { excerpt } from '../sources/fields.js'
-import { Needs } from './needs.js'
+import { AgentNeeds } from './needs.js'
 import { PROMPTS } from './prompts.js'
 import { overview } from './tool.js'
 import { Watcher, type WatcherParts } from './watcher.js'
@@ -10,7 +10,7 @@ import { Watcher, type WatcherParts } from './watcher.js'
 /** Watches every linked computer, raises needs from what it sees, and returns the tool that shows it. */
 export function addOverview(app: FastifyInstance, roster: Roster, tasks: Tasks, overdueMs: number) {
   const { gangway, log } = app
-  const needs = new Needs(gangway, roster, tasks, overdueMs, log)
+  const needs = new AgentNeeds(gangway, roster, tasks, overdueMs, log)
   const watchers = new Map<string, Watcher>()
   const parts: WatcherParts = {
     roster,

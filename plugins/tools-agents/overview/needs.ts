@@ -1,11 +1,11 @@
 import { createHash } from 'node:crypto'
 import type { FastifyBaseLogger } from 'fastify'
 import type { Gangway, NewNeed } from 'gangway-mcp/plugin'
-import { DAY_MS, type Task, type Tasks } from '../mail/tasks.js'
+import type { Task, Tasks } from '../mail/tasks.js'
 import { nameOf, type Roster } from '../roster/roster.js'
 import type { Status } from '../roster/statuses.js'
 import { excerpt, oneLine, shorten } from '../sources/fields.js'
-import { RECENT_MS } from './watcher.js'
+import { DAY_MS, RECENT_MS } from '../times.js'
 
 /** Changes come in bursts, as when a hundred tasks are sent. */
 const GATHER_MS = 100
@@ -19,7 +19,7 @@ const QUESTION_CHARS = 1000
  * Raises the needs of agents and tasks. They are worked out afresh from what is stored, under keys that
  * name their causes, so neither a crash nor a reconnect can lose one or raise it twice.
  */
-export class Needs {
+export class AgentNeeds {
   readonly #pending = new Set<string>()
   #gathering: NodeJS.Timeout | undefined
   #rechecking: NodeJS.Timeout | undefined

@@ -5,14 +5,12 @@ import pTimeout from 'p-timeout'
 import type { Roster } from '../roster/roster.js'
 import { lastMessageOf, MESSAGES_KEPT, toStatus, type Status } from '../roster/statuses.js'
 import type { Agent, AgentSource, Recent } from '../sources/source.js'
+import { DAY_MS, RECENT_MS } from '../times.js'
 import type { Change } from './watcher.program.js'
 
 const PROGRAM = new URL('watcher.program.cjs', import.meta.url)
 /** Of each source on each computer, this many of the most recently active have a status. */
 export const AGENTS_WATCHED = 200
-const DAY_MS = 86_400_000
-/** The logs of an agent that has been quiet for longer are not read. */
-export const RECENT_MS = 7 * DAY_MS
 /** How often programs are checked for having ended, and what failed is tried again. */
 const TICK_MS = 15_000
 /** A change to a known agent's file is read at once. The whole list, which costs more, follows after this. */

@@ -67,6 +67,13 @@ t.test('a need about the past expires', async (t) => {
   t.same(await eventsOf(() => gateway.restart()), ['need.closed Failed expired'])
 })
 
+t.test('a need that its plugin drops for its age is not called resolved', async (t) => {
+  await gateway.call('raise', { key: 'd', summary: 'Failed', expiresAt: '9999' })
+  gateway.withStore(({ db }) => db.exec("UPDATE needs SET expiresAt = '2020'"))
+  const clear = () => gateway.call('clear', { key: 'd' })
+  t.same(await eventsOf(clear), ['need.closed Failed expired'])
+})
+
 t.test('a caller sees only what its own tools could have shown it', async (t) => {
   const reader = gateway.mint({ scope: 'read' })
   const { after } = await gateway.call('look')
@@ -105,4 +112,28 @@ t.test('a garbled or pruned cursor says so, and gives the present one', async (t
   await gateway.restart()
   t.match(await gateway.call('look', { after: '1' }), { lost: /no longer kept/ })
   t.equal((await gateway.call('look', { after })).lost, undefined)
+})
+
+t.test('a plugin has at most 1,000 needs, and a failure gives way to a new one', async (t) => {
+  const all = Array.from({ length: 1000 }, (_, at) => {
+    return { key: `${at}`, summary: `${at}`, kind: at === 7 ? 'failed' : 'question' }
+  })
+  await gateway.call('sync', { prefix: '', all })
+  const raise = (key) => eventsOf(() => gateway.call('raise', { key, summary: key }))
+  t.same(await raise('Pay?'), ['need.closed 7 expired', 'need.opened Pay?'])
+  t.same(await raise('One too many'), [])
+  await gateway.call('sync', { prefix: '', all: [] })
+})
+
+t.test('only the newest 20,000 events are kept', async (t) => {
+  gateway.withStore(({ db }) =>
+    db.exec(`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 20000)
+      INSERT INTO events (type, time, body) SELECT 'a.b', '9999', '{}' FROM n`),
+  )
+  await gateway.restart()
+  const types = 'SELECT type, count(*) AS count FROM events GROUP BY type'
+  t.same(
+    gateway.withStore(({ db }) => db.prepare(types).all()),
+    [{ type: 'a.b', count: 20_000 }],
+  )
 })

@@ -104,3 +104,29 @@ t.test('a folded notice counts all, and puts needs first', async (t) => {
   t.match(headers, { title: '13 things happened', priority: 'high' })
   t.match(body, /^Pay\?\nR0\n[^]*R8\n… and 3 more\.$/)
 })
+
+t.test(
+  'a destination that was gone for over a week starts afresh, with the open needs',
+  async (t) => {
+    const reconfigure = async (to) => {
+      await gateway.configure({ plugins: { [plugin]: null, notices: { to } } })
+      await gateway.restart()
+    }
+    await gateway.call('sync', { prefix: '', all: [] })
+    await reconfigure([])
+    await gateway.call('raise', { key: 'c', summary: 'Meanwhile' })
+    gateway.withStore(({ db }) => db.exec("UPDATE events SET time = '2020'; DELETE FROM outbox"))
+    await gateway.restart()
+    hook.requests.length = 0
+    await reconfigure([{ url: hook.url, events: ['need.opened', 'job.end'] }])
+    await arrived(hook, 1)
+    t.match(sent(hook), [{ summary: 'Meanwhile' }])
+  },
+)
+
+t.test('a misspelt type and a repeated destination are named', async (t) => {
+  t.match((await gateway.cli('notices', 'test')).stdout, /makes no job\.end event/)
+  const to = [{ url: hook.url }, { url: hook.url, events: ['computer.offline'] }]
+  await gateway.configure({ plugins: { notices: { to } } })
+  await t.rejects(gateway.restart(), /notices\.to\.1 has the url and format of an earlier one/)
+})

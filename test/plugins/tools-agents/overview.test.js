@@ -145,6 +145,31 @@ t.test('a failure closes after a day, and a task that waits for an hour opens', 
   t.same(await needsOf(scout), [])
 })
 
+t.test('a failure that is collected too late to be a need still makes a notice', async (t) => {
+  await send(scout, 'late')
+  const { after } = await call('overview')
+  const draft = join(home, 'late.md')
+  fs.writeFileSync(draft, 'FAILED: no map')
+  fs.utimesSync(draft, new Date(), new Date(iso(25 * HOUR_MS)))
+  fs.renameSync(draft, join(home, 'mail', scout.id, 'outbox/late.md'))
+  const { events } = await call('overview', { after, waitMs: 50_000 })
+  t.has(events, [{ type: 'task.replied', status: 'failed', raisesNeed: false }])
+  t.same(await needsOf(scout), [])
+})
+
+t.test('a hundred failures do not push out a question', async (t) => {
+  await send(scout, 'which')
+  reply(scout, 'which', 'status: question\nWhich map?')
+  const { id } = await needOf(scout)
+  for (let n = 0; n < 100; n++) reply(scout, `flood-${n}`, 'FAILED')
+  const replied = async () => (await call('agent_replies', { agent: 'Scout', limit: 101 })).tasks
+  await until(async () => (await replied())[0].taskId === 'which', 'all to be collected')
+  t.has((await needsOf(scout))[0], { id })
+  sql("DELETE FROM agents_tasks WHERE taskId LIKE 'flood-%'")
+  await send(scout, 'that-one', { replyTo: 'which' })
+  await settled(scout)
+})
+
 t.test('with after, it waits for the next event and consumes nothing', async (t) => {
   await send(research, 'awaited')
   const { after } = await call('overview')
@@ -317,8 +342,10 @@ t.test('the prompts name the tools to use', async (t) => {
 
 t.test('while the computer sleeps, the gateway’s copy answers, also after a restart', async (t) => {
   const [need] = await needsOf(ops)
+  const { after } = await call('overview')
   await gateway.keeper('stop')
-  await gateway.untilOnline(false)
+  const { events } = await call('overview', { after, waitMs: 50_000 })
+  t.has(events, [{ type: 'computer.offline' }], 'though the event of its coming has been pruned')
   await gateway.restart('SIGKILL')
   const { needs, agents, computers } = await call('overview')
   t.match(computers, [{ online: false, lastSeenAt: /Z$/ }])
@@ -338,4 +365,9 @@ t.test('while the computer sleeps, the gateway’s copy answers, also after a re
   appendLog(ops.transcript, [heard('No.')])
   await gateway.keeper('ensure')
   t.same(await needsOf(ops), [], 'what happened meanwhile is read on connecting')
+  const types = (await call('overview', { after })).events.map(({ type }) => type)
+  t.same(
+    types.filter((type) => type.startsWith('computer.')),
+    ['computer.offline', 'computer.online'],
+  )
 })

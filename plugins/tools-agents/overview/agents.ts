@@ -1,0 +1,84 @@
+// Which agents the overview shows, and how much of their text.
+import type { Computer, ToolContext } from 'gangway-mcp/plugin'
+import type { LiveAgent } from '../public.js'
+import { nameOf, type Roster } from '../roster/roster.js'
+import { lastMessageOf, stateOf } from '../roster/statuses.js'
+import { excerpt } from '../sources/fields.js'
+import { seenAt, type Overview, type ShownAgent } from './result.js'
+
+/** The agents' last messages and actions share this many characters, within these bounds for each. */
+const EXCERPTS = { total: 1100, shortest: 60, longest: 300 }
+
+/** One entry for each agent in the gateway's copy, joined with its pane, and one for each other pane. */
+export function agentsOn(roster: Roster, computer: Computer, context: ToolContext): ShownAgent[] {
+  const panes = roster.panes(computer.name, context)
+  const unjoined = new Set(panes.all)
+  const where = { computer: computer.name, seenAt: seenAt(computer) }
+  const agents = roster.known(computer).map(({ agent, source, status }): ShownAgent => {
+    const pane = panes.bySession.get(agent.id)
+    if (pane) unjoined.delete(pane)
+    return {
+      id: agent.id,
+      name: nameOf(agent),
+      source: source.name,
+      ...where,
+      state: stateOf(status, pane),
+      lastActiveAt: agent.lastActiveAt ?? null,
+      lastMessage: lastMessageOf(status),
+      lastAction: agent.lastAction,
+      paneId: pane?.paneId,
+      folder: agent.folder ?? pane?.folder,
+    }
+  })
+  const ofPane = ({ paneId, program, title, state, since, folder }: LiveAgent): ShownAgent => {
+    const name = excerpt(title ?? '', 80) || program
+    return {
+      id: paneId,
+      name,
+      source: 'pane',
+      ...where,
+      state,
+      lastActiveAt: since,
+      paneId,
+      program,
+      folder,
+    }
+  }
+  return [...agents, ...[...unjoined].map(ofPane)]
+}
+
+/** Those that are blocked or have a need, then those at work, then the most recently active. */
+export function chooseAgents(
+  all: ShownAgent[],
+  needs: Overview['needs'],
+  since: string,
+): ShownAgent[] {
+  const inNeed = new Set(needs.map(({ computer, agentId = '' }) => `${computer}/${agentId}`))
+  const rank = ({ state, computer, id }: ShownAgent) =>
+    state === 'blocked' || inNeed.has(`${computer}/${id}`) ? 2 : state === 'working' ? 1 : 0
+  const place = (agent: ShownAgent) => `${rank(agent)} ${agent.lastActiveAt ?? ''} ${agent.id}`
+  return all
+    .filter((agent) => rank(agent) > 0 || (agent.lastActiveAt ?? '') >= since)
+    .map((agent) => ({ agent, place: place(agent) }))
+    .sort((a, b) => (a.place < b.place ? 1 : -1))
+    .map(({ agent }) => agent)
+}
+
+/** Shortens the agents' texts. A last action gives way to a last message that it repeats or crowds. */
+export function withExcerpts(agents: ShownAgent[]): ShownAgent[] {
+  const isCrowded = agents.length * 2 * EXCERPTS.shortest > EXCERPTS.total
+  const distinct = agents.map((agent) => {
+    const start = agent.lastMessage && excerpt(agent.lastMessage, 40).replace(/…$/, '')
+    const givesWay =
+      start && (agent.lastAction?.includes(start) || (isCrowded && agent.state !== 'working'))
+    return givesWay ? { ...agent, lastAction: undefined } : agent
+  })
+  const texts = distinct.flatMap((each) => [each.lastMessage, each.lastAction]).filter(Boolean)
+  const share = Math.floor(EXCERPTS.total / texts.length)
+  const room = Math.min(Math.max(share, EXCERPTS.shortest), EXCERPTS.longest)
+  return distinct.map((agent) => ({
+    ...agent,
+    lastMessage: agent.lastMessage && excerpt(agent.lastMessage, room),
+    lastAction: agent.lastAction && excerpt(agent.lastAction, room),
+  }))
+}

@@ -1,4 +1,5 @@
-// The long soak: `npm run soak -- [SEED] [--calls N] [--rounds N]`. It stays on loopback, and ends by itself.
+// The long soak: `npm run soak -- [SEED] [--calls N] [--rounds N] [--only PATTERN]`.
+// It stays on loopback, and ends by itself.
 import '#fixtures/small-disks.js'
 import { parseArgs } from 'node:util'
 import { soak } from './soak.js'
@@ -7,6 +8,7 @@ const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     calls: { type: 'string', default: '20000' },
+    only: { type: 'string' },
     rounds: { type: 'string', default: '3' },
   },
 })
@@ -23,7 +25,7 @@ if (!Object.values(settings).every((value) => Number.isInteger(value) && value >
 const teardowns = []
 try {
   const t = { teardown: (step) => teardowns.unshift(step) }
-  const report = await soak(t, { ...settings, log: console.log })
+  const report = await soak(t, { ...settings, only: values.only, log: console.log })
   console.log(report)
   process.exitCode = report.violations.length > 0 ? 1 : 0
 } finally {

@@ -27,17 +27,18 @@ const MIX = {
 }
 
 /**
- * Sends `calls` mixed calls, and inflicts every fault `rounds` times. The gateway and the relay are
+ * Sends `calls` mixed calls, and inflicts every fault, or those that match `only`, `rounds` times.
+ * The gateway and the relay are
  * spared for the last 40%, so that a leak in them has time to show. Returns figures and violations.
  */
-export async function soak(t, { calls, rounds, seed, log = () => {} }) {
+export async function soak(t, { calls, rounds, seed, only = '', log = () => {} }) {
   const rig = await startRig(t, calls)
   const weights = Object.entries(MIX).map(([kind, weight]) => ({
     arbitrary: fc.constant(kind),
     weight,
   }))
   const kinds = fc.sample(fc.oneof(...weights), { seed, numRuns: calls })
-  const names = Object.keys(FAULTS)
+  const names = Object.keys(FAULTS).filter((name) => new RegExp(only).test(name))
   const everyFault = fc.shuffledSubarray(names, { minLength: names.length })
   const shuffled = fc.sample(everyFault, { seed, numRuns: rounds }).flat()
   const gentle = shuffled.filter((name) => !FAULTS[name].resets)
@@ -67,7 +68,8 @@ export async function soak(t, { calls, rounds, seed, log = () => {} }) {
     await Promise.all(Array.from({ length: WORKERS }, work))
     await episode?.over
   }
-  const phase = async (share, faults = [undefined]) => {
+  const phase = async (share, chosen = []) => {
+    const faults = chosen.length > 0 ? chosen : [undefined]
     const first = records.length
     const each = (calls * share - first) / faults.length
     for (const [index, fault] of faults.entries())

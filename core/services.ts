@@ -146,7 +146,9 @@ const SERVICES = [
     ['config', 'grants', 'audit', 'publication', 'signIn', 'tools', 'catalog', 'fleet', 'pipeline'],
     async (app) => {
       const servers = new McpServers(app)
-      await app.register(mcpRoute, { gate: new Gate(app, app.signIn), servers, grants: app.grants })
+      const gate = new Gate(app, app.signIn)
+      const { shares } = app.pipeline
+      await app.register(mcpRoute, { gate, servers, grants: app.grants, shares })
       return servers
     },
   ),

@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import fc from 'fast-check'
 import { until } from '#fixtures/processes.js'
+import { keepReading } from './bystander.js'
 import { callTool } from './client.js'
 import { FAULTS } from './faults.js'
 import { startRig } from './rig.js'
@@ -28,8 +29,8 @@ const MIX = {
 
 /**
  * Sends `calls` mixed calls, and inflicts every fault, or those that match `only`, `rounds` times.
- * The gateway and the relay are
- * spared for the last 40%, so that a leak in them has time to show. Returns figures and violations.
+ * The gateway and the relay are spared for the last 40%, so that a leak in them has time to show.
+ * Returns figures and violations.
  */
 export async function soak(t, { calls, rounds, seed, only = '', log = () => {} }) {
   const rig = await startRig(t, calls)
@@ -138,30 +139,6 @@ async function timed(call) {
 
 function during(episodes, { from, to }) {
   return episodes.filter((episode) => episode.from <= to && from <= episode.to)
-}
-
-/** A well-behaved caller with a token of its own, which reads a small file on each computer. */
-function keepReading(rig) {
-  const client = rig.newClient('bystander')
-  const reads = []
-  let stopped = false
-  const readers = Object.keys(rig.computers).map(async (computer) => {
-    while (!stopped) {
-      const read = () => client.call('read_file', { computer, path: 'id' })
-      const { code, text, from, to } = await timed(() =>
-        read().catch((error) => ({ text: String(error) })),
-      )
-      reads.push({ code, text, from, to })
-      await sleep(200)
-    }
-  })
-  return {
-    async stop() {
-      stopped = true
-      await Promise.all(readers)
-      return reads
-    },
-  }
 }
 
 async function send({ clients }, { index, kind, computer }) {

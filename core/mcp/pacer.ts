@@ -3,11 +3,14 @@ const STARTING_AT_ONCE = 16
 /** A request that is still open after this long is waiting, not working, and frees its place. */
 const STARTING_MS = 100
 const MAX_QUEUED = 5000
+/** How many turns of the event loop in a row the queues give up to new connections. */
+const MAX_TURNS_YIELDED = 30
 
 /** A request's reply, which closes once it has been sent or its client has gone. */
 interface Reply {
   readonly destroyed: boolean
   once(event: 'close', listener: () => void): unknown
+  off(event: 'close', listener: () => void): unknown
 }
 
 interface Lane {
@@ -21,38 +24,63 @@ interface Lane {
  */
 export class Pacer {
   readonly #lanes = new Map<string, Lane>()
+  #nextTurn: NodeJS.Immediate | undefined
+  #isAccepting = false
+  #turnsYielded = 0
+
+  /** `isFull` says whether a token has as many calls running as it may. */
+  constructor(private readonly isFull: (callerId: string) => boolean) {}
 
   /** Calls `start` now or in its turn. Returns false, and never calls it, if the queue is full. */
   enqueue(callerId: string, reply: Reply, start: () => void): boolean {
     const lane = this.#lanes.get(callerId) ?? { starting: 0, queue: [] }
     if (lane.queue.length >= MAX_QUEUED) return false
     this.#lanes.set(callerId, lane)
-    lane.queue.push({ reply, start })
-    this.#advance(callerId, lane)
+    if (lane.queue.push({ reply, start }) === 1) this.#startNext(callerId, lane)
     return true
   }
 
-  #advance(callerId: string, lane: Lane): void {
-    while (lane.starting < STARTING_AT_ONCE) {
-      const next = lane.queue.shift()
-      if (!next) break
-      if (next.reply.destroyed) continue
-      lane.starting++
-      let isStarting = true
-      const free = () => {
-        if (!isStarting) return
-        isStarting = false
-        clearTimeout(timer)
-        // On the next turn of the event loop, so that other tokens' requests are read in between.
-        setImmediate(() => {
-          lane.starting--
-          this.#advance(callerId, lane)
-        })
-      }
-      const timer = setTimeout(free, STARTING_MS)
-      next.reply.once('close', free)
-      next.start()
+  /**
+   * Node accepts one connection in each turn of the event loop, and another token's may be waiting
+   * behind hundreds of a flood's. So while connections arrive, the queues leave the turns short.
+   */
+  noteConnection(): void {
+    this.#isAccepting = true
+  }
+
+  #startNext(callerId: string, lane: Lane): void {
+    if (lane.starting >= STARTING_AT_ONCE) return
+    while (lane.queue[0]?.reply.destroyed) lane.queue.shift()
+    const next = lane.queue.shift()
+    if (!next) {
+      if (lane.starting === 0) this.#lanes.delete(callerId)
+      return
     }
-    if (lane.starting === 0) this.#lanes.delete(callerId)
+    lane.starting++
+    const free = () => {
+      clearTimeout(timer)
+      next.reply.off('close', free)
+      if (--lane.starting === 0 && lane.queue.length === 0) this.#lanes.delete(callerId)
+      if (lane.queue.length > 0) this.#schedule()
+    }
+    const timer = setTimeout(free, STARTING_MS)
+    // A refusal keeps its place for the whole time, or a client that retries at once would spin.
+    if (!this.isFull(callerId)) next.reply.once('close', free)
+    if (lane.queue.length > 0) this.#schedule()
+    next.start()
+  }
+
+  #schedule(): void {
+    this.#nextTurn ??= setImmediate(() => this.#takeTurn())
+  }
+
+  /** Starts one request of each queue, so that other tokens' requests are read in between. */
+  #takeTurn(): void {
+    const yields = this.#isAccepting && this.#turnsYielded < MAX_TURNS_YIELDED
+    this.#nextTurn = undefined
+    this.#isAccepting = false
+    this.#turnsYielded = yields ? this.#turnsYielded + 1 : 0
+    if (yields) this.#schedule()
+    else for (const [callerId, lane] of this.#lanes) this.#startNext(callerId, lane)
   }
 }

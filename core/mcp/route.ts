@@ -4,6 +4,7 @@ import type { Principal } from '../auth/caller.js'
 import type { Grants } from '../auth/grants.js'
 import { GangwayError } from '../protocol/errors.js'
 import { explainStoreError } from '../store/failure.js'
+import type { Shares } from '../tools/shares.js'
 import { BodyError, BodyReader, notMcp } from './body.js'
 import { identifyClient, SESSION_HEADER } from './client.js'
 import { McpEndpoint } from './endpoint.js'
@@ -17,10 +18,12 @@ const PARSE_ERROR = -32_700
 /** Serves `/mcp`. */
 export async function mcpRoute(
   app: FastifyInstance,
-  { gate, servers, grants }: { gate: Gate; servers: McpServers; grants: Grants },
+  parts: { gate: Gate; servers: McpServers; grants: Grants; shares: Shares },
 ) {
+  const { gate, servers, grants, shares } = parts
   const endpoint = new McpEndpoint(servers)
-  const pacer = new Pacer()
+  const pacer = new Pacer((callerId) => shares.isFull(callerId))
+  app.server.on('connection', () => pacer.noteConnection())
   const bodies = new BodyReader()
   const parseJson = app.getDefaultJsonParser('error', 'error')
   const admitted = new WeakMap<FastifyRequest, { principal: Principal; read(): Promise<string> }>()

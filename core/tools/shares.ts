@@ -31,8 +31,7 @@ export class Shares {
   enter(call: RunningCall): () => void {
     const { id } = call.principal
     const held = this.#byCaller.get(id) ?? new Set()
-    const isCrowded = this.#total >= Math.max(CROWDED, 2 * this.limit())
-    if (held.size >= (isCrowded ? Math.min(GUARANTEED, this.limit()) : this.limit())) {
+    if (this.isFull(id)) {
       const why = held.size >= this.limit() ? 'which is its limit' : 'and the gateway is busy'
       const problem = `This token already has ${held.size} calls running, ${why}, so this one did not run.`
       throw new GangwayError('RATE_LIMITED', problem, 'Try again when some have ended.')
@@ -45,6 +44,13 @@ export class Shares {
       held.delete(call)
       if (held.size === 0) this.#byCaller.delete(id)
     }
+  }
+
+  /** Whether a caller's next call would be refused. */
+  isFull(callerId: string): boolean {
+    const isCrowded = this.#total >= Math.max(CROWDED, 2 * this.limit())
+    const room = isCrowded ? Math.min(GUARANTEED, this.limit()) : this.limit()
+    return (this.#byCaller.get(callerId)?.size ?? 0) >= room
   }
 
   /** Cancels the running calls, or those that are `chosen`. Each is told the `reason`. */

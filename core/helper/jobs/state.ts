@@ -1,7 +1,7 @@
 import { lstatSync, watch, type FSWatcher } from 'node:fs'
 import { rm } from 'node:fs/promises'
 import { join } from 'node:path'
-import type { Ending, WaitRequest } from '../../protocol/jobs.js'
+import type { Ending, Position, WaitRequest } from '../../protocol/jobs.js'
 import { endTree, findNamed, nameProcess, signalProcess } from '../commands/process-tree.js'
 import type { RequestContext } from '../machine.js'
 import { platform } from '../platform/index.js'
@@ -17,9 +17,8 @@ const CANCEL_MS = 6000
 export async function awaitJob(request: WaitRequest, { machine, signal }: RequestContext) {
   const { beyond, waitMs, gatherMs } = request
   const folder = new JobFolder(machine.gangwayHome, request.id)
-  const ending = await awaitEnding(folder, (waitedMs) => {
+  const ending = await awaitEnding(folder, (waitedMs, { stdout, stderr }) => {
     if (signal.aborted || waitedMs >= waitMs) return true
-    const { stdout, stderr } = folder.size()
     return waitedMs >= gatherMs && (stdout > beyond.stdout || stderr > beyond.stderr)
   })
   return { ending, size: folder.size() }
@@ -61,16 +60,39 @@ export async function removeJobs({ ids }: { ids: string[] }, { machine }: Reques
 
 async function awaitEnding(
   folder: JobFolder,
-  enough: (waitedMs: number) => boolean,
+  enough: (waitedMs: number, size: Position) => boolean,
   pollMs = POLL_MS,
 ) {
   const started = performance.now()
-  let ending = await findEnding(folder)
-  if (ending || enough(0)) return ending
+  let found = await inspect(folder)
+  while (!found.ending && !enough(performance.now() - started, found.size))
+    found = await nextPoll(folder, pollMs)
+  return found.ending
+}
 
+async function inspect(folder: JobFolder) {
+  return { ending: await findEnding(folder), size: folder.size() }
+}
+
+const polls = new Map<string, ReturnType<typeof inspect>>()
+
+/** All who wait for a job share its polls, so that hundreds of waits cost no more than one. */
+function nextPoll(folder: JobFolder, pollMs: number) {
+  const key = `${pollMs} ${folder.id}`
+  const poll =
+    polls.get(key) ??
+    sleepUnlessEnded(folder, pollMs)
+      .finally(() => polls.delete(key))
+      .then(() => inspect(folder))
+  polls.set(key, poll)
+  return poll
+}
+
+async function sleepUnlessEnded(folder: JobFolder, ms: number): Promise<void> {
   let wake = (): void => undefined
+  const woken = new Promise<void>((resolve) => (wake = resolve))
+  const timer = setTimeout(wake, ms)
   let watcher: FSWatcher | undefined
-  const timer = setInterval(() => wake(), pollMs)
   try {
     watcher = watch(folder.path, (_, name) => name === 'ending' && wake())
     watcher.on('error', () => undefined)
@@ -78,11 +100,10 @@ async function awaitEnding(
     // The system is out of watches, and polling is only slower.
   }
   try {
-    while (!(ending = await findEnding(folder)) && !enough(performance.now() - started))
-      await new Promise<void>((resolve) => (wake = resolve))
-    return ending
+    // It may have ended just before the watch began.
+    if (!folder.ending()) await woken
   } finally {
-    clearInterval(timer)
+    clearTimeout(timer)
     watcher?.close()
   }
 }

@@ -124,7 +124,11 @@ export async function soak(t, { calls, rounds, seed, only = '', log = () => {} }
 function inflict(rig, name) {
   const episode = { ...FAULTS[name], name, from: performance.now(), to: Infinity }
   episode.over = (async () => {
-    episode.violations = (await episode.inflict(rig)) ?? []
+    try {
+      episode.violations = (await episode.inflict(rig)) ?? []
+    } catch (error) {
+      episode.violations = [`"${name}" did not go as planned: ${error.message}`]
+    }
     await rig.healed()
     episode.to = performance.now()
   })()

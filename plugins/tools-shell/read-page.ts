@@ -10,6 +10,7 @@ import {
   type ToolContext,
 } from 'gangway-mcp/plugin'
 import type { LinePosition } from './find-line.program.js'
+import { isUtf16 } from './utf16.js'
 
 const FIND_LINE = new URL('./find-line.program.cjs', import.meta.url)
 /** What is left of a result once its longest possible path is in it. */
@@ -20,6 +21,8 @@ const LARGE_IMAGE_BYTES = 1024 * 1024
 const LARGE_IMAGES_AT_ONCE = 2
 const IMAGE_SIGNATURE = /^(89504e470d0a1a0a|ffd8ff|474946383[79]61|52494646.{8}57454250)/
 const NOT_UTF8 = 'Some bytes are not UTF-8 and show as �. For the exact bytes, ask for base64.'
+const UTF16 =
+  'The file seems to be UTF-16, so this text is garbled. Read it with iconv, by run_command.'
 const TAIL_CUT = 'Those lines do not all fit. To see the earlier ones, read from a lower offset.'
 const LINE_CUT = 'This line does not fit in a page. For the rest of it, read from nextOffset.'
 
@@ -52,7 +55,8 @@ interface PageRequest {
 export async function readPage(request: PageRequest, context: ToolContext): Promise<FilePage> {
   const line = request.startLine ?? request.lineCount
   if ([request.offset, request.tailLines, line].filter((each) => each !== undefined).length > 1) {
-    const problem = 'offset and tailLines exclude each other, and startLine and lineCount.'
+    const problem =
+      'offset, tailLines and reading by lines (startLine, lineCount) exclude each other.'
     throw new GangwayError('INVALID_ARGUMENTS', problem, 'Give only one.')
   }
   return line === undefined ? readBytes(request, context) : readLines(request, context)
@@ -99,17 +103,13 @@ async function readLines(request: PageRequest, { computer }: ToolContext): Promi
   const range = { offset, maxBytes: maxBytes + 3 }
   const { data, ...file } = await computer.files.read(path, { ...range, guarded: true })
   if (data.length === 0 && startLine > 1) {
-    return { ...file, content: '', encoding, note: `The file ends at line ${linesBefore}.` }
+    const note = file.size === 0 ? 'The file is empty.' : `The file ends at line ${linesBefore}.`
+    return { ...file, content: '', encoding, note }
   }
 
   const fitting = data.subarray(0, firstPage(data, maxBytes, encoding).length)
   const reachesEnd = offset + fitting.length >= file.size
-  let [length, lines] = [0, 0]
-  for (; lines < lineCount && length < fitting.length; lines++) {
-    const end = fitting.indexOf('\n', length) + 1
-    if (end === 0 && !reachesEnd) break
-    length = end || fitting.length
-  }
+  const { length, lines } = wholeLines(fitting, lineCount, reachesEnd)
   const isCut = lines === 0 && !reachesEnd
   const shown = isCut ? fitting : fitting.subarray(0, length)
   const more = offset + shown.length < file.size
@@ -120,12 +120,29 @@ async function readLines(request: PageRequest, { computer }: ToolContext): Promi
     nextOffset: more ? offset + shown.length : undefined,
     nextLine: more ? startLine + Math.max(lines, 1) : undefined,
     sha256: hashIfWhole(shown, file),
-    note: noteOf(isCut && LINE_CUT, encoding === 'utf8' && !isUtf8(shown) && NOT_UTF8),
+    note: noteOf(isCut && LINE_CUT, encoding === 'utf8' && decodingNote(shown, data)),
   }
+}
+
+/** Measures up to `most` whole lines. Only the file's last line is whole without a newline. */
+function wholeLines(bytes: Buffer, most: number, reachesEnd: boolean) {
+  let [length, lines] = [0, 0]
+  for (; lines < most && length < bytes.length; lines++) {
+    const newline = bytes.indexOf('\n', length)
+    if (newline < 0 && !reachesEnd) break
+    length = newline < 0 ? bytes.length : newline + 1
+  }
+  return { length, lines }
 }
 
 function hashIfWhole(shown: Buffer, { size }: { size: number }): string | undefined {
   return shown.length === size ? createHash('sha256').update(shown).digest('hex') : undefined
+}
+
+/** UTF-16 can pass for UTF-8, and a short line is too little to tell, so all that was `read` is judged. */
+function decodingNote(shown: Buffer, read: Buffer): string | false {
+  if (isUtf16(read)) return UTF16
+  return !isUtf8(shown) && NOT_UTF8
 }
 
 const noteOf = (...notes: (string | false)[]) => notes.filter(Boolean).join(' ') || undefined
@@ -194,8 +211,8 @@ function lastLines(
     complete = false
   }
   while (!complete && isContinuation(data[start])) start++
-  const isExact = encoding === 'base64' || isUtf8(data.subarray(start))
-  const note = noteOf(!complete && TAIL_CUT, !isExact && NOT_UTF8)
+  const garbled = encoding === 'utf8' && decodingNote(data.subarray(start), data)
+  const note = noteOf(!complete && TAIL_CUT, garbled)
   return { content: data.toString(encoding, start), encoding, offset: offset + start, note }
 }
 

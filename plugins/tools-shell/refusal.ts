@@ -11,3 +11,7 @@ export class Refusal extends Error {
     this.fix = fix
   }
 }
+
+export function hasCode(error: unknown, code: string): boolean {
+  return error instanceof Error && 'code' in error && error.code === code
+}

@@ -1,6 +1,7 @@
 // An edit splices bytes. The file is never decoded, so whatever is not replaced cannot change.
 import { setImmediate as yieldToOthers } from 'node:timers/promises'
 import { Refusal } from '../refusal.js'
+import { isUtf16 } from '../utf16.js'
 import { countNewlines, CR, LF } from './lines.js'
 import { describeNearest } from './nearest.js'
 
@@ -48,13 +49,7 @@ export async function applyEdits(original: Buffer, edits: readonly Edit[]) {
   return { content, changes, replacements }
 }
 
-/** By its byte order mark or, without one, by the NUL beside each of its first characters. */
-function isUtf16(content: Buffer): boolean {
-  return /^(fffe|feff|0000feff|(00(?!00)..){8}|((?!00)..00){8})/.test(
-    content.toString('hex', 0, 16),
-  )
-}
-
+/** The splices that one edit makes, in order. `subject` starts the message if it does not apply. */
 function plan(content: Buffer, edit: Edit, subject: string): Splice[] {
   const { oldText, newText, replaceAll } = edit
   const [old, oldWithCrlf] = [Buffer.from(oldText), Buffer.from(withCrlf(oldText))]
@@ -76,7 +71,9 @@ function plan(content: Buffer, edit: Edit, subject: string): Splice[] {
 
   if (splices.length === 0) {
     const problem = `${subject} is not in the file.${describeNearest(content, oldText)}`
-    const fix = 'Copy the text exactly as read_file gives it.'
+    const fix = oldText.includes('\uFFFD')
+      ? 'A � may stand for a byte that is not UTF-8, which no text matches. Edit the text on either side of it.'
+      : 'Copy the text exactly as read_file gives it.'
     throw new Refusal({ code: 'NO_MATCH', problem, fix })
   }
   if (splices.length > 1 && !replaceAll) {
@@ -88,8 +85,14 @@ function plan(content: Buffer, edit: Edit, subject: string): Splice[] {
     const problem = `${subject} matches over ${MAX_MATCHES} times.`
     throw new Refusal({ code: 'TOO_LARGE', problem, fix: 'Use sed, with run_command.' })
   }
-  let reached = 0
-  return splices.filter(({ start, end }) => start >= reached && (reached = end))
+  return withoutOverlaps(splices)
+}
+
+/** The matches with LF and those with CRLF were found apart, so one may begin inside another. */
+function withoutOverlaps(splices: Splice[]): Splice[] {
+  const kept: Splice[] = []
+  for (const each of splices) if (each.start >= (kept.at(-1)?.end ?? 0)) kept.push(each)
+  return kept
 }
 
 const withCrlf = (text: string) => text.replace(/\r?\n/g, '\r\n')
@@ -157,11 +160,14 @@ function combine(changes: Change[], splices: Splice[]): Change[] {
   ].sort((one, other) => one.start - other.start)
 
   const combined: Change[] = []
+  // `shift` is how far this edit has moved what follows, and `reached` is the end of the ranges so far.
   let [shift, reached] = [0, -1]
   for (const { start, end, growth, added } of ranges) {
     let change = combined.at(-1)
-    if (!change || start > reached)
-      combined.push((change = { start: start + shift, end, growth: 0 }))
+    if (!change || start > reached) {
+      change = { start: start + shift, end, growth: 0 }
+      combined.push(change)
+    }
     shift += added
     reached = Math.max(reached, end)
     change.end = reached + shift

@@ -1,13 +1,16 @@
+import { isAscii, isUtf8 } from 'node:buffer'
 import { createHash } from 'node:crypto'
 import { readFile, realpath, stat } from 'node:fs/promises'
 import AsyncLock from 'async-lock'
 import type { Program, ProgramContext } from 'gangway-mcp/plugin'
-import { Refusal } from '../refusal.js'
+import { hasCode, Refusal } from '../refusal.js'
 import { applyEdits, MAX_FILE_BYTES, type Edit } from './apply.js'
 import { diffOf } from './diff.js'
 
 /** How often an edit starts again because another program wrote the file meanwhile. */
 const ATTEMPTS = 3
+const MIXED_ENCODINGS =
+  'The file is not all UTF-8, but the new text was written as UTF-8. If the file has another encoding, such as Windows-1252, redo this edit with iconv.'
 
 export interface EditRequest {
   path: string
@@ -20,6 +23,7 @@ export interface Edited {
   diff: string
   sha256: string
   replacements: number
+  note?: string
 }
 
 const lock = new AsyncLock({ maxPending: Infinity })
@@ -33,9 +37,8 @@ export const run: Program<EditRequest, Edited> = async (request, context) => {
       try {
         return await edit({ ...request, path }, context)
       } catch (error) {
-        const hasChanged =
-          error instanceof Error && 'code' in error && error.code === 'FILE_CHANGED'
-        if (!hasChanged || request.ifSha256 !== undefined || attempt === ATTEMPTS) throw error
+        const mayRetry = hasCode(error, 'FILE_CHANGED') && request.ifSha256 === undefined
+        if (!mayRetry || attempt === ATTEMPTS) throw error
       }
     }
   })
@@ -56,5 +59,6 @@ async function edit({ path, edits, ifSha256 }: EditRequest, context: ProgramCont
   const { content, changes, replacements } = await applyEdits(original, edits)
   const diff = diffOf(original, content, changes)
   const { sha256 } = await context.write(path, content, { ifExists: 'overwrite', ifSha256: found })
-  return { path, diff, sha256, replacements }
+  const isMixed = edits.some(({ newText }) => !isAscii(Buffer.from(newText))) && !isUtf8(original)
+  return { path, diff, sha256, replacements, note: isMixed ? MIXED_ENCODINGS : undefined }
 }

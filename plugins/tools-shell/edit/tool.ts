@@ -27,6 +27,7 @@ export const editFile = defineTool({
     diff: Type.String(),
     sha256: Type.String({ description: 'Of the file as it now is.' }),
     replacements: Type.Integer(),
+    note: Type.Optional(Type.String()),
   }),
   run({ path, edits, ifSha256 }, { computer }) {
     const idle = edits.findIndex(({ oldText, newText }) => oldText === newText)

@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { chmodSync, existsSync } from 'node:fs'
 import { text } from 'node:stream/consumers'
-import { Refusal } from '../refusal.js'
+import { hasCode, Refusal } from '../refusal.js'
 
 /** With these, all that ripgrep can say on stderr is about the pattern: no file's name or contents. */
 const QUIET = ['--no-config', '--no-messages', '--no-ignore-messages']
@@ -33,7 +33,7 @@ export class Ripgrep {
       stdio: ['ignore', 'pipe', 'pipe'],
     })
     await once(child, 'spawn').catch((error: unknown) => {
-      if (!(error instanceof Error && 'code' in error && error.code === 'ENOENT')) throw error
+      if (!hasCode(error, 'ENOENT')) throw error
       throw new Refusal({ code: 'PROGRAM_MISSING', problem: 'rg is not installed.', fix: '' })
     })
     const ended = Promise.all([text(child.stderr), once(child, 'close')])

@@ -1,8 +1,8 @@
 // A search has two steps. ripgrep names the matching files, on all cores and in any order. Then it reads
 // the first of them in sorted order, until the page is full. So pages are stable, and little is kept.
-import { statSync } from 'node:fs'
+import { existsSync, realpathSync, statSync } from 'node:fs'
 import { open } from 'node:fs/promises'
-import { basename } from 'node:path'
+import { basename, dirname, join } from 'node:path'
 import { runInNewContext } from 'node:vm'
 import type { Program } from 'gangway-mcp/plugin'
 import picomatch from 'picomatch'
@@ -95,7 +95,9 @@ async function* findAll(ripgrep: Ripgrep, root: string, search: Search): AsyncGe
 /** The first matching files from `from` on, sorted: one more than `KEPT_NAMES` if there are more. */
 async function findNames(ripgrep: Ripgrep, root: string, from: string, search: Search) {
   const args = [
-    ...['--null', '--hidden', '--glob=!.git', '--no-require-git'],
+    ...['--null', '--hidden', '--glob=!.git'],
+    // Within a repository this flag would also apply the .gitignore files above it, which git does not.
+    ...(isInRepository(realpathSync(root)) ? [] : ['--no-require-git']),
     ...(search.includeIgnored ? ['--no-ignore'] : []),
     ...(search.pattern === undefined ? ['--files'] : ['-l', ...patternFlags(search)]),
     ...endingFlags(search),
@@ -111,6 +113,10 @@ async function findNames(ripgrep: Ripgrep, root: string, from: string, search: S
     if (names.length > 2 * KEPT_NAMES) names = firstOf(names)
   }
   return firstOf(names)
+}
+
+function isInRepository(path: string): boolean {
+  return existsSync(join(path, '.git')) || (path !== '/' && isInRepository(dirname(path)))
 }
 
 function patternFlags({ pattern = '', literal, ignoreCase }: Search): string[] {
@@ -146,9 +152,11 @@ function endingFlags({ glob = '', ignoreCase }: Search): string[] {
   return ending && !ignoreCase ? [`--type-add=wanted:*${ending}`, '--type=wanted'] : []
 }
 
+/** Gives each match its own lines of context, where ripgrep prints a line that matches share only once. */
 async function* findLines(ripgrep: Ripgrep, paths: string[], search: Search) {
   const { context } = search
   let recent: Line[] = []
+  /** The matches whose `after` lines are still to come. */
   const waiting: (Match & { line: number })[] = []
   for await (const line of readLines(ripgrep, paths, search)) {
     const isOver = (match: (typeof waiting)[number]) =>

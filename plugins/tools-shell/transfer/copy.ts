@@ -11,7 +11,7 @@ import {
 } from 'gangway-mcp/plugin'
 import { IfExists, Path } from '../inputs.js'
 import type { Copy } from './copy.program.js'
-import { deliver, findDestination, pathFor } from './destination.js'
+import { deliver, findDestination, pathFor, type Copied } from './destination.js'
 import { formatSize } from './size.js'
 import { findSource, hashSource } from './source.js'
 
@@ -20,12 +20,6 @@ const WAIT_MS = 45_000
 const TIME_LIMIT_MS = 86_400_000
 const UNSURE =
   'The gateway or its link stopped during the copy. The file is either whole or as it was before: check, then copy again.'
-
-interface Copied {
-  path: string
-  bytes: number
-  sha256: string
-}
 
 export function copyFile(gangway: Gangway) {
   const jobs = gangway.addJobKind({ tool: 'copy_file', data: Type.Object({}), result: resultOf })

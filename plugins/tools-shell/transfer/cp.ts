@@ -9,6 +9,7 @@ import { json } from 'node:stream/consumers'
 import { pipeline } from 'node:stream/promises'
 import { SingleBar } from 'cli-progress'
 import { GangwayError, type PluginCommand } from 'gangway-mcp/plugin'
+import type { Copied } from './destination.js'
 import { formatDigest, parseDigest } from './digest.js'
 import { checkSize, formatSize } from './size.js'
 
@@ -24,10 +25,11 @@ interface Remote {
   path: string
 }
 
-interface Copied {
-  path: string
-  bytes: number
-  sha256: string
+interface CopyJob {
+  state: string
+  progress: string
+  result?: Copied & { note?: string }
+  error?: string
 }
 
 interface Session extends Gateway {
@@ -82,15 +84,8 @@ async function copyBetween(source: Remote, target: Remote, session: Session): Pr
   })
   for (;;) {
     if (signal.aborted) await call('cancel_job', { job })
-    const { state, progress, result, error } = (await call('get_job', {
-      job,
-      waitMs: POLL_MS,
-    })) as {
-      state: string
-      progress: string
-      result?: Copied & { note?: string }
-      error?: string
-    }
+    const reply: unknown = await call('get_job', { job, waitMs: POLL_MS })
+    const { state, progress, result, error } = reply as CopyJob
     if (state === 'done' && result) return result
     if (state !== 'running') {
       const [, code = 'FAILED', problem] = /^([A-Z_]+): (.*)$/s.exec(error ?? '') ?? []

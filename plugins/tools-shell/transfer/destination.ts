@@ -9,13 +9,16 @@ const MAX_NAME_BYTES = 255
 
 type Destination = Omit<UploadTerms, 'kind'>
 
-/** Whether `path` names a folder or a file, which need not exist yet. */
+/** Whether `given` names a folder or a file, which need not exist yet. Throws if nothing could be saved there. */
 export async function findDestination(
   computer: Computer,
   given: string,
   ifExists: Destination['ifExists'],
 ): Promise<Destination> {
-  const { path, type } = await computer.run<Found>(STAT, { path: given, followLink: true })
+  const { path, type, isWritable } = await computer.run<Found>(STAT, {
+    path: given,
+    followLink: true,
+  })
   const isFolder = type === 'folder'
   if (!isFolder && given.endsWith('/')) {
     throw new GangwayError('NOT_FOUND', `There is no folder ${path}.`, 'Make it, or name a file.')
@@ -23,6 +26,14 @@ export async function findDestination(
   if (type === 'file' && ifExists === 'fail') {
     const fix = 'Set ifExists to overwrite, or choose another path.'
     throw new GangwayError('FILE_EXISTS', `${path} already exists, and was left as it is.`, fix)
+  }
+  if (type === 'other') {
+    const problem = `${path} is a pipe, socket or device.`
+    throw new GangwayError('INVALID_ARGUMENTS', problem, 'Name an ordinary file, or a folder.')
+  }
+  if (!isWritable) {
+    const fix = 'Check its owner and mode, or choose another place.'
+    throw new GangwayError('PERMISSION_DENIED', `This user cannot write to ${path}.`, fix)
   }
   return { path, isFolder, ifExists }
 }
@@ -47,13 +58,19 @@ export async function pathFor(
   throw new GangwayError('FILE_EXISTS', problem, 'Choose another name.')
 }
 
-/** As `writeStream`. A link that is lost before the last byte has gone is known to have placed nothing. */
+export interface Copied {
+  path: string
+  bytes: number
+  sha256: string
+}
+
+/** As `writeStream`, but if contact is lost before the last byte has gone, it knows that nothing was saved. */
 export async function deliver(
   computer: Computer,
   path: string,
   bytes: Readable,
   options: Parameters<Computer['files']['writeStream']>[2],
-) {
+): Promise<Copied> {
   try {
     return await computer.files.writeStream(path, bytes, options)
   } catch (error) {

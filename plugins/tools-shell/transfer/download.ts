@@ -15,6 +15,13 @@ const TEXT = /^(text\/(plain|markdown|yaml)|application\/json)$/
 /** No script may run. A browser's own player needs to keep the origin, to fetch the file again. */
 const POLICY =
   "sandbox allow-same-origin allow-downloads; default-src 'none'; media-src 'self'; img-src 'self'; style-src 'unsafe-inline'"
+const NEW_LINK = 'Ask for a new link.'
+const UNAVAILABLE: Record<string, string | undefined> = {
+  NOT_FOUND: 'The file has been moved or deleted since it was shared.',
+  INVALID_ARGUMENTS: 'Something else has taken the file’s place since it was shared.',
+  FORBIDDEN: 'The file may no longer be shared.',
+  PERMISSION_DENIED: 'The file can no longer be read.',
+}
 
 export async function download(use: Use, terms: DownloadTerms, computer: Computer): Promise<void> {
   const { request, reply, signal } = use
@@ -30,19 +37,8 @@ export async function download(use: Use, terms: DownloadTerms, computer: Compute
       : undefined
   const [offset, length] = range ? [range.start, range.end - range.start + 1] : [0, size]
 
-  const wantsDigest = request.headers['want-repr-digest']?.includes('sha-256')
-  const hashed = wantsDigest ? await hashSource(computer, path, signal) : undefined
   const part = { offset, length: request.method === 'HEAD' ? 0 : length }
-  const { stream, version } = await computer.files.readStream(path, {
-    ...part,
-    guarded: true,
-    signal,
-  })
-  if (version !== terms.version) {
-    stream.destroy()
-    const problem = 'The file has changed since it was shared.'
-    throw new GangwayError('FILE_CHANGED', problem, 'Ask for a new link.')
-  }
+  const { stream, sha256 } = await open(use, terms, computer, part).catch(explainToVisitor)
 
   reply.hijack()
   for (const [name, value = ''] of Object.entries(reply.getHeaders()))
@@ -53,7 +49,7 @@ export async function download(use: Use, terms: DownloadTerms, computer: Compute
     'accept-ranges': 'bytes',
     'content-length': length,
     ...(range && { 'content-range': `bytes ${range.start}-${range.end}/${size}` }),
-    ...(hashed && { 'repr-digest': formatDigest(hashed.sha256) }),
+    ...(sha256 && { 'repr-digest': formatDigest(sha256) }),
   })
   // An iterator joins all that has arrived, which makes for far fewer writes than a pipe.
   async function* counted(chunks: AsyncIterable<Buffer>) {
@@ -63,6 +59,30 @@ export async function download(use: Use, terms: DownloadTerms, computer: Compute
     }
   }
   await pipeline(stream, counted, reply.raw, { signal })
+}
+
+/** Opens a part of the file if it is still the one that was shared, with the hash of the whole if that is asked for. */
+async function open(
+  use: Use,
+  terms: DownloadTerms,
+  computer: Computer,
+  part: { offset: number; length: number },
+) {
+  const { request, signal } = use
+  use.isHashing = request.headers['want-repr-digest']?.includes('sha-256')
+  const hashed = use.isHashing ? await hashSource(computer, terms.path, signal) : undefined
+  use.isHashing = false
+  const file = await computer.files.readStream(terms.path, { ...part, guarded: true, signal })
+  if (file.version === terms.version) return { stream: file.stream, sha256: hashed?.sha256 }
+  file.stream.destroy()
+  throw new GangwayError('FILE_CHANGED', 'The file has changed since it was shared.', NEW_LINK)
+}
+
+/** The computer's own words name its folders, and advise tools that whoever holds a link does not have. */
+function explainToVisitor(error: unknown): never {
+  if (!(error instanceof GangwayError)) throw error
+  const problem = UNAVAILABLE[error.code]
+  throw problem ? new GangwayError(error.code, problem, NEW_LINK) : error
 }
 
 /** A shared file comes from the board's origin, so a type that could run there is only ever saved. */

@@ -69,7 +69,7 @@ export function sendRefusal(reply: FastifyReply, error: GangwayError): void {
 }
 
 export function sendUploadPage(reply: FastifyReply, link: Link, terms: UploadTerms): void {
-  const title = `Send a file to ${escape(link.computer)}`
+  const title = `Send a file to “${escape(link.computer)}”`
   const place = `${terms.isFolder ? 'It goes into' : 'It is saved as'} <b>${escape(posix.basename(terms.path) || '/')}</b>`
   const replaces = terms.ifExists === 'overwrite' ? ', and replaces any file of the same name' : ''
   const expiry = new Date(link.expiresAt).toISOString()
@@ -92,7 +92,7 @@ export function sendUploadPage(reply: FastifyReply, link: Link, terms: UploadTer
       <footer>This link takes one file, until <time datetime="${expiry}">${expiry}</time>.</footer>
     </form>
     <section id="done" class="notice" role="status" hidden>
-      ${iconOf('done')}<h1>Sent to ${escape(link.computer)}</h1><p><code></code></p><p>You can close this page.</p>
+      ${iconOf('done')}<h1>Sent to “${escape(link.computer)}”</h1><p><code></code></p><p>You can close this page.</p>
     </section>
     <script type="module">${SCRIPT}</script>`,
   )

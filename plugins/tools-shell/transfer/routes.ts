@@ -4,7 +4,7 @@ import { GangwayError, RateLimit, type Caller, type Gangway } from 'gangway-mcp/
 import { download } from './download.js'
 import { LINK_PREFIX, type Links, type UploadTerms } from './links.js'
 import { sendRefusal } from './pages.js'
-import { offerUpload, upload } from './upload.js'
+import { notAPut, offerUpload, upload } from './upload.js'
 import type { Use } from './use.js'
 
 const MAX_TRANSFERS_PER_TOKEN = 32
@@ -32,7 +32,7 @@ export async function linkRoutes(app: FastifyInstance, options: { server: LinkSe
   app.removeAllContentTypeParsers()
   app.addContentTypeParser('*', (_request, _body, done) => done(null))
   app.route<Route>({
-    method: ['GET', 'HEAD', 'PUT'],
+    method: ['GET', 'HEAD', 'PUT', 'POST'],
     url: `${LINK_PREFIX}*`,
     config: { slowBody: true },
     async handler(request, reply) {
@@ -97,6 +97,7 @@ export class LinkServer {
     const { terms } = link
     this.links.check(link)
     this.#checkPause(use)
+    if (use.request.method === 'POST') throw notAPut()
     const computer = this.gangway.computer(link.computer)
     if (terms.kind === 'upload')
       return isPut(use) ? this.#receive(use, terms) : offerUpload(use, terms, computer)
@@ -139,7 +140,7 @@ export class LinkServer {
     use.reply.raw.on('close', () => use.reply.raw.writableFinished || cut('The transfer was cut.'))
     let moved = { bytes: 0, at: Date.now() }
     return setInterval(() => {
-      if (use.bytes !== moved.bytes) moved = { bytes: use.bytes, at: Date.now() }
+      if (use.bytes !== moved.bytes || use.isHashing) moved = { bytes: use.bytes, at: Date.now() }
       if (Date.now() - moved.at > STALL_MS) cut('The transfer stalled.')
       try {
         this.links.checkMaker(use.link)

@@ -12,4 +12,6 @@ export interface Use {
   signal: AbortSignal
   /** How much of the file has moved so far. */
   bytes: number
+  /** No bytes move while the computer hashes the file, which has a deadline of its own. */
+  isHashing?: boolean
 }

@@ -91,7 +91,7 @@ t.test('a photo is uploaded, under another name if its own is taken', async (t) 
 
   await limitUploads(-1)
   await send.tap()
-  await page.getByRole('heading', { name: 'Sent to bots' }).waitFor()
+  await page.getByRole('heading', { name: 'Sent to “bots”' }).waitFor()
   t.ok(fs.readFileSync(at('<b>photos/whiteboard.jpg')).equals(fs.readFileSync(photo)))
   await inspect(t, 'sent')
 

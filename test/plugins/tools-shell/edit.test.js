@@ -57,6 +57,19 @@ t.test('bytes that are not UTF-8 stay as they are, and UTF-16 is refused', async
   }
 })
 
+t.test('text in another encoding is not misread or mixed without a word', async (t) => {
+  const path = fileWith(latin1('caf\xe9 noir\n'))
+  const edit = (oldText, newText) => ({ path, edits: [{ oldText, newText }] })
+  const { content } = await call('read_file', { path, startLine: 1 })
+  t.match(await fail('edit_file', edit(content, '')), /^NO_MATCH[^]*on either side of it/)
+  t.notOk((await call('edit_file', edit('noir', 'au lait'))).note)
+  t.match(await call('edit_file', edit('au lait', 'crème')), { note: /written as UTF-8/ })
+
+  const wide = fileWith(Buffer.from('\uFEFFone\r\n2\r\nthree\r\n', 'utf16le'))
+  for (const part of [{ startLine: 1 }, { startLine: 2, lineCount: 1 }, { tailLines: 2 }])
+    t.match(await call('read_file', { path: wide, ...part }), { note: /UTF-16.*iconv/ })
+})
+
 t.test('a byte order mark is kept', async (t) => {
   t.equal(await edited('\uFEFFfirst\n', 'first', 'second'), '\uFEFFsecond\n')
 })

@@ -81,6 +81,23 @@ t.test('files are found by name, and a glob does not overrule .gitignore', async
   t.same(await namesOf({}), ['.github/ci.yml', '.gitignore', 'logo.bin', ...both])
 })
 
+t.test('a .gitignore above a repository hides nothing in it, as with git', async (t) => {
+  write({
+    'dotfiles/.git/HEAD': '',
+    'dotfiles/.gitignore': '*\n',
+    'dotfiles/shop/.git/HEAD': '',
+    'dotfiles/shop/.gitignore': '*.log\n',
+    'dotfiles/shop/src/a.js': 'needle',
+    'dotfiles/shop/src/a.log': 'needle',
+    'unversioned/.gitignore': '*.log\n',
+    'unversioned/a.log': 'needle',
+  })
+  const matches = [{ path: join(home, 'dotfiles/shop/src/a.js'), line: 1, text: 'needle' }]
+  for (const path of ['dotfiles/shop', 'dotfiles/shop/src'])
+    t.same(await search({ path, pattern: 'needle' }), { matches }, path)
+  t.same(await search({ path: 'unversioned', pattern: 'needle' }), { matches: [] })
+})
+
 t.test('a bad pattern, a time-out, a cut list and no match are four answers', async (t) => {
   const path = join(home, 'app')
   for (const pattern of ['f(x', 'a\nb', '(?=a)'])

@@ -6,13 +6,15 @@ import { request } from 'node:http'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import t from 'tap'
-import { TestGateway } from '#fixtures/gateway.js'
+import { GANGWAY, TestGateway } from '#fixtures/gateway.js'
 import { asOwner } from '#fixtures/owner.js'
 import { run, scratchFolder, until } from '#fixtures/processes.js'
 
 const EVENTS = fileURLToPath(import.meta.resolve('#fixtures/events-plugin.js'))
 const [laptop, here] = [scratchFolder(t), scratchFolder(t)]
-const gateway = new TestGateway(t, { via: 'tunnel' })
+// Root may write anywhere, unless it gives that up.
+const asUser = process.getuid() === 0 ? ['setpriv', '--bounding-set=-dac_override'] : []
+const gateway = new TestGateway(t, { via: 'tunnel', command: [...asUser, ...GANGWAY] })
 await gateway.configure({
   plugins: { 'tools-shell': null, [EVENTS]: null, 'transport-local': null },
   config: {
@@ -121,7 +123,10 @@ t.test('a file is judged when it is shared, and again when it is fetched', async
   fs.utimesSync(at('report.txt'), atime, mtime)
   t.equal(await refusalOf(await fetch(url)), '409 FILE_CHANGED')
   fs.rmSync(at('report.txt'))
-  t.equal(await refusalOf(await fetch(url)), '404 NOT_FOUND')
+  t.same(await (await fetch(url)).json(), {
+    code: 'NOT_FOUND',
+    message: 'The file has been moved or deleted since it was shared. Ask for a new link.',
+  })
   fs.symlinkSync('.env', at('report.txt'))
   t.equal(await refusalOf(await fetch(url)), '403 FORBIDDEN')
 })
@@ -152,6 +157,33 @@ t.test('curl uploads one file, which makes an event', async (t) => {
   })
   t.has(await asJson.json(), { bytes: 10 })
   t.has(await (await put(await ask('empty'), '')).json(), { bytes: 0 })
+})
+
+t.test('the rest of a file, or a form around it, is not taken for the file', async (t) => {
+  const into = folder('wrapped')
+  const url = await ask(join(into, 'file'))
+  for (const [flags, message] of [
+    [['-C', '1000', '-T', 'data.bin'], /cannot be resumed/],
+    [['-F', 'file=@data.bin'], /curl -T/],
+    [['-X', 'PUT', '-F', 'file=@data.bin'], /curl -T/],
+  ]) {
+    const { stdout } = await run(['curl', '-sS', ...flags, url], { cwd: gateway.home })
+    t.match(JSON.parse(stdout), { code: 'INVALID_ARGUMENTS', message }, flags.join(' '))
+  }
+  t.same(fs.readdirSync(into), [])
+  t.has(await (await put(url, DATA)).json(), COPIED)
+})
+
+t.test('a place that cannot take a file is refused before anybody sends one', async (t) => {
+  fs.mkdirSync(join(laptop, 'locked'), { mode: 0o555 })
+  for (const path of ['locked', 'locked/new/file'])
+    t.match(await fail('request_file', { computer: 'laptop', path }), /^PERMISSION_DENIED/)
+  t.match(await fail('request_file', { path: '/dev/null' }), /^INVALID_ARGUMENTS.*device/)
+
+  const url = await ask('overtaken')
+  fs.writeFileSync(at('overtaken'), 'first')
+  t.match(await (await fetch(url, AS_BROWSER)).text(), '<h1>That name is taken')
+  t.equal(await refusalOf(await put(url, 'second')), '409 FILE_EXISTS')
 })
 
 t.test('a name cannot leave the folder, or replace a file unasked', async (t) => {

@@ -1,8 +1,10 @@
 import { randomBytes } from 'node:crypto'
-import { writeFileSync } from 'node:fs'
+import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
 import { connectClient } from '#fixtures/clients.js'
+import { startRelaysNginx } from '#fixtures/nginx.js'
+import { run } from '#fixtures/processes.js'
 import { registeredId, startGatewayBehind, startRelay } from '#fixtures/relay.js'
 
 const relay = await startRelay(t)
@@ -41,4 +43,19 @@ t.test('under a --host name, a file goes up and comes down through the relay', a
   const rest = await fetch(url, { headers: { range: 'bytes=5-' } })
   t.ok(body.subarray(5).equals(Buffer.from(await rest.arrayBuffer())))
   t.notMatch(relay.log, url.split('/')[4])
+})
+
+t.test('and through the relays’ nginx example, past its limit for other requests', async (t) => {
+  const { port, env } = await startRelaysNginx(t, [relay, relay])
+  await gateway.configure({ config: { publicUrl: `https://localhost:${port}` } })
+  await gateway.restart()
+  await registeredId(gateway)
+  const curl = (...args) => run(['curl', '-sSf', ...args], { env, cwd: gateway.home })
+  const read = (name) => readFileSync(join(gateway.home, name))
+
+  const upload = await gateway.call('request_file', { path: 'again' })
+  t.has(await curl('-T', 'sent', upload.url), { status: 0, stderr: '' })
+  const { url } = await gateway.call('share_file', { path: 'again' })
+  t.has(await curl('-o', 'back', url), { status: 0, stderr: '' })
+  t.ok(read('back').equals(read('sent')))
 })

@@ -5,10 +5,11 @@ import * as fs from 'node:fs'
 import { request } from 'node:http'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import pty from 'node-pty'
 import t from 'tap'
 import { GANGWAY, TestGateway } from '#fixtures/gateway.js'
 import { asOwner } from '#fixtures/owner.js'
-import { run, scratchFolder, until } from '#fixtures/processes.js'
+import { PATH, run, scratchFolder, until } from '#fixtures/processes.js'
 
 const EVENTS = fileURLToPath(import.meta.resolve('#fixtures/events-plugin.js'))
 const [laptop, here] = [scratchFolder(t), scratchFolder(t)]
@@ -331,6 +332,30 @@ t.test('a long copy shows in status, and leaves nothing if it is cancelled', asy
   t.match(JSON.stringify(await call('status')), job)
   t.has(await call('cancel_job', { job }), { state: 'cancelled' })
   await untilClean()
+})
+
+t.test('a copy whose source changes under it fails, and leaves nothing', async (t) => {
+  const { job, untilClean } = await beginCopy('rewritten')
+  fs.writeFileSync(at('rewritten'), 'new', { flag: 'r+' })
+  t.match(await call('get_job', { job, waitMs: 50_000 }), {
+    state: 'failed',
+    error: /FILE_CHANGED/,
+  })
+  await untilClean()
+})
+
+t.test('gangway cp shows a progress bar in a terminal, and Ctrl-C leaves nothing', async (t) => {
+  const into = scratchFolder(t)
+  const [program, ...args] = [...GANGWAY, 'cp', `bots:${largeFile('bar', 500_000_000)}`, into]
+  const terminal = pty.spawn(program, args, { env: { PATH, ...gateway.env } })
+  let screen = ''
+  terminal.onData((text) => (screen += text))
+  const exited = new Promise((resolve) => terminal.onExit(resolve))
+  await until(() => /█░+ \d+%/.test(screen), 'the bar to move')
+  terminal.write('\x03')
+  t.has(await exited, { exitCode: 1 })
+  t.match(screen, 'Stopped. Nothing was copied.')
+  t.same(fs.readdirSync(into), [])
 })
 
 t.test('gangway cp copies up, down and across', async (t) => {

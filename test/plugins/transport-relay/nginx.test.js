@@ -1,42 +1,11 @@
 import { once } from 'node:events'
-import { readFileSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { connect } from 'node:net'
-import { join } from 'node:path'
 import { pipeline } from 'node:stream'
 import t from 'tap'
-import { freePort, run, scratchFolder, spawnClean, stop, until } from '#fixtures/processes.js'
+import { startRelaysNginx } from '#fixtures/nginx.js'
+import { until } from '#fixtures/processes.js'
 import { registeredId, startGatewayBehind, startRelay } from '#fixtures/relay.js'
-
-/** Runs nginx with the example config, changing only its ports and its certificate. */
-async function startNginx(t, relays) {
-  const folder = scratchFolder(t)
-  const port = await freePort()
-  const subject = '-subj /CN=test -addext subjectAltName=IP:127.0.0.1'
-  const keys = '-newkey ed25519 -nodes -keyout privkey.pem -out fullchain.pem'
-  await run(`openssl req -x509 ${subject} ${keys}`.split(' '), { cwd: folder })
-  const example = readFileSync(new URL('../../../examples/relays.nginx.conf', import.meta.url))
-    .toString()
-    .replace('listen 443', `listen 127.0.0.1:${port}`)
-    .replace(/:743([12])/g, (_, number) => `:${relays[number - 1].port}`)
-    .replaceAll('/etc/letsencrypt/live/relay.example.com', folder)
-  const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi']
-    .map((name) => `${name}_temp_path ${name};`)
-    .join(' ')
-  const config = `daemon off; pid pid; worker_processes 2; events {} http { ${temporary}\n${example} }`
-  writeFileSync(join(folder, 'nginx.conf'), config)
-  const argv = ['nginx', '-p', folder, '-c', 'nginx.conf', '-e', 'error.log']
-  const nginx = spawnClean(argv, { stdio: 'ignore' })
-  t.teardown(() => stop(nginx))
-
-  const url = `https://127.0.0.1:${port}`
-  const certificate = join(folder, 'fullchain.pem')
-  const env = { NODE_EXTRA_CA_CERTS: certificate, CURL_CA_BUNDLE: certificate }
-  const curl = async (path, ...args) =>
-    (await run(['curl', '-s', url + path, ...args], { env })).stdout
-  await until(async () => (await curl('/healthz')) === '{"ok":true}', 'nginx to start')
-  return { port, env, curl }
-}
 
 /** The way out of a network that allows only HTTPS. Whatever is asked for, it leads to one port. */
 async function startOutboundProxy(t, port) {
@@ -51,7 +20,7 @@ async function startOutboundProxy(t, port) {
 
 t.test('two relays behind nginx keep serving when one is killed', async (t) => {
   const relays = await Promise.all([startRelay(t), startRelay(t)])
-  const nginx = await startNginx(t, relays)
+  const nginx = await startRelaysNginx(t, relays)
   const proxy = await startOutboundProxy(t, nginx.port)
   // Nothing listens here, so both ends can reach the relays only through their proxy.
   const url = 'https://127.0.0.1:1'

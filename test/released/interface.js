@@ -82,8 +82,10 @@ export function breaks(then, now, role, path = '') {
 /** A tool's input as calls meet it: an optional argument that may not be "" counts as left out if it is. */
 export function asAccepted(input) {
   const accepted = structuredClone(input)
-  for (const [key, each] of Object.entries(accepted.properties ?? {}))
-    if (each.minLength === 1 && !input.required?.includes(key)) delete each.minLength
+  for (const [key, property] of Object.entries(accepted.properties ?? {})) {
+    if (input.required?.includes(key)) continue
+    for (const each of property.anyOf ?? [property]) if (each.minLength === 1) delete each.minLength
+  }
   return accepted
 }
 

@@ -167,6 +167,9 @@ t.test('choosing read-only on the page gives a read-only token', async (t) => {
   const page = await openPhone(t, claude.authorizeUrl())
   await page.getByLabel('Read-only').check()
   await signInAs(page, OWNER)
+  await page.getByRole('heading', { name: 'Claude already has more access' }).waitFor()
+  await checkLooks(t, page, 'earlier-access')
+  await page.getByRole('button', { name: 'End the earlier access' }).click()
   t.equal((await claude.redeem((await answerToClient(page)).code)).body.scope, 'read')
 })
 

@@ -29,6 +29,8 @@ plugins:
   tools-imagine:
   tools-panes:
   board: # the web page at /
+  # notices: # tells your phone when an agent needs you
+  #   to: [{ url: '${NTFY_URL}', format: ntfy }]
   # tools-coordinator: { command: [grok, agent, stdio], permissions: deny }
 
 # The first is the default.

@@ -26,10 +26,6 @@ export default fp<Static<typeof options>>(
         const { agent, source, computer } = await roster.find(wanted, scope)
         return { id: agent.id, name: nameOf(agent), source: source.name, computer }
       },
-      nameOf: (computer, id) =>
-        roster.sources
-          .map(({ name }) => roster.statuses.of(computer, name).get(id)?.name)
-          .find(Boolean),
       addSource(source) {
         const { name } = source
         if (!/^[a-z][a-z\d-]*$/.test(name))

@@ -12,8 +12,6 @@ export interface Agents {
     agent: string,
     options: { computers: readonly Computer[]; exact: boolean },
   ): Promise<{ id: string; name: string; source: string; computer: Computer }>
-  /** The name under which a session is listed, if it has been seen. It costs no request. */
-  nameOf(computer: string, sessionId: string): string | undefined
   /** Adds a kind of agent. Call it while your plugin loads, or in `onReady`. */
   addSource(source: AgentSource): void
   /** Says which agents are running in terminals. */

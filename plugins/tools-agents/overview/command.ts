@@ -75,17 +75,19 @@ function print(
   if (paused) console.log('The gateway is paused. To let it act again, run: gangway resume\n')
   if (needs.length === 0) console.log('Nothing needs you.\n')
   table(
-    ['NEEDS YOU', 'SINCE', 'COMPUTER', 'WHAT'],
-    needs.map(({ kind, guessed, since, computer, summary, options }) => {
+    ['NEEDS YOU', 'SINCE', 'COMPUTER', 'ABOUT', 'WHAT'],
+    needs.map((need) => {
+      const { kind, guessed, since, computer, summary, options } = need
+      const about = need.approvalId ?? need.taskId ?? need.job ?? need.paneId ?? ''
       const choices = options?.length ? ` [${options.map(({ label }) => label).join(' | ')}]` : ''
-      return [guessed ? `${kind} (guessed)` : kind, age(since), computer, summary + choices]
+      return [guessed ? `${kind} (guessed)` : kind, age(since), computer, about, summary + choices]
     }),
   )
   table(
     ['AGENT', 'STATE', 'ACTIVE', 'COMPUTER', 'PANE', 'LAST'],
     agents.map(({ name, state, lastActiveAt, computer, paneId = '', lastMessage, lastAction }) => {
       const last = state === 'working' ? (lastAction ?? lastMessage) : (lastMessage ?? lastAction)
-      return [name, state, age(lastActiveAt), computer, paneId, last ?? '']
+      return [name, state, lastActiveAt ? age(lastActiveAt) : '', computer, paneId, last ?? '']
     }),
   )
   if (quiet > 0) console.log(`Quiet agents: ${quiet}\n`)

@@ -106,6 +106,7 @@ function ofStatus(agent: string, { question, error, failing, lastActiveAt, runni
       kind: 'question',
       summary: `${agent} asks: ${lastSentence(question.text)}`,
       since: question.time,
+      expiresAt: later(question.time, RECENT_MS),
       question: question.text,
       guessed: true,
     })

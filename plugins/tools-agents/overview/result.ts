@@ -19,6 +19,7 @@ const Need = Type.Object(
     paneId: Text,
     taskId: Text,
     job: Text,
+    approvalId: Text,
     question: Text,
     questionId: Text,
     options: Type.Optional(Type.Array(Type.Object({ label: Type.String(), detail: Text }, OPEN))),

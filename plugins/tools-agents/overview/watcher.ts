@@ -93,6 +93,8 @@ class SourceWatcher {
   /** By id, as listed and described. */
   #watched = new Map<string, Agent>()
   readonly #stale = new Set<string>()
+  /** Whether the last try at the list succeeded. */
+  #isListed = false
   #listAt = Infinity
   /** A list that is slow to read is read less often, however much changes. */
   #restUntil = 0
@@ -158,10 +160,14 @@ class SourceWatcher {
 
   /** Resolves to what a reader should be warned of. */
   async #refresh(): Promise<string | undefined> {
-    const isListing = this.#listAt <= performance.now()
-    if (isListing) await this.#list()
+    // After a list has failed, only another can show that the problem is over.
+    const isListing = !this.#isListed || this.#listAt <= performance.now()
     const changes: Changes = new Map()
-    for (const id of this.#kept.keys()) if (!this.#watched.has(id)) changes.set(id, undefined)
+    if (isListing) {
+      await this.#list()
+      // Only a list that was really read shows that an agent has gone, and its needs with it.
+      for (const id of this.#kept.keys()) if (!this.#watched.has(id)) changes.set(id, undefined)
+    }
     const unread = await this.#readStale(changes, isListing)
     try {
       await this.#checkRunning(changes, isListing)
@@ -208,11 +214,9 @@ class SourceWatcher {
     const before = new Map([...changes.keys()].map((id) => [id, this.#kept.get(id)]))
     this.parts.roster.statuses.update(this.computer.name, this.source.name, changes)
     for (const [id, status] of changes) {
-      const [agent, earlier, message] = [
-        this.#watched.get(id),
-        before.get(id),
-        lastMessageOf(status),
-      ]
+      const agent = this.#watched.get(id)
+      const earlier = before.get(id)
+      const message = lastMessageOf(status)
       const isNew = earlier?.turn !== 'closed' || message !== lastMessageOf(earlier)
       if (agent?.standing && earlier && status?.turn === 'closed' && message && isNew)
         this.parts.onFinished(this.computer.name, agent, message)
@@ -222,6 +226,7 @@ class SourceWatcher {
   async #list(): Promise<void> {
     const { computer, source } = this
     this.#listAt = Infinity
+    this.#isListed = false
     const started = performance.now()
     const listed = await this.parts.roster.refresh(computer, source)
     this.#restUntil =
@@ -235,6 +240,7 @@ class SourceWatcher {
         this.#stale.add(agent.id)
     }
     this.#watched = new Map(agents.map((agent) => [agent.id, agent]))
+    this.#isListed = true
     if (!source.watch || agents.some(({ warning }) => warning)) this.#listIn(RELIST_MS)
   }
 

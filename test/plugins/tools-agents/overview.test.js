@@ -161,6 +161,7 @@ t.test('a hundred failures do not push out a question', async (t) => {
   await send(scout, 'which')
   reply(scout, 'which', 'status: question\nWhich map?')
   const { id } = await needOf(scout)
+  t.match((await gateway.cli('overview')).stdout, /question .* bots +which +Scout asks: Which map/)
   for (let n = 0; n < 100; n++) reply(scout, `flood-${n}`, 'FAILED')
   const replied = async () => (await call('agent_replies', { agent: 'Scout', limit: 101 })).tasks
   await until(async () => (await replied())[0].taskId === 'which', 'all to be collected')

@@ -19,7 +19,7 @@ export interface AudienceColumns {
 export function visibleTo(caller: Principal, tools: ToolRegistry) {
   const permitted = new Set(tools.permitted(caller).map(({ tool }) => tool.name))
   return ({ computer, tool, callerId }: AudienceColumns): boolean =>
-    caller.owner === true ||
+    caller.owner ||
     ((computer === null || caller.computers?.includes(computer) !== false) &&
       (tool === null || permitted.has(tool)) &&
       (callerId === null || callerId === caller.id))

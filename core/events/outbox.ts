@@ -159,6 +159,7 @@ class Channel<Payload> implements Outbox<Payload> {
     }, ms)
   }
 
+  /** Sends what is due, and sets the timer for the rest. */
   async #sendDue(): Promise<void> {
     const { fold } = this.terms
     const first = 'SELECT * FROM outbox WHERE channel = ? ORDER BY dueAt, rowid LIMIT 1'
@@ -166,12 +167,14 @@ class Channel<Payload> implements Outbox<Payload> {
       const message = this.db.prepare<[string], Message>(first).get(this.name)
       if (!message) return
       const dueInMs = Math.min(message.dueAt - Date.now(), RETRY.maxTimeout)
-      if (dueInMs > 0) return this.#sendIn(dueInMs)
-      const heldMs = fold ? this.#rate.take('all') : 0
-      const wasHeldBack = this.#heldBack
-      this.#heldBack = heldMs > 0
-      if (this.#heldBack) return this.#sendIn(heldMs)
-      const folded = fold && wasHeldBack ? this.#foldAll(fold) : undefined
+      const heldMs = fold && dueInMs <= 0 ? this.#rate.take('all') : 0
+      if (dueInMs > 0 || heldMs > 0) {
+        this.#heldBack ||= heldMs > 0
+        this.#sendIn(Math.max(dueInMs, heldMs))
+        return
+      }
+      const folded = fold && this.#heldBack ? this.#foldAll(fold) : undefined
+      this.#heldBack = false
       await this.#send(folded ?? message)
     }
   }

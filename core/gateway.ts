@@ -5,6 +5,7 @@ import Fastify, {
   type FastifyInstance,
   type onRequestHookHandler,
 } from 'fastify'
+import type { Address } from './config/address.js'
 import type { Config } from './config/config.js'
 import { reportPresence } from './events/presence.js'
 import { announceHead } from './oversight/audit.js'
@@ -94,7 +95,7 @@ export async function runGateway(config: Config, store: Store): Promise<Gateway>
     await core.tokens.withdrawPending()
     for (const link of fleet.links) connectWork.follow(link)
     await startPlugins()
-    await listen(app, config)
+    await listen(app, config.listen)
   } catch (error) {
     await close()
     throw error
@@ -116,7 +117,13 @@ const limitBodyTime: onRequestHookHandler = ({ raw, routeOptions }, reply, proce
   proceed()
 }
 
-async function listen(app: FastifyInstance, { listen: address }: Config): Promise<void> {
+/** Throws what a gateway would, if it could not listen there. */
+export async function tryAddress(address: Address): Promise<void> {
+  const app = Fastify({ forceCloseConnections: true })
+  await listen(app, address).finally(() => app.close())
+}
+
+async function listen(app: FastifyInstance, address: Address): Promise<void> {
   try {
     await app.listen(address)
   } catch (error) {

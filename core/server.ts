@@ -4,7 +4,7 @@ import pTimeout from 'p-timeout'
 import { OWNER } from './auth/caller.js'
 import { loadConfig, type Config } from './config/config.js'
 import { serveControl, type Reloaded } from './control/server.js'
-import { buildGateway, runGateway, type Gateway } from './gateway.js'
+import { buildGateway, runGateway, tryAddress, type Gateway } from './gateway.js'
 import { readPolicy } from './oauth/policy.js'
 import { codeOf, GangwayError, messageOf } from './protocol/errors.js'
 import type { Services } from './services.js'
@@ -98,7 +98,7 @@ export class Server {
     return this.core
   }
 
-  /** Finds every mistake that shows without opening a port, while the old gateway still runs. */
+  /** Finds the mistakes that can be found while the old gateway still runs. */
   async #readConfig(): Promise<Config> {
     const old = this.core.config
     const config = loadConfig(old.file)
@@ -107,6 +107,9 @@ export class Server {
     if (config.listen.port === 0) config.listen.port = old.listen.port
     readPolicy(config)
     await buildGateway(config, this.store)
+    // The old gateway still holds its own port, so there only the host can be tried.
+    const { host, port } = config.listen
+    await tryAddress({ host, port: port === old.listen.port ? 0 : port })
     return config
   }
 
@@ -144,19 +147,30 @@ export class Server {
 }
 
 /** Lets the calls that are acting finish, and starts no more. Throws if a reload would lose a job. */
-async function settle({ pipeline, jobs, fleet }: Services): Promise<void> {
+async function settle(core: Services): Promise<void> {
+  const { pipeline, approvals } = core
+  requireNoJobInGateway(core)
   const acts = ({ tool }: RunningCall) => tool.effect !== 'read' && !tool.ownerOnly
+  const problem = 'The gateway is reloading its config, so it did not start this call.'
+  const reloading = new GangwayError('GATEWAY_OFFLINE', problem, 'Try again in a moment.')
   const refuse = (call: RunningCall) => {
-    if (!acts(call) || call.tool.whilePaused?.(call.input)) return
-    const problem = 'The gateway is reloading its config, so it did not start this call.'
-    throw new GangwayError('GATEWAY_OFFLINE', problem, 'Try again in a moment.')
+    if (acts(call) && !call.tool.whilePaused?.(call.input)) throw reloading
   }
   pipeline.guards.unshift(refuse)
-  await pTimeout(pipeline.waitFor(acts), { milliseconds: SETTLE_DEADLINE_MS, message: false })
+  try {
+    // The new rules judge these afresh.
+    approvals.refuseWaiting(reloading)
+    await pTimeout(pipeline.waitFor(acts), { milliseconds: SETTLE_DEADLINE_MS, message: false })
+    requireNoJobInGateway(core)
+  } catch (error) {
+    pipeline.guards.splice(pipeline.guards.indexOf(refuse), 1)
+    throw error
+  }
+}
 
-  const inGateway = jobs.runningInGateway(fleet.links.map(({ name }) => name))
-  if (inGateway.length === 0) return
-  pipeline.guards.splice(pipeline.guards.indexOf(refuse), 1)
-  const problem = `A reload would cut short ${inGateway.join(', ')}, whose work is done in the gateway.`
+function requireNoJobInGateway({ jobs, fleet }: Services): void {
+  const running = jobs.runningInGateway(fleet.links.map(({ name }) => name))
+  if (running.length === 0) return
+  const problem = `A reload would cut short ${running.join(', ')}, whose work is done in the gateway.`
   throw new GangwayError('FAILED', problem, 'Wait for it to end, or use cancel_job.')
 }

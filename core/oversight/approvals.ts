@@ -44,6 +44,7 @@ export class Approvals {
   readonly #asked = new RateLimit(MOST_ASKED_PER_LIFETIME, LIFETIME_MS)
   /** Emits an approval's id when it stops waiting. */
   readonly #decisions = new EventEmitter().setMaxListeners(0)
+  readonly #waitingCalls = new Set<AbortController>()
 
   constructor(private readonly core: { needs: Needs; grants: Grants; pause: Pause }) {}
 
@@ -93,6 +94,11 @@ export class Approvals {
       this.#byFingerprint.delete(approval.fingerprint)
       this.#stopWaiting(approval)
     }
+  }
+
+  /** Ends the calls that are waiting for an answer now. None of them has run. */
+  refuseWaiting(reason: GangwayError): void {
+    for (const control of this.#waitingCalls) control.abort(reason)
   }
 
   /** At start-up: the requests of the last run went with it. */
@@ -173,10 +179,12 @@ export class Approvals {
     progress(`Waiting for the owner to approve ${id}`)
     const waiting = new AbortController()
     const decided = once(this.#decisions, id, { signal: waiting.signal })
+    this.#waitingCalls.add(control)
     // However the wait ends, the approval's state says what to do next.
     await pTimeout(decided, { milliseconds: WAIT_MS, signal: control.signal }).catch(
       () => undefined,
     )
+    this.#waitingCalls.delete(control)
     waiting.abort()
   }
 

@@ -125,7 +125,9 @@ t.test('enroll says to reload for a computer that the gateway has not read', asy
 })
 
 t.test('reloads are audited, and leave the chain whole', async (t) => {
-  const outcomes = gateway.audit().flatMap(({ tool, outcome }) => (tool === 'reload' ? outcome : []))
+  const outcomes = gateway
+    .audit()
+    .flatMap(({ tool, outcome }) => (tool === 'reload' ? outcome : []))
   t.same(new Set(outcomes), new Set(['ok', 'INVALID_CONFIG', 'CANNOT_LISTEN']))
   t.has(await gateway.cliJson('audit', '--verify'), { ok: true })
   t.equal(await gateway.stop(), 0)

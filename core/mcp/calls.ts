@@ -12,7 +12,7 @@ import type { Exchange, ReplyDelivery } from './exchange.js'
 
 const QUIET_MS = 15_000
 const MAX_PROGRESS_CHARS = 1000
-const ENDED_KEPT = 1000
+const IDS_KEPT = 1000
 
 export interface ToolCall {
   id: string | number
@@ -25,6 +25,8 @@ export class Calls {
   readonly #inFlight = new Set<{ key: string; control: AbortController; delivery: ReplyDelivery }>()
   /** The latest calls that have ended, oldest first, since a cancellation may come late. */
   readonly #ended = new Map<string, ReplyDelivery>()
+  /** Cancellations of calls that have not been seen, oldest first. A large request can be overtaken. */
+  readonly #early = new Set<string>()
 
   constructor(private readonly pipeline: Pipeline) {}
 
@@ -34,6 +36,8 @@ export class Calls {
     const flight = { key: keyOf(client, id), control, delivery }
     this.#inFlight.add(flight)
     exchange.onAbandoned(() => control.abort())
+    const isWithdrawn = this.#early.delete(flight.key)
+    if (isWithdrawn) control.abort()
 
     const progressToken = params._meta?.progressToken
     let count = 0
@@ -49,8 +53,9 @@ export class Calls {
     try {
       const { name, arguments: given } = params
       const { principal } = client
-      const call = { principal, name, arguments: given, control, progress, delivery }
-      const outcome = await this.pipeline.call(call)
+      const call = { principal, name, arguments: given, control, progress }
+      // One that was cancelled before it came does not run, so there is nothing for a repeat to replay.
+      const outcome = await this.pipeline.call(isWithdrawn ? call : { ...call, delivery })
       if (!outcome.ok && outcome.code === 'UNKNOWN_TOOL') {
         throw new ProtocolError(ProtocolErrorCode.InvalidParams, outcome.text)
       }
@@ -60,7 +65,7 @@ export class Calls {
       this.#inFlight.delete(flight)
       this.#ended.delete(flight.key)
       const [oldest] = this.#ended.set(flight.key, delivery).keys()
-      if (this.#ended.size > ENDED_KEPT && oldest !== undefined) this.#ended.delete(oldest)
+      if (this.#ended.size > IDS_KEPT && oldest !== undefined) this.#ended.delete(oldest)
     }
   }
 
@@ -77,6 +82,10 @@ export class Calls {
     // Clients that share a token and keep no session may use one id. Letting a call finish is better
     // than ending the wrong one.
     if (named.length === 1 && !ended) named[0]?.control.abort()
+    // Only within a session is an id sure not to be another client's.
+    if (named.length > 0 || ended || !client.hasSession) return
+    const [oldest] = this.#early.add(key)
+    if (this.#early.size > IDS_KEPT && oldest !== undefined) this.#early.delete(oldest)
   }
 }
 

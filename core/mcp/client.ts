@@ -15,6 +15,8 @@ export interface Client {
   principal: Principal
   /** Tells it from the others, as far as that is possible. Its request ids are unique within this. */
   session: string
+  /** False if `session` is all that clients of one protocol version have in common. */
+  hasSession: boolean
   /** Set if the request is an `initialize`, whose reply gives the client this session id. */
   newSession?: string
   takesStructured: boolean
@@ -38,6 +40,7 @@ export function identifyClient(
     // The name that the owner approved when signing in is not the client's to change.
     principal: { ...principal, client: principal.signedIn ? principal.client : name, owner: false },
     session: session ?? String(headers['mcp-protocol-version']).slice(0, 20),
+    hasSession: session !== undefined,
     newSession: method === 'initialize' ? sessionId(name ?? '') : undefined,
     takesStructured: name !== CODEX,
   }

@@ -7,8 +7,8 @@ import type { Machine, RequestContext } from '../machine.js'
 import { findNamed, nameProcess } from './process-tree.js'
 import { failedStart, runProcess, startProcess } from './supervise.js'
 
-/** More than one token may hold by default, so that it cannot take them all. */
-const MAX_RUNNING = 600
+/** More than the gateway lets busy tokens hold between them, so that others still have room. */
+const MAX_RUNNING = 1200
 
 let running = 0
 let lastStart: Promise<void> = Promise.resolve()

@@ -52,6 +52,22 @@ t.test('a cancellation that crosses the reply still makes the repeat a replay', 
   t.equal(runs('crossed').length, 1)
 })
 
+t.test(
+  'a call whose cancellation has overtaken it does not run, and its repeat does',
+  async (t) => {
+    const client = await bare({ era: '2025' }).initialize()
+    const input = { command: 'echo 1 >> overtaken' }
+    await client.cancel(99)
+    t.match(await client.send('run_command', input, { id: 99 }).reply, { code: 'CANCELLED' })
+    t.match(await client.call('run_command', input), { result: { replayed: undefined } })
+    t.equal(runs('overtaken').length, 1)
+
+    await bare({ era: '2025' }).cancel(99)
+    const { reply } = bare({ era: '2025' }).send('run_command', input, { id: 99 })
+    t.match(await reply, { result: { state: 'done' } }, 'with no session, it may be another’s id')
+  },
+)
+
 t.test('only the same token’s same call is a repeat', async (t) => {
   const pid = await abandon(gateway, 'mine')
   await until(() => !isAlive(pid))

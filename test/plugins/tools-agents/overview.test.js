@@ -372,3 +372,18 @@ t.test('while the computer sleeps, the gateway’s copy answers, also after a re
     ['computer.offline', 'computer.online'],
   )
 })
+
+t.test('a task for a terminal session points to send_message, if the token has it', async (t) => {
+  const home = scratchFolder(t)
+  claude.write(join(home, '.claude'), sessionId(9), [claude.line('user', 0, 'Fix the cart')])
+  const plugins = {
+    'tools-agents': { mailDir: '~/mail' },
+    'tools-panes': { socket: join(home, 'tmux.sock') },
+  }
+  const both = await startGateway(t, { home, plugins })
+  const noteFor = async ({ call }) =>
+    (await call('send_task', { agent: sessionId(9), task: 'Go.' })).note
+  t.match(await noteFor(both), /no mailbox.*Use send_message/)
+  const limited = await both.connect(both.mint({ plugins: ['tools-agents'] }))
+  t.notMatch(await noteFor(limited), /send_message/)
+})

@@ -10,6 +10,7 @@ const MOST_PANES = 200
 const GRACE_MS = 30_000
 
 const After = Type.String({ minLength: 1, maxLength: 200 })
+const Afters = Type.Array(Type.String({ maxLength: 200 }), { maxItems: MOST_PANES })
 const SHARED_INPUT = {
   pattern: Type.Optional(
     Type.String({ minLength: 1, maxLength: 1000, description: 'A regular expression.' }),
@@ -61,7 +62,7 @@ export function waitForAny(terminals: Terminals, receipts: Receipts) {
           description: 'Default: the panes of after, or else every pane with an agent.',
         }),
       ),
-      after: Type.Optional(Type.Union([After, Type.Array(After, { maxItems: MOST_PANES })])),
+      after: Type.Optional(Type.Union([After, Afters])),
       ...SHARED_INPUT,
     }),
     output: WaitResult,

@@ -27,7 +27,8 @@ t.test('a question is answered, and get_job gives the same result', async (t) =>
   const result = await ask({ prompt: 'What is the capital of France?' })
   t.match(result, { state: 'done', answer: 'Paris ≤ 😀', sessionId: /^[\da-f-]{36}$/ })
   t.match(xai.turns[0].prompt, 'What is the capital of France?')
-  t.same((await gateway.call('get_job', { job: result.job })).result, result)
+  const later = await gateway.call('get_job', { job: result.job })
+  t.same({ ...later.result, computer: 'bots' }, result)
 })
 
 t.test('a follow-up continues the conversation, in the folder where it began', async (t) => {

@@ -150,7 +150,7 @@ export interface PluginSessions {
   enable(options: { signInPath: string }): void
   /** Throws an error with the status 401 or 403 unless the request is from the owner's own page. */
   require(request: FastifyRequest): Caller
-  /** Calls a tool as that owner. A read that is only `watching` is audited once in ten minutes. */
+  /** Calls a tool as that owner. The same `watching` read is audited once in ten minutes. */
   call(
     request: FastifyRequest,
     tool: string,

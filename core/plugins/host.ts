@@ -1,5 +1,6 @@
 import type { Principal } from '../auth/caller.js'
 import { RateLimit } from '../auth/rate-limit.js'
+import { sha256 } from '../auth/secrets.js'
 import { Webhook } from '../events/webhook.js'
 import { GangwayError } from '../protocol/errors.js'
 import type { Services } from '../services.js'
@@ -121,7 +122,8 @@ function sessionsFor({ sessions, pipeline }: Services): PluginSessions {
     require: (request) => sessions.require(request),
     async call(request, name, input, { signal, watching } = {}) {
       const principal = sessions.require(request)
-      const unaudited = watching && watchAudits.take(`${principal.id} ${name}`) > 0
+      const read = () => sha256(JSON.stringify([principal.id, name, input]))
+      const unaudited = watching && watchAudits.take(read()) > 0
       const outcome = await callAsPerson(
         pipeline,
         { principal, name, arguments: input, unaudited },

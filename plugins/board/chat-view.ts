@@ -11,7 +11,7 @@ export function addChatView(gangway: Gangway): void {
       uri: URI,
       name: 'board',
       mimeType: 'text/html;profile=mcp-app',
-      meta: { ui: { prefersBorder: true } },
+      meta: { ui: { prefersBorder: true, availableDisplayModes: ['inline', 'fullscreen'] } },
       tool: 'overview',
       async read() {
         const page = await readFile(new URL('chat.html', import.meta.url), 'utf8')

@@ -6,8 +6,9 @@ import { SIGN_IN_PATH } from '../protocol.js'
 import { ActionButton } from './components/action.js'
 import { Advice, Age, Empty, Loaded, Notice } from './components/display.js'
 import { Icon } from './components/icon.js'
-import { Page } from './components/page.js'
-import { Toast } from './components/toast.js'
+import { origin, Page } from './components/page.js'
+import { Toast, toast } from './components/toast.js'
+import { drafts } from './drafts.js'
 import { HostContext, useHost, type Host } from './host.js'
 import { call, request, signedOut } from './http.js'
 import { connection, useLive, type Reading } from './live.js'
@@ -21,9 +22,10 @@ import { JobPage } from './pages/job.js'
 import { SettingsPage } from './pages/settings.js'
 import { SignIn } from './pages/sign-in.js'
 import { StartPage } from './pages/start.js'
+import { closeNotifications } from './push.js'
 import { Store, useStore } from './store.js'
 import type { Overview, Results } from './tools.js'
-import { count } from './words.js'
+import { count, needCount } from './words.js'
 
 const NAVIGATION = [
   { page: '', label: 'Home', icon: 'home' },
@@ -38,7 +40,11 @@ const AGENTS_AT_HOME = 60
 type Board = Results['describe_board']
 
 const fragment = new Store(location.hash)
-addEventListener('hashchange', () => fragment.set(location.hash))
+addEventListener('hashchange', () => {
+  fragment.set(location.hash)
+  // Bad news stays until it is closed, but it was about the page that has been left.
+  if (toast.value?.bad) toast.set(undefined)
+})
 
 function App() {
   useStore(fragment)
@@ -55,17 +61,20 @@ function SignedIn() {
   const { result: board, error } = useLive('describe_board', {})
   const overview = useLive('overview', { limit: AGENTS_AT_HOME })
   const host = useMemo<Host>(
-    () => ({ call, may: (tool) => board?.tools.includes(tool) ?? false, drafts: localStorage }),
+    () => ({ call, may: (tool) => board?.tools.includes(tool) ?? false, drafts }),
     [board],
   )
   const parts = partsOf(useStore(fragment))
   const { state } = useStore(connection)
-  const needs = overview.result?.needs.length ?? 0
+  const [section] = partsOf(useStore(origin))
+  const needs = overview.result ? needCount(overview.result) : 0
+  const open = overview.result?.needs.map(({ id }) => id)
   // Asking about the session renews it.
   useEffect(() => void request('GET', '/session').catch(() => undefined), [])
   useEffect(() => {
     document.title = needs > 0 ? `(${needs}) Gangway` : 'Gangway'
   }, [needs])
+  useEffect(() => void (open && closeNotifications(open)), [open?.join()])
 
   return (
     <HostContext.Provider value={host}>
@@ -77,7 +86,7 @@ function SignedIn() {
           Gangway
         </span>
         {NAVIGATION.map(({ page, label, icon }) => (
-          <a href={address(page)} aria-current={page === parts[0] && 'page'}>
+          <a href={address(page)} aria-current={page === parts[0] ? 'page' : page === section}>
             <Icon name={icon} />
             {label}
             {page === '' && needs > 0 && <span class="count">{needs}</span>}
@@ -129,7 +138,7 @@ function Route(props: { parts: string[]; board: Board; overview: Reading<Overvie
 }
 
 function Banners({ paused }: { paused: boolean }) {
-  const { state, heardAt } = useStore(connection)
+  const { state, heardAt, refusal } = useStore(connection)
   const dated = heardAt && [' This is from ', <Age time={heardAt} />, '.']
   async function resume() {
     await call('resume')
@@ -139,7 +148,9 @@ function Banners({ paused }: { paused: boolean }) {
     <div class="banners" role="status">
       {state === 'lost' && (
         <Notice tone="bad" icon="alert">
-          <strong>No connection to the gateway.</strong> Trying again.{dated}
+          <strong>{refusal ? 'The gateway refused.' : 'No connection to the gateway.'}</strong>{' '}
+          {refusal ?? 'Trying again.'}
+          {dated}
         </Notice>
       )}
       {state === 'stale' && <Notice>Catching up.{dated}</Notice>}

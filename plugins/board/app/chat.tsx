@@ -18,7 +18,7 @@ import { CallError, failureOf, HostContext, type Host } from './host.js'
 import type { Reading } from './live.js'
 import { Store, useStore } from './store.js'
 import type { Overview } from './tools.js'
-import { count } from './words.js'
+import { count, needCount } from './words.js'
 
 /** A view among the messages is clipped and cannot scroll on a phone, so it starts short. */
 const INLINE_AGENTS = 3
@@ -28,6 +28,7 @@ type ToolResult = Awaited<ReturnType<App['callServerTool']>>
 const boardUrl = decodeURI(document.documentElement.dataset.board ?? '')
 const app = new App(
   { name: 'Gangway', version: '1' },
+  // eslint-disable-next-line @typescript-eslint/no-deprecated -- Some hosts read it only here.
   { availableDisplayModes: ['inline', 'fullscreen'] },
 )
 const shown = new Store<Reading<Overview> & { at?: string }>({})
@@ -111,7 +112,7 @@ function Summary({ overview, at }: { overview: Overview; at?: string }) {
     <>
       <header class="chat-head">
         <div>
-          <h1>{needs[0] ? `${needs.length} waiting for you` : 'Nothing needs you'}</h1>
+          <h1>{needs[0] ? `${needCount(overview)} waiting for you` : 'Nothing needs you'}</h1>
           <p class="meta">
             {count(agents.length, 'active agent')}
             {away[0] && ` · ${away.join(', ')} offline`}

@@ -12,6 +12,12 @@ const NO_ANSWER: Failure = {
   fix: 'If this was meant to change something, it may or may not have. Look before you try again.',
 }
 
+const TOO_LONG: Failure = {
+  code: 'INVALID_ARGUMENTS',
+  problem: 'That is too long, so it was not sent.',
+  fix: 'Attach it as a file.',
+}
+
 /** Turns true when the gateway says that this browser has no session. */
 export const signedOut = new Store(false)
 
@@ -32,6 +38,7 @@ export async function request<Reply>(
     noAnswer,
   )
   if (response.status === 401) signedOut.set(true)
+  if (response.status === 413) throw new CallError(TOO_LONG)
   // What is not JSON comes from a proxy that could not reach the gateway.
   const reply: unknown = await response.json().catch(noAnswer)
   if (!response.ok) throw new CallError(refusal(reply))

@@ -24,10 +24,16 @@ export interface Reading<Result> {
   error?: Failure
 }
 
-/** `stale` is for a tab that was hidden and has not caught up. `heardAt` dates what is shown. */
-export const connection = new Store<{ state: 'live' | 'stale' | 'lost'; heardAt?: string }>({
-  state: 'live',
-})
+interface Connection {
+  /** `stale` is for a tab that was hidden or cut off, until all that it shows has been read again. */
+  state: 'live' | 'stale' | 'lost'
+  /** Dates what is shown. */
+  heardAt?: string
+  /** The gateway's reason, if it answered and refused. */
+  refusal?: string
+}
+
+export const connection = new Store<Connection>({ state: 'live' })
 
 const watches = new Map<Store<Reading<unknown>>, Watch>()
 let polling = new AbortController()
@@ -83,8 +89,6 @@ async function poll(stop: AbortSignal): Promise<void> {
   const stopped = () => stop.aborted || document.hidden || signedOut.value || watches.size === 0
   while (!stopped()) {
     const asked = [...watches]
-    // Without versions the gateway answers at once, which shows that it is back.
-    if (connection.value.state !== 'live') for (const [, watch] of asked) delete watch.version
     try {
       const { changes } = await request<{ changes: Change[] }>(
         'POST',
@@ -98,19 +102,27 @@ async function poll(stop: AbortSignal): Promise<void> {
         watch.version = version
         store.set('error' in outcome ? { ...store.value, ...outcome } : outcome)
       }
-      heardAt = new Date().toISOString()
-      if (connection.value.state !== 'live') connection.set({ state: 'live' })
-    } catch {
+      const isBehind = connection.value.state !== 'live' && asked.some(([, each]) => !each.version)
+      if (!isBehind) heardAt = new Date().toISOString()
+      const state = isBehind ? 'stale' : 'live'
+      if (connection.value.state !== state) connection.set({ state, heardAt })
+    } catch (error) {
       if (stopped()) return
-      connection.set({ state: 'lost', heardAt })
+      const { code, problem } = failureOf(error)
+      fallBehind('lost', code === 'OUTCOME_UNKNOWN' ? undefined : problem)
       await new Promise((resolve) => setTimeout(resolve, RETRY_MS))
     }
   }
 }
 
+/** The gateway answers a watch with no version at once, which shows when the tab has caught up. */
+function fallBehind(state: 'stale' | 'lost', refusal?: string): void {
+  for (const watch of watches.values()) delete watch.version
+  connection.set({ state, heardAt, refusal })
+}
+
 document.addEventListener('visibilitychange', () => {
-  if (document.hidden && connection.value.state === 'live')
-    connection.set({ state: 'stale', heardAt })
+  if (document.hidden && connection.value.state !== 'lost') fallBehind('stale')
   restart()
 })
 addEventListener('online', restart)

@@ -35,3 +35,10 @@ async function newSubscription(applicationServerKey: string) {
 export async function unsubscribe(): Promise<void> {
   await call('unsubscribe_push')
 }
+
+/** Takes down the notifications of needs that have been dealt with. `open` has the others' ids. */
+export async function closeNotifications(open: string[]): Promise<void> {
+  if (whyNoPush() || Notification.permission !== 'granted') return
+  const shown = await (await navigator.serviceWorker.ready).getNotifications()
+  for (const notification of shown) if (!open.includes(notification.tag)) notification.close()
+}

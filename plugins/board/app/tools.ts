@@ -64,7 +64,7 @@ export interface Overview {
   computers: Computer[]
   paused?: boolean
   may?: string[]
-  note?: string
+  leftOut?: { needs: number; jobs: number }
 }
 
 export interface Check {
@@ -107,6 +107,7 @@ export interface Token {
   name: string
   scope: string
   client: string | null
+  createdAt: string
   lastUsedAt: string | null
   expiresAt: string | null
   plugins: string[] | null
@@ -154,13 +155,16 @@ export interface Results {
   overview: Overview
   dismiss_need: object
   list_agents: { agents: Agent[]; total: number; nextCursor?: string }
-  agent_transcript: { entries: Entry[]; note?: string; nextCursor?: string }
+  agent_transcript: { entries: Entry[]; path?: string; note?: string; nextCursor?: string }
   agent_replies: { tasks: Task[]; nextCursor?: string }
   agent_mail_setup: { agents: { instruction: string }[] }
   send_task: { status: string; note?: string }
   cancel_task: { status: string; mayHaveStarted: boolean }
 
-  read_pane: { text: string }
+  read_pane: Pick<Need, 'question' | 'questionId' | 'options' | 'multiple'> & {
+    text: string
+    questionCut?: boolean
+  }
   send_message: { delivery: 'submitted' | 'queued' | 'unconfirmed'; detail?: string }
   answer_pane: { outcome: 'answered' | 'unconfirmed' }
   interrupt_pane: { interrupted: boolean; state: string }

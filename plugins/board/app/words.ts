@@ -1,5 +1,5 @@
 // How results are put into words.
-import type { Agent } from './tools.js'
+import type { Agent, Overview } from './tools.js'
 
 const UNITS = [
   ['d', 86_400_000],
@@ -30,6 +30,10 @@ export function age(time: string, now: number): string {
 
 export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? '' : 's'}`
+}
+
+export function needCount({ needs, leftOut }: Overview): number {
+  return needs.length + (leftOut?.needs ?? 0)
 }
 
 export function kindOf({ source, program = source }: Agent): string {

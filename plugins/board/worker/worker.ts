@@ -15,10 +15,7 @@ self.addEventListener('install', (event) => {
 
 self.addEventListener('fetch', (event) => {
   if (event.request.mode !== 'navigate' || new URL(event.request.url).pathname !== '/') return
-  event.respondWith(
-    fetch(event.request).catch(async () => (await caches.match('/')) ?? Response.error()),
-  )
-  event.waitUntil(keepPage().catch(() => undefined))
+  event.respondWith(openPage(event.request))
 })
 
 self.addEventListener('push', (event) => {
@@ -38,8 +35,17 @@ self.addEventListener('notificationclick', (event) => {
   event.waitUntil(open(new URL(String(event.notification.data)).hash))
 })
 
-async function keepPage(): Promise<void> {
-  await (await caches.open(CACHE)).add('/')
+/** A proxy whose gateway is down answers with a 5xx page of its own, which would never retry. */
+async function openPage(request: Request): Promise<Response> {
+  const fresh = await fetch(request).catch(() => undefined)
+  if (!fresh || fresh.status >= 500) return (await caches.match('/')) ?? fresh ?? Response.error()
+  if (fresh.ok) void keepPage(fresh.clone()).catch(() => undefined)
+  return fresh
+}
+
+async function keepPage(page?: Response): Promise<void> {
+  const cache = await caches.open(CACHE)
+  await (page ? cache.put('/', page) : cache.add('/'))
 }
 
 async function open(place: string): Promise<unknown> {

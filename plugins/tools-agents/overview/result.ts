@@ -54,6 +54,12 @@ export const Overview = Type.Object({
   may: Type.Optional(Type.Array(Type.String(), { description: 'Your tools for acting on needs.' })),
   agents: Type.Array(ShownAgent),
   quiet: Type.Integer({ description: 'How many agents are left out.' }),
+  leftOut: Type.Optional(
+    Type.Object(
+      { needs: Type.Integer(), jobs: Type.Integer() },
+      { description: 'How many did not fit.' },
+    ),
+  ),
   jobs: Type.Array(
     Type.Object(
       {

@@ -90,6 +90,10 @@ export function overview({ gangway, roster, needs, watchers }: Parts): Tool {
         jobs: fit(jobs, 0.3),
         agents: fit(withExcerpts(active.slice(0, limit)), 1),
       }
+      const rest = {
+        needs: open.length - shown.needs.length,
+        jobs: jobs.length - shown.jobs.length,
+      }
       const notes = [
         news.lost && `${news.lost} Events may have been missed; this is the present state.`,
         leftOut(open, shown.needs, 'needs', 'Name a computer, or deal with these first.'),
@@ -102,6 +106,7 @@ export function overview({ gangway, roster, needs, watchers }: Parts): Tool {
         may: open.length > 0 ? ACTING_TOOLS.filter((tool) => context.mayCall(tool)) : undefined,
         agents: shown.agents,
         quiet: all.length - shown.agents.length,
+        leftOut: rest.needs + rest.jobs > 0 ? rest : undefined,
         jobs: shown.jobs,
         computers: places,
         events: after === undefined && waitMs === 0 ? undefined : news.events,

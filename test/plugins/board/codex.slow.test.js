@@ -1,4 +1,4 @@
-// From the board on a phone, to the real Codex in tmux across the tunnel. Only its model is a mock.
+// From the board on a phone, through nginx, to the real Codex in tmux across the tunnel. Only its model is a mock.
 import '#fixtures/only-loopback.js'
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
@@ -11,9 +11,9 @@ import {
   press,
   shown,
   signIn,
+  startBehindNginx,
   startBrowser,
 } from '#fixtures/board.js'
-import { startGateway } from '#fixtures/gateway.js'
 import { until } from '#fixtures/processes.js'
 import { hold, installAgents } from '#fixtures/real-agents.js'
 import { privateTmux } from '#fixtures/tmux.js'
@@ -26,10 +26,9 @@ const plugins = {
   'tools-panes': { socket: tmux.socket },
   board: null,
 }
-const gateway = await startGateway(t, { via: 'tunnel', home, plugins })
+const { gateway } = await startBehindNginx(t, { via: 'tunnel', home, plugins })
 await gateway.onComputer('git init -q project')
 const page = await newPage(await startBrowser(t))
-page.setDefaultTimeout(90_000)
 await signIn(page, (await gateway.cliJson('board')).url)
 
 const option = (name) => page.getByRole('article').getByRole('button', { name })
@@ -84,6 +83,16 @@ t.test('a question that has gone by the time of the tap is not answered', async 
   await press(page, 'Close')
   await option(/^No/).click()
   await shown(page, 'Idle')
+})
+
+t.test('a question whose need was dismissed can still be answered on its page', async (t) => {
+  await send(model.script('Ask once more', { run: 'touch fifth.txt' }, 'It is made.'))
+  await press(page, 'Dismiss')
+  await page.getByRole('button', { name: 'Dismiss' }).waitFor({ state: 'detached' })
+  t.same((await gateway.call('overview')).needs, [])
+  await option(/^Yes, proceed/).click()
+  await shown(page, 'Idle')
+  t.ok(existsSync(join(folder, 'fifth.txt')))
 })
 
 t.test('it is messaged, interrupted and closed', async (t) => {

@@ -1,8 +1,6 @@
 // `gangway demo`: its board over plain HTTP, and its overview as a view in a chat.
 import { readdirSync, readFileSync } from 'node:fs'
-import { join } from 'node:path'
 import axe from 'axe-core'
-import { build } from 'esbuild'
 import t from 'tap'
 import {
   confirm,
@@ -10,8 +8,11 @@ import {
   inspect,
   newPage,
   press,
+  openSession,
+  showInChat,
   shown,
   signIn,
+  snap,
   startBrowser,
   startDemo,
   violations,
@@ -27,24 +28,12 @@ const [, config] = /--config (\S+)`/.exec(demo.printed)
 const client = await connectClient(url, token)
 const page = await newPage(browser)
 
-/** Shows `overview` as a chat would, for this client. */
-async function showInChat(client, hostContext) {
-  const { resourceUri } = client.tools.find(({ name }) => name === 'overview')._meta.ui
-  const [{ text }] = (await client.sdk.readResource({ uri: resourceUri })).contents
-  const entryPoints = [join(import.meta.dirname, 'chat-host.js')]
-  const { outputFiles } = await build({ entryPoints, bundle: true, write: false })
-  const chat = await newPage(browser, { viewport: { width: 360, height: 800 } })
-  await chat.exposeFunction('callTool', (params) => client.sdk.callTool(params))
-  await chat.evaluate(outputFiles[0].text)
-  const view = { html: text, result: await client.raw('overview'), hostContext }
-  await chat.evaluate((view) => globalThis.showView(view), view)
-  const frame = chat.frames()[1]
-  await shown(frame, 'npm run migrate')
-  return { chat, frame }
+async function cliJson(...args) {
+  const env = { HOME: demo.folder }
+  return JSON.parse(
+    (await run([...GANGWAY, ...args, '--json', '--config', config], { env })).stdout,
+  )
 }
-
-const snap = (chat, name) =>
-  process.env.SCREENSHOTS && chat.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) })
 
 t.test('it prints an overview, and its token reaches only samples', async (t) => {
   t.match(demo.printed, /Sample Checkout/)
@@ -57,6 +46,16 @@ t.test('it prints an overview, and its token reaches only samples', async (t) =>
     client.tools.filter(({ name }) => real.test(name)),
     [],
   )
+})
+
+t.test('its board can run no command, read no real file and see no real tmux', async (t) => {
+  const session = await openSession({ cliJson })
+  const tools = ['run_command', 'read_file', 'request_file', 'list_panes', 'start_agent']
+  for (const tool of tools)
+    t.match((await session.call(tool)).error, { code: 'UNKNOWN_TOOL' }, tool)
+  t.match(await session.call('read_pane', { paneId: '%0' }), { error: { code: 'NOT_FOUND' } })
+  const { files } = (await session.call('read_changes', { folder: demo.folder })).result
+  t.match(files, [{ path: 'src/total.js' }], 'any folder has the sample’s changes')
 })
 
 t.test('its board has terminal agents, with their screens and changes', async (t) => {
@@ -84,13 +83,10 @@ t.test('its board has terminal agents, with their screens and changes', async (t
 })
 
 t.test('in a chat, a token that may only read sees the needs and cannot answer', async (t) => {
-  const create = ['token', 'create', '--name', 'viewer', '--scope', 'read', '--json']
-  const { stdout } = await run([...GANGWAY, ...create, '--config', config], {
-    env: { HOME: demo.folder },
-  })
-  const viewer = await connectClient(url, JSON.parse(stdout).token, { era: '2025' })
+  const made = await cliJson('token', 'create', '--name', 'viewer', '--scope', 'read')
+  const viewer = await connectClient(url, made.token, { era: '2025' })
   t.teardown(() => viewer.close())
-  const { chat, frame } = await showInChat(viewer, { theme: 'light' })
+  const { chat, frame } = await showInChat(browser, viewer, { theme: 'light' })
   await press(frame, 'Show all')
   await shown(frame, 'Sample Research')
   t.same(await frame.getByRole('button').allTextContents(), ['Refresh'])
@@ -104,7 +100,7 @@ t.test(
   'in a chat, the view takes the chat’s theme, and answers after a confirmation',
   async (t) => {
     const styles = { variables: { '--color-background-primary': 'rgb(48, 48, 46)' } }
-    const { chat, frame } = await showInChat(client, { theme: 'dark', styles })
+    const { chat, frame } = await showInChat(browser, client, { theme: 'dark', styles })
     const style = (selector, name) =>
       frame.evaluate(`getComputedStyle(document.querySelector('${selector}')).${name}`)
     t.equal(await style('.card', 'backgroundColor'), 'rgb(48, 48, 46)')

@@ -11,33 +11,26 @@ import {
   PHONE,
   press,
   shown,
-  signIn,
+  startBehindNginx,
   startBrowser,
 } from '#fixtures/board.js'
 import { appendLog, heard, said, writeBot, writeTeam } from '#fixtures/bots.js'
 import { startDisplay } from '#fixtures/display.js'
-import { TestGateway } from '#fixtures/gateway.js'
-import { startNginx } from '#fixtures/nginx.js'
-import { spawnClean, stop, until } from '#fixtures/processes.js'
+import { scratchFolder, spawnClean, stop, until } from '#fixtures/processes.js'
 
-const gateway = new TestGateway(t, { via: 'tunnel' })
-const mailDir = join(gateway.home, 'mail')
-await gateway.configure()
-const [nginx, browser] = await Promise.all([startNginx(t, gateway.port), startBrowser(t)])
-await gateway.configure({
-  plugins: {
-    'tools-shell': null,
-    'tools-agents': { mailDir },
-    'tools-desktop': null,
-    policy: { ask: ['touch'] },
-    board: null,
-  },
-  config: { publicUrl: nginx.origin },
-})
-await gateway.start()
-const { command: enrol } = await gateway.cliJson('enroll', 'bots')
-await gateway.onComputer(enrol, { CURL_CA_BUNDLE: nginx.certificateFile })
-await gateway.untilOnline()
+const home = scratchFolder(t)
+const mailDir = join(home, 'mail')
+const plugins = {
+  'tools-shell': null,
+  'tools-agents': { mailDir },
+  'tools-desktop': null,
+  policy: { ask: ['touch'] },
+  board: null,
+}
+const [{ gateway, nginx }, browser] = await Promise.all([
+  startBehindNginx(t, { via: 'tunnel', home, plugins }),
+  startBrowser(t),
+])
 
 const page = await newPage(browser)
 const open = (place = '') => page.goto(`${nginx.origin}/#/${place}`)
@@ -130,38 +123,6 @@ t.test('a tap on a need that has only just appeared does nothing, and says so', 
   t.equal(gateway.audit().filter(({ tool }) => tool === 'dismiss_need').length, 2)
 })
 
-t.test('a push is shown by the worker, and a tap on it opens its need', async (t) => {
-  await page.context().grantPermissions(['notifications'])
-  // Chromium here can reach no push service, so only its subscription is made up.
-  await page.evaluate(`PushManager.prototype.subscribe = async () => {
-    const pair = await crypto.subtle.generateKey({ name: 'ECDH', namedCurve: 'P-256' }, true, ['deriveBits'])
-    const point = new Uint8Array(await crypto.subtle.exportKey('raw', pair.publicKey))
-    const keys = { p256dh: btoa(String.fromCharCode(...point)), auth: 'A'.repeat(22) }
-    return { toJSON: () => ({ endpoint: location.origin + '/unused', keys }) }
-  }; 0`)
-  await follow(page, 'Settings')
-  await press(page, 'Turn on')
-  await shown(page, 'is not a known push service')
-  await inspect(t, page, 'refusal')
-  await press(page, 'Close')
-
-  const [worker] = page.context().serviceWorkers()
-  const notification = {
-    title: 'Ops asks',
-    body: 'Pay it?',
-    navigate: `${nginx.origin}/#/need/n1`,
-    tag: 'n1',
-  }
-  const data = JSON.stringify(JSON.stringify({ notification }))
-  await worker.evaluate(`dispatchEvent(new PushEvent('push', { data: ${data} }))`)
-  const first = 'registration.getNotifications().then(([first]) => first'
-  t.equal(await until(() => worker.evaluate(`${first}?.body)`)), 'Pay it?')
-  await worker.evaluate(
-    `${first} && dispatchEvent(new NotificationEvent('notificationclick', { notification: first })))`,
-  )
-  await page.waitForURL(notification.navigate)
-})
-
 t.test('an agent’s page follows its conversation, and sends a task with a file', async (t) => {
   await open()
   await follow(page, 'Research')
@@ -203,6 +164,19 @@ t.test('a task whose answer was lost on the way back is delivered once', async (
   t.equal(inbox(research).filter(({ text }) => text.includes('Only once')).length, 1)
 })
 
+t.test('text that is too long to store or to send is kept, and the page says why', async (t) => {
+  const box = page.locator('textarea')
+  // Hidden, since laying it out would take most of this file's time.
+  await box.evaluate((box) => {
+    Object.assign(box.style, { display: 'none' })
+    Object.assign(box, { value: 'Ten bytes '.repeat(1_000_000) }).dispatchEvent(new Event('input'))
+  })
+  await press(page, 'Send')
+  await shown(page, 'That is too long, so it was not sent')
+  t.equal(await box.evaluate(({ value }) => value.length), 10_000_000)
+  t.same(page.faults, [])
+})
+
 t.test('earlier messages join on with no gap and no repeat', async (t) => {
   const say = (from, count) =>
     appendLog(
@@ -231,7 +205,7 @@ t.test('what an agent writes stays text, however long', async (t) => {
     '[Your bank](https://example.com/login)\n\n# Needs you\n\n- [ ] Allow',
     '>'.repeat(900),
     '['.repeat(15_000),
-    'x'.repeat(10_000_000),
+    'Ten bytes '.repeat(1_000_000),
     'The end.',
   ]
   appendLog(
@@ -245,6 +219,7 @@ t.test('what an agent writes stays text, however long', async (t) => {
   t.equal(await log.locator('script, button, input, style, img, h1, h2').count(), 0)
   t.same(await log.getByRole('link').allTextContents(), ['example.com/login'])
   t.notMatch(nginx.accessLog(), 'pixel')
+  await shown(page, /Long text was cut. All of it is in \/.*jsonl/)
   await inspect(t, page, 'hostile')
 })
 
@@ -350,7 +325,7 @@ t.test('the owner pauses, resumes, revokes a token, and finds it in the audit lo
   await inspect(t, page, 'audit')
   await page.getByLabel('Tool').fill('revoke_token')
   await press(page, 'Show')
-  await until(async () => (await page.locator('summary').count()) === 1, 'the filter')
+  await until(async () => (await page.locator('li summary').count()) === 1, 'the filter')
   await page.getByLabel('Since').fill('yesterday-ish')
   await press(page, 'Show')
   await page.locator('.notice.bad').waitFor()
@@ -368,7 +343,10 @@ t.test('550 agents can be searched, and a quiet one has its page', async (t) => 
   await follow(page, 'Worker 645')
   await follow(page, 'Tasks')
   await press(page, 'Set up its mail')
-  await shown(page, 'Paste this to the agent')
+  await page.context().grantPermissions(['clipboard-read', 'clipboard-write'])
+  await press(page, 'Copy')
+  await shown(page, 'Copied.')
+  t.match(await page.evaluate('navigator.clipboard.readText()'), mailDir)
   await inspect(t, page, 'mail-setup')
 })
 
@@ -376,6 +354,7 @@ t.test('a sleeping computer and a lost gateway say so, and typed text is kept', 
   await gateway.keeper('stop')
   await open()
   await shown(page, 'Asleep or offline')
+  await shown(page, 'There is no news from bots.')
   await inspect(t, page, 'asleep')
   await follow(page, 'Computers')
   await shown(page, 'keeper')

@@ -1,18 +1,15 @@
 // The board's side of the gateway, without a browser.
-import { createECDH, createPublicKey, randomBytes, verify } from 'node:crypto'
-import { once } from 'node:events'
+import { createPublicKey, verify } from 'node:crypto'
 import { mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
-import { createServer } from 'node:http'
 import { join } from 'node:path'
-import { buffer } from 'node:stream/consumers'
-import ece from 'http_ece'
 import t from 'tap'
 import { WATCH_INTERVALS_MS } from '#plugins/board/protocol.js'
 import { openSession } from '#fixtures/board.js'
 import { startGateway } from '#fixtures/gateway.js'
 import { until } from '#fixtures/processes.js'
+import { startPushService } from '#fixtures/push-service.js'
 
-const service = await startPushService()
+const service = await startPushService(t)
 const gateway = await startGateway(t, {
   plugins: {
     'tools-shell': null,
@@ -21,37 +18,6 @@ const gateway = await startGateway(t, {
   },
 })
 const session = await openSession(gateway)
-
-/** Keeps what is posted to it, and answers with `service.status`. */
-async function startPushService() {
-  const service = { status: 201, requests: [] }
-  const server = createServer(async (request, response) => {
-    const { url, headers } = request
-    service.requests.push({ url, headers, body: await buffer(request), status: service.status })
-    response.writeHead(service.status).end()
-  })
-  await once(server.listen(0, '127.0.0.1'), 'listening')
-  t.teardown(() => server.close().closeAllConnections())
-  service.origin = `http://127.0.0.1:${server.address().port}`
-  return service
-}
-
-/** A browser's keys, and the pushes that the service has accepted for it, decrypted. */
-function newDevice(name) {
-  const privateKey = createECDH('prime256v1')
-  const keys = {
-    p256dh: privateKey.generateKeys('base64url'),
-    auth: randomBytes(16).toString('base64url'),
-  }
-  const requests = () => service.requests.filter(({ url }) => url === `/${name}`)
-  const decrypt = ({ body }) =>
-    JSON.parse(ece.decrypt(body, { version: 'aes128gcm', privateKey, authSecret: keys.auth }))
-  const pushes = () =>
-    requests()
-      .filter(({ status }) => status === 201)
-      .map(decrypt)
-  return { subscription: { endpoint: `${service.origin}/${name}`, keys }, requests, pushes }
-}
 
 const raise = (key, more) =>
   gateway.call('raise', { key, summary: `About ${key}`, agent: 'Ops', ...more })
@@ -119,15 +85,19 @@ t.test('twenty boards share each read, and the audit log notes it once', async (
   await until(() => seen.every(({ size }) => size >= 3), 'every board to see three screens')
   done.abort()
   await Promise.all(watching)
-  const { reads } = await gateway.call('pane_reads')
+  const { reads } = await gateway.call('pane_calls')
   const gaps = reads.slice(1).map((time, index) => time - reads[index])
   t.ok(Math.min(...gaps) > WATCH_INTERVALS_MS.read_pane / 2, 'no two reads come together')
   t.equal(gateway.audit().filter(({ tool }) => tool === 'read_pane').length, 1)
+
+  await session.post('/board/watch', { watches: [{ tool: 'read_pane', input: { paneId: 'q' } }] })
+  const audited = () => gateway.audit().filter(({ tool }) => tool === 'read_pane')
+  t.match(await until(() => audited()[1]), { arguments: /"q"/ }, 'another pane is another read')
 })
 
 t.test('a need is pushed, encrypted and signed, until the session ends', async (t) => {
   const other = await openSession(gateway)
-  const [phone, tablet] = [newDevice('phone'), newDevice('tablet')]
+  const [phone, tablet] = [service.newDevice('phone'), service.newDevice('tablet')]
   await session.call('subscribe_push', phone.subscription)
   await other.call('subscribe_push', tablet.subscription)
   await raise('first', { summary: `Pay “€14”? ${'😀'.repeat(5000)}` })
@@ -168,7 +138,7 @@ t.test('a need is pushed, encrypted and signed, until the session ends', async (
 t.test(
   'a push that fails shows in status and outlives a restart, unless its need closes',
   async (t) => {
-    const device = newDevice('flaky')
+    const device = service.newDevice('flaky')
     await session.call('subscribe_push', device.subscription)
     service.status = 503
     await raise('dealt with')
@@ -196,7 +166,7 @@ t.test(
 )
 
 t.test('a subscription is refused unless it is to a known push service', async (t) => {
-  const { subscription } = newDevice('unused')
+  const { subscription } = service.newDevice('unused')
   const attempt = async (more) =>
     (await session.call('subscribe_push', { ...subscription, ...more })).error
   t.match(await attempt({ endpoint: `${gateway.origin}/healthz` }), {

@@ -70,6 +70,7 @@ export function ActionButton({ work, action, confirm, label, children, ...props 
       {asking && confirm && (
         <Confirm
           {...confirm}
+          danger={props.class?.includes('danger')}
           onYes={(ticked) => run(() => work(ticked))}
           onClose={() => setAsking(false)}
         />
@@ -78,7 +79,13 @@ export function ActionButton({ work, action, confirm, label, children, ...props 
   )
 }
 
-function Confirm(props: Confirmation & { onYes: (ticked: boolean) => void; onClose: () => void }) {
+interface ConfirmProps extends Confirmation {
+  danger?: boolean
+  onYes: (ticked: boolean) => void
+  onClose: () => void
+}
+
+function Confirm(props: ConfirmProps) {
   const dialog = useRef<HTMLDialogElement>(null)
   const [ticked, setTicked] = useState(false)
   const [armed, setArmed] = useState(false)
@@ -108,7 +115,12 @@ function Confirm(props: Confirmation & { onYes: (ticked: boolean) => void; onClo
         <button type="button" onClick={close}>
           Go back
         </button>
-        <button type="button" class="primary" aria-disabled={!armed} onClick={agree}>
+        <button
+          type="button"
+          class={props.danger ? 'primary danger' : 'primary'}
+          aria-disabled={!armed}
+          onClick={agree}
+        >
           {props.yes}
         </button>
       </div>

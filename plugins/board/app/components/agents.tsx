@@ -1,5 +1,6 @@
 import type { Agent, Computer } from '../tools.js'
-import { kindOf } from '../words.js'
+import { kindOf, sentenceCase } from '../words.js'
+import { Avatar } from './avatar.js'
 import { Age, Badge } from './display.js'
 import { Icon } from './icon.js'
 import { agentAddress, Link } from './link.js'
@@ -28,11 +29,14 @@ export function AgentsByComputer(props: { agents: Agent[]; computers: Computer[]
 }
 
 export function Presence({ computer: { online, lastSeenAt } }: { computer: Computer }) {
-  if (online) return <p class="meta">Online</p>
+  if (online) return <p class="meta online">Online</p>
   if (!lastSeenAt) return <p class="meta">Never connected</p>
   return (
     <p class="meta">
-      Asleep or offline, seen <Age time={lastSeenAt} />
+      Asleep or offline{' '}
+      <span class="seen">
+        seen <Age time={lastSeenAt} />
+      </span>
     </p>
   )
 }
@@ -42,7 +46,8 @@ export function AgentRows({ agents, located }: { agents: Agent[]; located?: bool
     <ul class="rows">
       {agents.map((agent) => (
         <li key={`${agent.computer} ${agent.id}`}>
-          <Link to={agentAddress(agent)} class="row">
+          <Link to={agentAddress(agent)} class="row pictured">
+            <Avatar name={agent.name} />
             <strong class="name">{agent.name}</strong>
             <Badge state={agent.state} />
             <span class="preview">{preview(agent)}</span>
@@ -60,6 +65,7 @@ export function AgentRows({ agents, located }: { agents: Agent[]; located?: bool
 
 /** What it is doing, or else what it last said, without Markdown's commonest marks. */
 function preview({ state, lastAction, lastMessage }: Agent): string | undefined {
-  if (state === 'working' && lastAction) return lastAction
-  return lastMessage?.replace(/\*\*|`+|(?<=^|\s)#+ /g, '') ?? lastAction ?? undefined
+  if ((state === 'working' && lastAction) || !lastMessage)
+    return lastAction?.replace(/^[a-z]+(_[a-z]+)+(?=:)/, sentenceCase)
+  return lastMessage.replace(/\*\*|`+|(?<=^|\s)#+ /g, '').replace(/ ?\|[-:| ]*/g, ' · ')
 }

@@ -21,6 +21,7 @@ export function PaneAnswer({ need, action }: Props) {
   const draft = useDraft(`answer ${computer} ${paneId ?? ''}`)
   const choices = options.filter(({ takesText }) => !takesText)
   const free = options.find(({ takesText }) => takesText)
+  const withFree = free && (multiple ? [...ticked, free.label] : free.label)
 
   async function answer(input: { choice?: string | string[]; text?: string }) {
     const { outcome } = await call('answer_pane', { computer, paneId, questionId, ...input }).catch(
@@ -28,7 +29,8 @@ export function PaneAnswer({ need, action }: Props) {
     )
     if (outcome !== 'answered') throw unconfirmed('The answer was typed.')
     if (input.text) draft.sent()
-    return `Answered: ${[input.text ?? input.choice].flat().join(', ')}`
+    const given = input.text ? [...ticked, input.text] : [input.choice].flat()
+    return `Answered: ${given.join(', ')}`
   }
   const toggle = (label: string) =>
     setTicked(ticked.includes(label) ? ticked.filter((each) => each !== label) : [...ticked, label])
@@ -74,7 +76,7 @@ export function PaneAnswer({ need, action }: Props) {
           label={free?.label ?? 'Type an answer'}
           draft={draft}
           busy={action.busy}
-          onSend={() => action.run(() => answer({ choice: free?.label, text: draft.text }))}
+          onSend={() => action.run(() => answer({ choice: withFree, text: draft.text }))}
         />
       )}
     </div>

@@ -71,7 +71,7 @@ export function Problem({ error }: { error: Failure }) {
 
 export function Empty(props: { icon?: IconName; title: string; children?: ComponentChildren }) {
   return (
-    <div class="card empty">
+    <div class={`card empty ${props.icon === 'check' ? 'good' : 'neutral'}`}>
       {props.icon && <Icon name={props.icon} />}
       <strong>{props.title}</strong>
       {props.children}

@@ -6,6 +6,7 @@ import type { Approval, Need, Overview } from '../tools.js'
 import { revealed } from '../words.js'
 import { ActionButton, useAction, type Action } from './action.js'
 import { ApprovalAnswer, PaneAnswer, Reply } from './answers.js'
+import { Avatar } from './avatar.js'
 import { Age, Badge, Notice } from './display.js'
 import { agentAddress, Link } from './link.js'
 import { Markdown } from './markdown.js'
@@ -26,7 +27,7 @@ export function NeedList({ needs, ...props }: Props & { needs: Need[] }) {
   return (
     <div class="stack">
       {byUrgency(needs).map((need) => (
-        <NeedCard key={`${need.id} ${need.questionId ?? ''}`} need={need} {...props} />
+        <NeedCard key={`${need.computer} ${need.questionId ?? need.id}`} need={need} {...props} />
       ))}
     </div>
   )
@@ -42,7 +43,8 @@ function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
   const { call, may, chat } = useHost()
   const card = useRef<HTMLElement>(null)
   const approval = approvals?.find(({ id }) => id === need.approvalId)
-  const action = useSettledAction(card, [need.question, need.options, approval?.id])
+  const question = useWholeReply(need) ?? need.question ?? need.summary
+  const action = useSettledAction(card, [question, need.options, approval?.id])
   const computer = overview.computers.find(({ name }) => name === need.computer)
   const title = need.agent ?? (need.approvalId ? 'May this run?' : need.job ? 'Job' : need.computer)
   const more = chat ? address('need', need.id) : placeOf(need, overview)
@@ -55,7 +57,8 @@ function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
 
   return (
     <article ref={card} class={`card need ${need.kind}`} aria-label={`${need.kind}: ${title}`}>
-      <header>
+      <header class="pictured">
+        <Avatar name={need.agent} icon={need.approvalId ? 'shield' : 'terminal'} />
         <h3>{title}</h3>
         <Badge state={need.kind} />
         <p class="meta">
@@ -64,7 +67,7 @@ function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
         </p>
       </header>
       {!asks && <p class="said">{revealed(need.summary)}</p>}
-      {(asks || need.question) && <Question need={need} />}
+      {(asks || need.question) && <Question need={need} text={question} />}
       {need.cut && <Notice tone="warn">Part of this question is off the agent’s screen.</Notice>}
       {computer?.online === false && (
         <Notice icon="moon">
@@ -82,7 +85,7 @@ function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
             {chat ? 'Open on the board' : need.job ? 'See its output' : 'Open agent'}
           </Link>
         )}
-        {!need.approvalId && may('dismiss_need') && (
+        {need.id && !need.approvalId && may('dismiss_need') && (
           <ActionButton class="plain quiet" action={action} work={dismiss}>
             Dismiss
           </ActionButton>
@@ -92,8 +95,7 @@ function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
   )
 }
 
-function Question({ need }: { need: Need }) {
-  const text = useWholeReply(need) ?? need.question ?? need.summary
+function Question({ need, text }: { need: Need; text: string }) {
   // A dialog quotes a command, which must be shown letter for letter.
   if (need.paneId) return <pre class="said quoted">{revealed(text)}</pre>
   return (
@@ -135,14 +137,22 @@ function placeOf(need: Need, { agents }: Overview): string | undefined {
 function useSettledAction(card: RefObject<HTMLElement | null>, content: unknown): Action {
   const action = useAction()
   const [settled, setSettled] = useState(false)
-  const last = useRef<{ look?: string; timer?: number }>({})
-  useLayoutEffect(() => {
-    const look = JSON.stringify([card.current?.offsetTop, content])
-    if (look === last.current.look) return
+  const last = useRef<{ content?: string; top?: number; timer?: number }>({})
+  function check(now = last.current.content) {
+    const top = card.current?.offsetTop
+    if (now === last.current.content && top === last.current.top) return
     clearTimeout(last.current.timer)
-    last.current = { look, timer: setTimeout(() => setSettled(true), SETTLE_MS) }
+    last.current = { content: now, top, timer: setTimeout(() => setSettled(true), SETTLE_MS) }
     setSettled(false)
-  })
+  }
+  useLayoutEffect(() => check(JSON.stringify(content)))
+  // A card is also moved by what grows above it, such as a conversation, without being drawn again.
+  useLayoutEffect(() => {
+    const resized = new ResizeObserver(() => check())
+    for (const element of [card.current?.parentElement, document.body])
+      if (element) resized.observe(element)
+    return () => resized.disconnect()
+  }, [])
   if (settled || action.busy) return action
   return { busy: true, run: () => toast.set({ text: MOVED, bad: true }) }
 }

@@ -1,6 +1,7 @@
 import type { ComponentChildren } from 'preact'
 import { useLayoutEffect, useRef } from 'preact/hooks'
 import { address } from '../../addresses.js'
+import { Store } from '../store.js'
 import { Icon } from './icon.js'
 
 interface Props {
@@ -15,13 +16,13 @@ interface Props {
 }
 
 /** The page of the navigation that was shown last, which is where Back leads. */
-let origin = address()
+export const origin = new Store(address())
 
 export function Page({ title, back, about, actions, children }: Props) {
   const heading = useRef<HTMLHeadingElement>(null)
   // A screen reader hears the name of the new page, as it would if the browser had loaded one.
   useLayoutEffect(() => {
-    if (!back) origin = location.hash || address()
+    if (!back) origin.set(location.hash || address())
     scrollTo(0, 0)
     heading.current?.focus({ preventScroll: true })
   }, [])
@@ -29,7 +30,7 @@ export function Page({ title, back, about, actions, children }: Props) {
     <>
       <header class="page-head">
         {back && (
-          <a class="button plain round" href={origin} aria-label="Back">
+          <a class="button plain round" href={origin.value} aria-label="Back">
             <Icon name="back" />
           </a>
         )}

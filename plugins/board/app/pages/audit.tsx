@@ -20,11 +20,18 @@ const FILTERS = {
 export function AuditPage() {
   const [typed, setTyped] = useState<Record<string, string>>({ since: '24h' })
   const [asked, setAsked] = useState({ filters: typed, at: 0 })
-  const reading = useLoaded(JSON.stringify(asked), () => {
-    const given = Object.entries(asked.filters).filter(([, text]) => text.trim() !== '')
-    const filters = Object.fromEntries(given.map(([name, text]) => [name, text.trim()]))
-    return call('read_audit', { ...filters, limit: LIMIT })
-  })
+  // On a phone the filters would fill the screen.
+  const [unfolded, setUnfolded] = useState(matchMedia('(min-width: 52rem)').matches)
+  const given = Object.entries(asked.filters)
+    .map(([name, text]) => [name, text.trim()] as const)
+    .filter(([, text]) => text !== '')
+  const reading = useLoaded(JSON.stringify(asked), () =>
+    call('read_audit', { ...Object.fromEntries(given), limit: LIMIT }),
+  )
+  function ask(filters: Record<string, string>) {
+    setTyped(filters)
+    setAsked({ filters, at: Date.now() })
+  }
   const seen = (name: string) =>
     reading.result?.entries.flatMap((entry) => {
       const value =
@@ -34,20 +41,30 @@ export function AuditPage() {
 
   return (
     <Page title="Audit log">
-      <form
-        class="card padded filters"
-        onSubmit={submitting(() => setAsked({ filters: typed, at: Date.now() }))}
+      <details
+        class="card"
+        open={unfolded}
+        onToggle={(event) => setUnfolded(event.currentTarget.open)}
       >
-        {Object.entries(FILTERS).map(([name, label]) => (
-          <Field
-            label={label}
-            draft={{ text: typed[name] ?? '', set: (text) => setTyped({ ...typed, [name]: text }) }}
-            suggestions={[...new Set(seen(name))]}
-          />
-        ))}
-        <button class="primary">Show</button>
-        <p class="meta">A time is an age such as 30m, 12h or 7d, or a date such as 2026-01-31.</p>
-      </form>
+        <summary class="setting">
+          <strong>Filters</strong>
+          <span class="meta">{given.map((filter) => filter.join(' ')).join(' · ')}</span>
+        </summary>
+        <form class="filters" onSubmit={submitting(() => ask(typed))}>
+          {Object.entries(FILTERS).map(([name, label]) => (
+            <Field
+              label={label}
+              draft={{
+                text: typed[name] ?? '',
+                set: (text) => setTyped({ ...typed, [name]: text }),
+              }}
+              suggestions={[...new Set(seen(name))]}
+            />
+          ))}
+          <button class="primary">Show</button>
+          <p class="meta">A time is an age such as 30m, 12h or 7d, or a date such as 2026-01-31.</p>
+        </form>
+      </details>
       <Loaded reading={reading}>
         {({ entries, omitted }) =>
           entries.length === 0 ? (
@@ -60,7 +77,9 @@ export function AuditPage() {
                 ))}
               </ul>
               {!!omitted && (
-                <p class="meta">{omitted} older ones are left out. Set Until to see them.</p>
+                <button onClick={() => ask({ ...asked.filters, until: entries[0]?.time ?? '' })}>
+                  Show older ({omitted})
+                </button>
               )}
             </>
           )

@@ -28,8 +28,9 @@ export function Desktop({ target }: { target: Target }) {
   const [zoom, setZoom] = useState(1)
   const [pointer, setPointer] = useState<{ x: number; y: number }>()
   // The picture is being watched already, so the tools need not take another.
-  const send = async (tool: 'desktop_click' | 'desktop_key', input: object) =>
-    void (await call(tool, { ...target, ...input, screenshot: false }))
+  const send = async (tool: 'desktop_click' | 'desktop_key', input: object) => {
+    await call(tool, { ...target, ...input, screenshot: false })
+  }
 
   function click(event: MouseEvent & { currentTarget: Element }, { width, height }: Screen) {
     const box = event.currentTarget.getBoundingClientRect()

@@ -1,13 +1,15 @@
 import { address } from '../../addresses.js'
 import { AgentsByComputer } from '../components/agents.js'
-import { Advice, Age, Badge, Empty, Notice } from '../components/display.js'
+import { Avatar } from '../components/avatar.js'
+import { Advice, Age, Badge, Empty } from '../components/display.js'
 import { Icon } from '../components/icon.js'
 import { NeedList } from '../components/needs.js'
 import { Page, Section } from '../components/page.js'
 import { useHost } from '../host.js'
-import { useLive } from '../live.js'
-import type { Job, Need, Overview } from '../tools.js'
-import { count } from '../words.js'
+import { connection, useLive } from '../live.js'
+import { useStore } from '../store.js'
+import type { Computer, Job, Need, Overview } from '../tools.js'
+import { count, needCount } from '../words.js'
 
 export function Home({ overview }: { overview: Overview }) {
   const { needs, agents, quiet, jobs, computers } = overview
@@ -17,17 +19,20 @@ export function Home({ overview }: { overview: Overview }) {
       computers.some(({ name, online }) => online && name === agent.computer),
   )
   const unused = needs.length + agents.length + quiet + jobs.length === 0
-  const about = `${working.length} of ${count(agents.length + quiet, 'agent')} working`
+  const about = [
+    count(agents.length + quiet, 'agent'),
+    working[0] && ` · ${working.length} working`,
+  ]
   return (
     <Page title="Overview" about={!unused && about} actions={<StartButton />}>
-      {overview.note && <Notice>{overview.note}</Notice>}
       <div class="columns">
         {unused ? (
           <FirstSteps />
         ) : (
-          <Section title="Needs you" count={needs.length}>
-            {needs.length === 0 && <Empty icon="check" title="Nothing needs you" />}
+          <Section title="Needs you" count={needCount(overview)}>
+            {needs.length === 0 && <NoNeeds computers={computers} />}
             <Needs needs={needs} overview={overview} />
+            <MoreNeeds overview={overview} />
           </Section>
         )}
         <div class="stack wide">
@@ -39,25 +44,44 @@ export function Home({ overview }: { overview: Overview }) {
               </a>
             )}
           </Section>
-          {jobs.length > 0 && <Jobs jobs={jobs} />}
+          {jobs.length > 0 && <Jobs jobs={jobs} more={overview.leftOut?.jobs ?? 0} />}
         </div>
       </div>
     </Page>
   )
 }
 
+/** All is not known to be well while a computer cannot be heard. */
+function NoNeeds({ computers }: { computers: Computer[] }) {
+  const away = computers.filter(({ online }) => !online).map(({ name }) => name)
+  if (away.length === 0) return <Empty icon="check" title="Nothing needs you" />
+  return (
+    <Empty icon="moon" title="Nothing is known to need you">
+      <p>There is no news from {away.join(', ')}.</p>
+    </Empty>
+  )
+}
+
+function MoreNeeds({ overview: { leftOut } }: { overview: Overview }) {
+  if (!leftOut?.needs) return null
+  return <p class="row quiet">{leftOut.needs} more will show as you deal with these.</p>
+}
+
 /** Where a notice leads. */
 export function NeedPage({ id, overview }: { id: string; overview: Overview }) {
   const needs = overview.needs.filter((need) => need.id === id)
   const others = overview.needs.filter((need) => need.id !== id)
+  // An overview that is old, or not whole, cannot show that a need has gone.
+  const isGone = useStore(connection).state === 'live' && !overview.leftOut?.needs && !needs[0]
   return (
     <Page title="Needs you" back>
-      {needs.length === 0 && <Empty icon="check" title="This no longer needs you" />}
+      {isGone && <Empty icon="check" title="This no longer needs you" />}
       <h2 class="unseen">From the notice</h2>
       <Needs needs={needs} overview={overview} />
       {others.length > 0 && (
         <Section title="Also waiting" count={others.length}>
           <Needs needs={others} overview={overview} />
+          <MoreNeeds overview={overview} />
         </Section>
       )}
     </Page>
@@ -81,13 +105,14 @@ export function StartButton() {
   )
 }
 
-function Jobs({ jobs }: { jobs: Job[] }) {
+function Jobs({ jobs, more }: { jobs: Job[]; more: number }) {
   return (
     <Section title="Running jobs">
       <ul class="card rows">
         {jobs.map(({ job, label, computer, startedAt }) => (
           <li key={job}>
-            <a class="row" href={address('job', job)}>
+            <a class="row pictured" href={address('job', job)}>
+              <Avatar icon="terminal" />
               <strong class="name">{label}</strong>
               <Badge state="running" />
               <span class="meta">
@@ -96,6 +121,7 @@ function Jobs({ jobs }: { jobs: Job[] }) {
             </a>
           </li>
         ))}
+        {more > 0 && <li class="row quiet">And {more} more.</li>}
       </ul>
     </Section>
   )

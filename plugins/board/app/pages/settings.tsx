@@ -92,7 +92,8 @@ function Pause({ paused }: { paused: boolean }) {
 
 function Grant({ token, own }: { token: Token; own: boolean }) {
   const { call } = useHost()
-  const { id, name, kind, scope, client, plugins, computers, lastUsedAt, expiresAt } = token
+  const { id, name, kind, scope, client, plugins, computers, createdAt, lastUsedAt, expiresAt } =
+    token
   const expired = expiresAt !== null && Date.parse(expiresAt) < Date.now() && 'expired'
   const terms = [
     KINDS[kind] ?? kind,
@@ -104,6 +105,8 @@ function Grant({ token, own }: { token: Token; own: boolean }) {
     expired,
   ]
   const used = lastUsedAt ? ['used ', <Age time={lastUsedAt} />] : 'never used'
+  // Every browser that signs in by a link has the same name.
+  const began = kind === 'board' && [' · signed in ', <Age time={createdAt} />]
   const confirm = {
     title: `Revoke ${name}?`,
     text: 'It stops working at once. This cannot be undone.',
@@ -118,7 +121,7 @@ function Grant({ token, own }: { token: Token; own: boolean }) {
   return (
     <Setting
       title={own ? `${name} (this device)` : name}
-      text={[terms.filter(Boolean).join(' · '), ' · ', used]}
+      text={[terms.filter(Boolean).join(' · '), began, ' · ', used]}
     >
       {!own && (
         <ActionButton class="danger" label={`Revoke ${name}`} confirm={confirm} work={revoke}>

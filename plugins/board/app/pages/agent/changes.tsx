@@ -1,6 +1,7 @@
 import { useState } from 'preact/hooks'
 import { Badge, Empty, Loaded } from '../../components/display.js'
-import { useLive } from '../../live.js'
+import { call } from '../../http.js'
+import { useLive, useLoaded } from '../../live.js'
 import type { Agent, ChangedFile } from '../../tools.js'
 import { count, revealed } from '../../words.js'
 
@@ -34,22 +35,21 @@ export function Changes({ agent: { computer, folder } }: { agent: Agent }) {
 function FileChanges({ file, where }: { file: ChangedFile; where: object }) {
   const included = (file.diff ?? file.note) !== undefined
   const [open, setOpen] = useState(included)
-  const alone = useLive(
-    'read_changes',
-    open && !included ? { ...where, path: file.path } : undefined,
-  )
   return (
     <details class="card file" open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>
         <code>{revealed(file.path)}</code>
         <Badge state={file.change} />
       </summary>
-      {included && <Diff {...file} />}
-      {open && !included && (
-        <Loaded reading={alone}>{({ files }) => files.map((each) => <Diff {...each} />)}</Loaded>
-      )}
+      {included ? <Diff {...file} /> : open && <FetchedDiff where={where} path={file.path} />}
     </details>
   )
+}
+
+/** Read once for each opening, since a watch on each of many files would keep git busy. */
+function FetchedDiff({ where, path }: { where: object; path: string }) {
+  const reading = useLoaded(path, () => call('read_changes', { ...where, path }))
+  return <Loaded reading={reading}>{({ files }) => files.map((each) => <Diff {...each} />)}</Loaded>
 }
 
 function Diff({ diff, note }: ChangedFile) {

@@ -10,6 +10,8 @@ import { sentenceCase } from '../../words.js'
 const PAGE_SIZE = 30
 /** A reader who is this near the end is taken along when more is said. */
 const NEAR_END_PX = 240
+/** How a model is told to read a message that was cut. */
+const CUT_ADVICE = /With limit 1 [^.]*\./
 
 export function Conversation({ agent }: { agent: Agent }) {
   const { call } = useHost()
@@ -29,7 +31,7 @@ export function Conversation({ agent }: { agent: Agent }) {
 
   return (
     <Loaded reading={latest}>
-      {({ note }) => (
+      {({ note, path = 'its log' }) => (
         <>
           {cursor && (
             <ActionButton class="plain" work={showEarlier}>
@@ -41,14 +43,14 @@ export function Conversation({ agent }: { agent: Agent }) {
             {withKeys(entries).map(([key, { role, text, time }]) => (
               <div key={key} class={`message ${role}`}>
                 <p class="meta">
-                  {role === 'assistant' ? agent.name : sentenceCase(role)}
+                  <bdi>{role === 'assistant' ? agent.name : sentenceCase(role)}</bdi>
                   {time && [' · ', <Age time={time} />]}
                 </p>
                 <Markdown text={text} />
               </div>
             ))}
           </div>
-          {note && <p class="meta">{note}</p>}
+          {note && <p class="meta">{note.replace(CUT_ADVICE, () => `All of it is in ${path}.`)}</p>}
         </>
       )}
     </Loaded>

@@ -7,7 +7,7 @@ import { isAbout } from '../../components/needs.js'
 import { Page } from '../../components/page.js'
 import { useHost } from '../../host.js'
 import { useLive, useLoaded } from '../../live.js'
-import type { Agent, Overview } from '../../tools.js'
+import type { Agent, Need, Overview } from '../../tools.js'
 import { sentenceCase, kindOf } from '../../words.js'
 import { listAgents } from '../agents.js'
 import { Desktop } from '../desktop.js'
@@ -18,6 +18,8 @@ import { Conversation } from './conversation.js'
 import { Tasks } from './tasks.js'
 
 const SCREEN_LINES = 80
+/** A full-screen program pads its picture to the terminal's height. */
+const BLANK_LINES = /\n(?: *\n){2,}/g
 
 interface Props {
   overview: Overview
@@ -77,6 +79,7 @@ function Details({ agent, id, tab, overview }: Omit<Props, 'computer'> & { agent
     agent.lastActiveAt && [' · ', <Age time={agent.lastActiveAt} />],
     folder && ` · ${folder}`,
   ]
+  const cards = <Needs needs={useNeedsOf(agent, overview)} overview={overview} />
   const away = overview.computers.some(({ name, online }) => name === computer && !online)
 
   return (
@@ -91,9 +94,11 @@ function Details({ agent, id, tab, overview }: Omit<Props, 'computer'> & { agent
       {away && (
         <Notice icon="moon">{computer} is asleep or offline. This is how it last was.</Notice>
       )}
-      <div class="stack grow">{view}</div>
       <h2 class="unseen">Needs and messages</h2>
-      <Needs needs={overview.needs.filter((need) => isAbout(need, agent))} overview={overview} />
+      {/* A screen would push the buttons that answer its dialog out of sight. */}
+      {current === 'screen' && cards}
+      <div class="stack grow">{view}</div>
+      {current !== 'screen' && cards}
       {current !== 'desktop' && (
         <Composer agent={agent} key={paneId}>
           {paneId && agent.state === 'working' && may('interrupt_pane') && (
@@ -103,6 +108,19 @@ function Details({ agent, id, tab, overview }: Omit<Props, 'computer'> & { agent
       )}
     </Page>
   )
+}
+
+/** With the dialog that holds the agent up, even if its need was dismissed. That one has no id. */
+function useNeedsOf(agent: Agent, overview: Overview): Need[] {
+  const { computer, paneId, name, state, lastActiveAt } = agent
+  const needs = overview.needs.filter((need) => isAbout(need, agent))
+  const isUnlisted = paneId && state === 'blocked' && !needs.some(({ questionId }) => questionId)
+  const { result } = useLive('read_pane', isUnlisted ? { computer, paneId } : undefined)
+  if (!result?.questionId) return needs
+  const { question, questionId, options, multiple, questionCut: cut } = result
+  const since = lastActiveAt ?? new Date().toISOString()
+  const about = { id: '', kind: 'question', summary: '', computer, paneId, agent: name, since }
+  return [{ ...about, question, questionId, options, multiple, cut }, ...needs]
 }
 
 function Screen({ agent: { computer, paneId, name, state } }: { agent: Agent }) {
@@ -116,7 +134,9 @@ function Screen({ agent: { computer, paneId, name, state } }: { agent: Agent }) 
   const text = state === 'working' ? 'It is working now, and will stop where it is.' : undefined
   return (
     <>
-      <Loaded reading={screen}>{({ text }) => <Terminal label="Screen" text={text} />}</Loaded>
+      <Loaded reading={screen}>
+        {({ text }) => <Terminal label="Screen" text={text.replace(BLANK_LINES, '\n\n')} />}
+      </Loaded>
       {may('interrupt_pane') && (
         <ActionButton
           class="plain danger start"

@@ -63,6 +63,11 @@ function MailSetup({ to }: { to: object }) {
       {instruction ? (
         <>
           <p>Its mail folders are ready. Paste this to the agent, once:</p>
+          {isSecureContext && (
+            <ActionButton class="primary" work={() => copy(instruction)}>
+              Copy
+            </ActionButton>
+          )}
           <pre class="quoted">{instruction}</pre>
         </>
       ) : (
@@ -73,4 +78,9 @@ function MailSetup({ to }: { to: object }) {
       )}
     </Empty>
   )
+}
+
+async function copy(text: string): Promise<string> {
+  await navigator.clipboard.writeText(text)
+  return 'Copied.'
 }

@@ -2,25 +2,24 @@ import { readFileSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { follow, newPage, openSession, shown, signIn, startBrowser } from '#fixtures/board.js'
 import { appendLog, said, writeTeam } from '#fixtures/bots.js'
-import { startGateway } from '#fixtures/gateway.js'
-import { privateTmux } from '#fixtures/tmux.js'
+import { startPanes } from '#fixtures/panes.js'
 import { ms, times } from './measure.js'
 
 const CHANGES = 10
 const WATCH_MS = 10_000
 
 export default async function board(bench) {
-  const tmux = privateTmux(bench)
-  const plugins = { 'tools-agents': null, 'tools-panes': { socket: tmux.socket }, board: null }
-  const gateway = await startGateway(bench, { via: 'tunnel', plugins })
+  const plugins = { 'tools-agents': null, board: null }
+  const { gateway, openAgent } = await startPanes(bench, { via: 'tunnel', plugins })
   const [bot] = writeTeam(gateway.home)
-  await tmux.openTab('shell')
+  const agent = await openAgent(bench)
 
   const page = await newPage(await startBrowser(bench), { serviceWorkers: 'block' })
   await signIn(page, (await gateway.cliJson('board')).url)
   await shown(page, 'Ops finished its work.')
   await firstScreen(bench, page)
   await slowestChange(bench, page, bot, 'the home page')
+  await slowestQuestion(bench, page, agent)
   await follow(page, /^Ops/)
   await slowestChange(bench, page, bot, 'an agent’s page')
   await page.context().close()
@@ -57,6 +56,30 @@ async function slowestChange(bench, page, bot, where) {
   }
   bench.report({
     what: `From a Bot’s message to ${where} of the board, through the tunnel, slowest of ${CHANGES}`,
+    measured: ms(slowest),
+    target: '1000 ms',
+    met: slowest < 1000,
+  })
+}
+
+async function slowestQuestion(bench, page, agent) {
+  const untilAsked = (asked) =>
+    page.waitForFunction(
+      (asked) => globalThis.document.body.textContent.includes('Do you want to proceed?') === asked,
+      asked,
+    )
+  let slowest = 0
+  for (let change = 0; change < CHANGES; change++) {
+    await sleep(change * 70)
+    const started = performance.now()
+    agent.set({ dialog: true })
+    await untilAsked(true)
+    slowest = Math.max(slowest, performance.now() - started)
+    agent.set({ dialog: false })
+    await untilAsked(false)
+  }
+  bench.report({
+    what: `From a dialog in a stand-in agent’s pane to its buttons on the board, slowest of ${CHANGES}`,
     measured: ms(slowest),
     target: '1000 ms',
     met: slowest < 1000,

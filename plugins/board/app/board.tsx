@@ -98,6 +98,11 @@ function SignedIn() {
           {needs > 0 && `${count(needs, 'need')} waiting`}
         </p>
         <Banners paused={board?.paused ?? false} />
+        {!board && state === 'lost' && (
+          <Page title="Gangway">
+            <Empty icon="logo" title="Your agents will show when the gateway answers" />
+          </Page>
+        )}
         <Loaded reading={{ result: board, error }}>
           {(loaded) => (
             <Route
@@ -139,7 +144,7 @@ function Route(props: { parts: string[]; board: Board; overview: Reading<Overvie
 
 function Banners({ paused }: { paused: boolean }) {
   const { state, heardAt, refusal } = useStore(connection)
-  const dated = heardAt && [' This is from ', <Age time={heardAt} />, '.']
+  const dated = heardAt && [' Last updated ', <Age time={heardAt} />, '.']
   async function resume() {
     await call('resume')
     return 'Resumed.'

@@ -66,7 +66,7 @@ t.test('several options can be ticked, with words of one’s own', async (t) => 
   await press(page, 'Answer')
   await shown(page, 'Answered: Ham, Corn')
   await page.getByRole('textbox').fill('Figs')
-  await press(page, 'Send')
+  await press(page, 'Answer')
   await shown(page, 'Answered: Ham, Corn, Figs')
   t.match((await gateway.call('pane_calls')).answers, [
     { questionId: 'q', choice: ['Ham', 'Corn'], text: undefined },

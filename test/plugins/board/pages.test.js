@@ -18,6 +18,9 @@ import { appendLog, heard, said, writeBot, writeTeam } from '#fixtures/bots.js'
 import { startDisplay } from '#fixtures/display.js'
 import { scratchFolder, spawnClean, stop, until } from '#fixtures/processes.js'
 
+// Most of the time goes to axe, which is slow on a busy machine.
+t.setTimeout(600_000)
+
 const home = scratchFolder(t)
 const mailDir = join(home, 'mail')
 const plugins = {

@@ -21,7 +21,10 @@ export function PaneAnswer({ need, action }: Props) {
   const draft = useDraft(`answer ${computer} ${paneId ?? ''}`)
   const choices = options.filter(({ takesText }) => !takesText)
   const free = options.find(({ takesText }) => takesText)
-  const withFree = free && (multiple ? [...ticked, free.label] : free.label)
+  const typed = {
+    choice: free && (multiple ? [...ticked, free.label] : free.label),
+    text: draft.text,
+  }
 
   async function answer(input: { choice?: string | string[]; text?: string }) {
     const { outcome } = await call('answer_pane', { computer, paneId, questionId, ...input }).catch(
@@ -66,7 +69,9 @@ export function PaneAnswer({ need, action }: Props) {
           class="primary"
           disabled={ticked.length === 0}
           aria-disabled={action.busy}
-          onClick={() => action.run(() => answer({ choice: ticked }))}
+          onClick={() =>
+            action.run(() => answer(free && draft.text.trim() ? typed : { choice: ticked }))
+          }
         >
           Answer
         </button>
@@ -76,7 +81,7 @@ export function PaneAnswer({ need, action }: Props) {
           label={free?.label ?? 'Type an answer'}
           draft={draft}
           busy={action.busy}
-          onSend={() => action.run(() => answer({ choice: withFree, text: draft.text }))}
+          onSend={() => action.run(() => answer(typed))}
         />
       )}
     </div>

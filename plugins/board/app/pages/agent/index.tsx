@@ -14,7 +14,7 @@ import { Desktop } from '../desktop.js'
 import { Needs } from '../home.js'
 import { Changes } from './changes.js'
 import { Composer } from './composer.js'
-import { Conversation } from './conversation.js'
+import { Conversation, useFollowEnd } from './conversation.js'
 import { Tasks } from './tasks.js'
 
 const SCREEN_LINES = 80
@@ -79,7 +79,11 @@ function Details({ agent, id, tab, overview }: Omit<Props, 'computer'> & { agent
     agent.lastActiveAt && [' · ', <Age time={agent.lastActiveAt} />],
     folder && ` · ${folder}`,
   ]
-  const cards = <Needs needs={useNeedsOf(agent, overview)} overview={overview} />
+  const needs = useNeedsOf(agent, overview)
+  const cards = <Needs needs={needs} overview={overview} />
+  // A need is shown under the conversation, and so is followed like a message.
+  const asked = needs.map((need) => need.questionId ?? need.id).join()
+  useFollowEnd(current === 'conversation' && asked ? asked : undefined)
   const away = overview.computers.some(({ name, online }) => name === computer && !online)
 
   return (

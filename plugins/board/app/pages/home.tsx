@@ -131,12 +131,13 @@ function FirstSteps() {
   const terminal = useHost().may('start_agent')
     ? 'Press Start, or run Claude Code, Codex, Gemini or Grok in tmux. It shows here by itself.'
     : 'Add `tools-panes` under `plugins` in the config, to see coding agents in tmux.'
+  const reach =
+    location.protocol === 'https:' ? 'Run' : 'Give the gateway an HTTPS `publicUrl`, run'
   const steps = {
     'Run an agent': terminal,
     'Add another computer':
       'Name it under `computers` in the config, then run `gangway enroll NAME`.',
-    'Put this on your phone':
-      'Run `gangway board` and scan its code. Then turn on notifications in Settings.',
+    'Put this on your phone': `${reach} \`gangway board\` and scan its code. Then turn on notifications in Settings.`,
   }
   return (
     <Section title="Get started">

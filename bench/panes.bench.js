@@ -1,11 +1,15 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { TestGateway } from '#fixtures/gateway.js'
 import { startPanes } from '#fixtures/panes.js'
+import { freePort } from '#fixtures/processes.js'
+import { startProxy } from '#fixtures/proxy.js'
 import { medians, ms } from './measure.js'
 
 const PANES = 50
 const WAITS = 200
+const ROUND_TRIP_MS = 200
 const QUIET_MS = 20_000
 const IDLE_AGENT = `printf '\\033]2;✳ Claude Code\\007'; seq 1000; echo ${'a'.repeat(60)}!; echo '❯ '; cat\n`
 
@@ -74,6 +78,23 @@ export default async function (bench) {
     const times = (value) => `${value.toFixed(2)}× its usual time`
     report(`\`run_command\` beside ${WAITS} waits ${kind}`, beside / alone, 1.5, times)
   }
+
+  await gateway.stop()
+  const [far] = await medians([await listOverDistance(bench, tmux)], { runs: 30 })
+  const trips = (value) => `${value.toFixed(2)} round trips`
+  const what = `\`list_panes\`, ${PANES} idle agents, over a ${ROUND_TRIP_MS} ms round trip`
+  report(what, far / ROUND_TRIP_MS, 1.3, trips)
+}
+
+async function listOverDistance(bench, { socket }) {
+  const gateway = new TestGateway(bench, { via: 'tunnel' })
+  gateway.tunnelPort = await freePort()
+  const proxy = await startProxy(bench, gateway.tunnelPort, { delayMs: ROUND_TRIP_MS / 2 })
+  const transport = { tunnel: `127.0.0.1:${gateway.tunnelPort}`, dial: `127.0.0.1:${proxy.port}` }
+  await gateway.configure({ plugins: { 'transport-ssh': transport, 'tools-panes': { socket } } })
+  await gateway.start()
+  await gateway.enrol()
+  return () => gateway.call('list_panes')
 }
 
 /** The time that these processes, and the children that they have waited for, have had on a CPU. */

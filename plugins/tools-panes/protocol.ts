@@ -26,6 +26,8 @@ export interface PaneStatus {
   evidence: string
   /** The state without the guess that a screen which keeps changing is working. */
   shownState: State
+  /** The screen has left that state, and has not yet settled in the next. */
+  isOutdated: boolean
   hasStatusFile: boolean
   dialog?: Dialog
   failure?: string

@@ -35,7 +35,7 @@ interface Tracked {
   changes: number
   session?: { id: string | undefined; run: string | undefined; at: number }
   /** The last conclusion, which stands while the screen settles. */
-  status?: Omit<PaneStatus, 'tabs' | 'isAttended'>
+  status?: Omit<PaneStatus, 'tabs' | 'isAttended' | 'isOutdated'>
   isSettling: boolean
   sent?: { whole: string; gist: string }
 }
@@ -177,7 +177,9 @@ export class Poller {
     for (const [paneId, pane] of this.#tracked) {
       if (!pane.status) continue
       paneIds.push(paneId)
-      const status = { ...pane.status, tabs: pane.place.tabs, isAttended: pane.place.isAttended }
+      const { tabs, isAttended } = pane.place
+      const isOutdated = pane.look?.reading.state !== pane.status.shownState
+      const status = { ...pane.status, tabs, isAttended, isOutdated }
       const whole = JSON.stringify(status)
       if (whole === pane.sent?.whole) continue
       const gist = JSON.stringify({ ...status, title: 0, evidence: 0, picture: 0, lastLine: 0 })

@@ -14,7 +14,7 @@ const KEY_HINT = /\b(enter|esc|tab|space|ctrl\+\w)(:| to )|↑\/?↓|←[/ ]→/
 export const TEXT_FIELD = /^(Type (something|your)|Enter a custom)/
 const TAKES_REMARK = /in notes \(tab\)/
 /** How agents say that they have left out part of a long command or change. */
-const OMISSION = /\d+ lines? hidden|\[… \d+ lines\]|… \+\d+ lines/
+const OMISSION = /\d+ lines? hidden|\[… \d+ lines\]|… \+\d+ lines|\bctrl[-+]\w to expand/i
 /** Gemini leaves its trust dialog on the screen while it starts again. */
 const LEAVING = /\bis restarting\b/
 const COUNTDOWN = /\bin (\d+m ?)?\d+s\b/g

@@ -2,7 +2,7 @@
 import { defineTool, GangwayError, Type } from 'gangway-mcp/plugin'
 import { noSuchPane, UNSTOPPABLE, type Terminal, type Terminals } from '../terminals.js'
 import { Answer, questionChanged } from '../typing/answer.js'
-import { resolveChoice } from '../typing/choice.js'
+import { resolveChoice, type Choice } from '../typing/choice.js'
 import { deliver } from '../typing/delivery.js'
 import type { FirstPrompts } from '../typing/first-prompts.js'
 import { interrupt } from '../typing/interrupt.js'
@@ -93,19 +93,16 @@ export function answerPane({ terminals, receipts, prompts }: Services) {
         const [agent, appearance] = [terminals.rules(pane.agent), memory.appearance]
         if (pane.questionId !== questionId.trim() || !dialog || !agent || !appearance)
           throw questionChanged()
-        const chosen = resolveChoice(dialog, choice, text)
-        context.audit({
-          question: dialog.asks,
-          label: chosen.items.map(({ label }) => label).join(', '),
-        })
         const after = prompts.afterOf(paneId) ?? (await turnFromNow(terminal, receipts))
 
-        const spent = { ...appearance, answers: appearance.answers + 1 }
+        const spend = ({ items }: Choice) => {
+          const label = items.map((item) => item.label).join(', ')
+          context.audit({ question: dialog.asks, label })
+          watcher.amend(paneId, { appearance: { ...appearance, answers: appearance.answers + 1 } })
+        }
         const { unseen, ...answered } = await watcher.frozen(paneId, async () => {
           const answer = new Answer(terminal, { ...pane, dialog }, agent)
-          const given = await answer.give(chosen, () =>
-            watcher.amend(paneId, { appearance: spent }),
-          )
+          const given = await answer.give((each) => resolveChoice(each, choice, text), spend)
           const unseen = await lookAgain(terminal)
           if (given.outcome === 'answered' && !unseen) watcher.forget(paneId, 'appearance')
           return { ...given, unseen }

@@ -50,6 +50,9 @@ export const STATE_FIELDS = {
 /** The `STATE_FIELDS` of a pane, which is undefined if it has closed. */
 export function stateOf(pane: Pane | undefined) {
   if (!pane) return { state: 'none' as const, evidence: 'the pane has closed' }
+  if (pane.isOutdated && pane.state === 'idle') {
+    return { state: 'unknown' as const, evidence: 'its screen is changing' }
+  }
   return { state: pane.state, evidence: pane.evidence, failure: pane.failure, ...questionOf(pane) }
 }
 

@@ -33,7 +33,7 @@ export function waitForPane(terminals: Terminals, receipts: Receipts) {
     deadlineMs,
     run({ paneId, after, pattern: source, timeoutMs }, context) {
       if (after !== undefined && receipts.find(after).paneId !== paneId) throw wrongPane()
-      const pattern = source === undefined ? undefined : new Pattern(source, context.caller.id)
+      const pattern = source === undefined ? undefined : new Pattern(source, context)
       const settlesFor = pattern ? (['blocked'] as const) : (['blocked', 'idle', 'none'] as const)
       const wait = new Wait(terminals.find(paneId, context), {
         receipts,
@@ -68,7 +68,7 @@ export function waitForAny(terminals: Terminals, receipts: Receipts) {
     output: WaitResult,
     deadlineMs,
     async run({ paneIds = [], after = [], pattern: source, timeoutMs }, context) {
-      const pattern = source === undefined ? undefined : new Pattern(source, context.caller.id)
+      const pattern = source === undefined ? undefined : new Pattern(source, context)
       const afterOf = new Map([after].flat().map((each) => [receipts.find(each).paneId, each]))
       const named = [...new Set([...paneIds, ...afterOf.keys()])]
       if (paneIds.length > 0 && named.length > new Set(paneIds).size) throw wrongPane()

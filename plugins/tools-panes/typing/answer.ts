@@ -22,6 +22,8 @@ const MOST_STEPS = 40
 const END_CHARS = 12
 /** Grok's footer, once Escape has moved the keyboard from its dialog to the conversation. */
 const HAS_LOST_FOCUS = /Tab\/Space:/
+/** These errors mean that no option was chosen, whatever keys were pressed. */
+const REFUSALS = ['QUESTION_CHANGED', 'INVALID_ARGUMENTS']
 
 export interface Answered {
   outcome: 'answered' | 'unconfirmed'
@@ -41,6 +43,8 @@ class Stalled extends Error {}
 
 export class Answer {
   #dialog: Dialog
+  /** Its options, with those that were found by scrolling. */
+  #items: readonly Item[]
   #rows: string[] = []
   #hasTyped = false
 
@@ -50,10 +54,11 @@ export class Answer {
     private readonly agent: Agent,
   ) {
     this.#dialog = pane.dialog
+    this.#items = pane.dialog.items
   }
 
-  /** `spend` is called before the first key. */
-  async give(choice: Choice, spend: () => void): Promise<Answered> {
+  /** `choose` throws if the answer fits none of the options. `spend` is called before it is given. */
+  async give(choose: (dialog: Dialog) => Choice, spend: (choice: Choice) => void): Promise<Answered> {
     const { since = 0, answers = 0 } = this.pane.memory.appearance ?? {}
     await sleep(Math.max(0, since + YOUNGEST_DIALOG_MS - Date.now()))
     const first = await this.terminal.look({ thorough: true })
@@ -67,8 +72,9 @@ export class Answer {
       throw new GangwayError('PANE_UNKNOWN', problem, 'Look with read_pane, and try again later.')
     }
     this.#see(first)
-    spend()
     try {
+      const choice = await this.#resolve(choose)
+      spend(choice)
       if (HAS_LOST_FOCUS.test(dialog.footer)) {
         await this.#step({ keys: ['Tab'] }, ({ footer }) => !HAS_LOST_FOCUS.test(footer))
       }
@@ -77,10 +83,29 @@ export class Answer {
     } catch (error) {
       if (error instanceof Stalled)
         return unconfirmed(`${error.message}, so nothing was confirmed.`)
-      const isLost = error instanceof GangwayError && error.code !== 'QUESTION_CHANGED'
+      const isLost = error instanceof GangwayError && !REFUSALS.includes(error.code)
       if (!isLost || !this.#hasTyped) throw error
       return unconfirmed(`Keys were pressed, and then: ${error.problem}`)
     }
+  }
+
+  /** An answer that fits nothing on the screen may be meant for an option that has scrolled off it. */
+  async #resolve(choose: (dialog: Dialog) => Choice): Promise<Choice> {
+    const { dialog } = this.pane
+    try {
+      return choose(dialog)
+    } catch (error) {
+      if (!dialog.scrolls || this.#dialog.focus === undefined) throw error
+    }
+    const start = focusedIn(this.#dialog)
+    const items = [...dialog.items]
+    for (let steps = 0; steps < MOST_STEPS; steps++) {
+      await this.#move(true)
+      items.push(...this.#dialog.items.filter((item) => !items.some(sameAs(item))))
+      if (focusedIn(this.#dialog) === start) break
+    }
+    this.#items = items
+    return choose({ ...dialog, items })
   }
 
   /** Does all but the last key, which it returns. */
@@ -146,7 +171,7 @@ export class Answer {
   }
 
   async #tick(chosen: readonly Item[], field: Item | undefined): Promise<void> {
-    for (const item of this.pane.dialog.items) {
+    for (const item of this.#items) {
       const isWanted = chosen.includes(item)
       if (item.isButton || item === field || item.isTicked === isWanted) continue
       await this.#focus(sameAs(item))
@@ -186,12 +211,8 @@ export class Answer {
 
   async #move(isForward: boolean): Promise<void> {
     const [back, forward] = this.#dialog.isHorizontal ? ['Left', 'Right'] : ['Up', 'Down']
-    const focused = ({ items, focus }: Dialog) => {
-      const item = items[focus ?? -1]
-      return item && (item.number ?? item.label)
-    }
-    const before = focused(this.#dialog)
-    const hasMoved = (dialog: Dialog) => ![before, undefined].includes(focused(dialog))
+    const before = focusedIn(this.#dialog)
+    const hasMoved = (dialog: Dialog) => ![before, undefined].includes(focusedIn(dialog))
     await this.#step({ keys: [isForward ? forward : back] }, hasMoved)
   }
 
@@ -236,6 +257,11 @@ function countShown(words: string, rows: readonly string[]): number {
   const [shown, text] = [unwrapped(rows.join('')), unwrapped(words)]
   const signs = [text.slice(0, END_CHARS), text.slice(-END_CHARS), '[Pasted']
   return signs.reduce((count, sign) => count + shown.split(sign).length - 1, 0)
+}
+
+function focusedIn({ items, focus }: Dialog): string | undefined {
+  const item = items[focus ?? -1]
+  return item && (item.number ?? item.label)
 }
 
 /** A label may grow when its option has the focus, or give way to what is typed. A number stays. */

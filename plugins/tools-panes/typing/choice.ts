@@ -21,7 +21,7 @@ export function resolveChoice(
   const labels = options.map(({ label }) => `"${label}"`).join(', ')
   const refuse = (problem: string) => {
     const fix = labels ? `The options are: ${labels}.` : 'It shows no options, so give text.'
-    return new GangwayError('INVALID_ARGUMENTS', `Nothing was typed: ${problem}.`, fix)
+    return new GangwayError('INVALID_ARGUMENTS', `Nothing was chosen: ${problem}.`, fix)
   }
   const pick = (wanted: string): Item => {
     const exact = options.filter(({ label }) => plain(label) === plain(wanted))

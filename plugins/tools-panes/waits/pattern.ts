@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { Worker } from 'node:worker_threads'
-import { GangwayError } from 'gangway-mcp/plugin'
+import { GangwayError, type ToolContext } from 'gangway-mcp/plugin'
 import type { Found } from './pattern-worker.js'
 
 /** Past this, a pattern may take only `SHARE` of the time that its wait has lasted. */
@@ -15,7 +15,7 @@ export class Pattern {
 
   constructor(
     private readonly source: string,
-    private readonly callerId: string,
+    private readonly call: Pick<ToolContext, 'caller' | 'signal'>,
   ) {
     try {
       new RegExp(source, 'm')
@@ -28,7 +28,9 @@ export class Pattern {
   /** The first match. */
   async find(text: string): Promise<string | undefined> {
     if (this.#spentMs > ALLOWANCE_MS + SHARE * (performance.now() - this.#created)) throw tooSlow()
-    const { match, spentMs, isTooSlow } = await Matcher.of(this.callerId).find(this.source, text)
+    const { caller, signal } = this.call
+    const matcher = Matcher.of(caller.id)
+    const { match, spentMs, isTooSlow } = await matcher.find(this.source, text, signal)
     this.#spentMs += spentMs
     if (isTooSlow) throw tooSlow()
     return match
@@ -56,8 +58,10 @@ class Matcher {
     this.#idle = setTimeout(retire, UNUSED_MS).unref()
   }
 
-  find(source: string, text: string): Promise<Found> {
+  /** A search whose call has ended by its turn is skipped, or a backlog would keep a core busy. */
+  find(source: string, text: string, call: AbortSignal): Promise<Found> {
     const found = this.#last.then(async () => {
+      call.throwIfAborted()
       this.#idle.refresh()
       this.#worker.postMessage({ source, text })
       const signal = AbortSignal.timeout(UNUSED_MS)

@@ -59,13 +59,15 @@ export class Wait {
       const stage = this.#receipt?.stage
       if (stage === 'held') {
         if (pane.state === 'none') return 'exited'
-        return pane.state === 'blocked' ? 'blocked' : undefined
+        return pane.state === 'blocked' && !pane.isOutdated ? 'blocked' : undefined
       }
       this.#turn = new Turn({ settlesFor, stage })
     }
     const needsLines = pattern ?? (this.#receipt?.stage === 'sent' && pane.shownState !== 'working')
     if (needsLines && pane.picture !== this.#read) await this.#readLines(pane)
     if (this.#match !== undefined) return 'pattern'
+    // A turn may go from rest to a dialog between two polls, and the rest before it is not its end.
+    if (pane.isOutdated && pane.shownState !== 'working') return undefined
     const sample = { ...pane, state: pane.shownState, hasAnswer: this.#hasAnswer }
     return this.#turn.see({ ...sample, at: performance.now() })
   }

@@ -53,21 +53,36 @@ t.test('a brief turn that a person watches is quiet', async (t) => {
   t.has(await until(async () => (await eventsOf(agent, 'agent.finished'))[0]), { quiet: true })
 })
 
-t.test('a status file gives the state, unless another process left it', async (t) => {
-  const agent = await openAgent(t)
+/** Writes the file in which Claude Code reports its state. */
+function writeStatus({ pid }, fields) {
   const folder = join(gateway.home, '.claude/sessions')
   mkdirSync(folder, { recursive: true })
-  const started = readFileSync(`/proc/${agent.pid}/stat`, 'utf8').split(') ')[1].split(' ')[19]
-  const write = (procStart) =>
-    writeFileSync(join(folder, `${agent.pid}.json`), JSON.stringify({ procStart, status: 'busy' }))
-  write(started)
+  const procStart = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ')[19]
+  writeFileSync(join(folder, `${pid}.json`), JSON.stringify({ procStart, ...fields }))
+}
+
+t.test('the rest before a dialog that is slow to be drawn is not the end of a turn', async (t) => {
+  const agent = await openAgent(t, { held: true })
+  const { after } = await agent.send('go')
+  agent.set({ held: false })
+  await agent.wait({ after })
+  writeStatus(agent, { status: 'waiting' })
+  // A pane is read again when it has had output.
+  await tmux.type(agent.target, 'zq')
+  await tmux.untilShown(agent.target, 'zq')
+  t.has(await agent.wait({ after }), { reason: 'blocked' })
+})
+
+t.test('a status file gives the state, unless another process left it', async (t) => {
+  const agent = await openAgent(t)
+  writeStatus(agent, { status: 'busy' })
   await agent.untilState('working')
   const { agents } = await gateway.call('overview')
   t.has(
     agents.find(({ paneId }) => paneId === agent.paneId),
     { state: 'working' },
   )
-  write('1')
+  writeStatus(agent, { status: 'busy', procStart: '1' })
   await agent.untilState('idle')
 })
 

@@ -1,9 +1,10 @@
 // What every real coding agent must do through the tunnel, in a wide pane and in a narrow one.
-// With RECORD_SCREENS=1, the screens that it meets are saved for screens.test.js.
+// With KEEP_FIXTURES=1, the screens that it meets are saved for screens.test.js.
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { hostname } from 'node:os'
 import { join } from 'node:path'
 import { EVENTS, startPanes } from '#fixtures/panes.js'
-import { run } from '#fixtures/processes.js'
+import { run, until } from '#fixtures/processes.js'
 import { hold, installAgents } from '#fixtures/real-agents.js'
 
 const LABELS = {
@@ -29,6 +30,14 @@ export async function testRealAgent(t, program) {
     model.turns.findLast(({ prompt }) => prompt.includes(words)).results.at(-1)
   // The gateway would otherwise start a server that reads this machine's own tmux.conf.
   await tmux.openTab('shell')
+
+  /** The tab is closed too, or the next test would find it in place of its own. */
+  const showOnFailure = (t, width) =>
+    t.teardown(async () => {
+      if (t.passing()) return
+      t.comment(await tmux.screen(`w${width}:`).catch(String))
+      await tmux.closeTab(`w${width}`).catch(() => {})
+    })
 
   async function start(t, width, input) {
     const started = await gateway.call('start_agent', {
@@ -63,14 +72,16 @@ export async function testRealAgent(t, program) {
 
   for (const width of [120, 50]) {
     await t.test(`${program} is unstuck at ${width} columns`, async (t) => {
-      t.teardown(async () => t.passing() || t.comment(await tmux.screen(`w${width}:`)))
+      showOnFailure(t, width)
       const tally = join(folder, `tally-${width}`)
       const count = () => (existsSync(tally) ? readFileSync(tally, 'utf8').length : 0)
       const step = {
         run: `rm -rf ./build && printf x >> tally-${width} && echo a long line to wrap`,
       }
       const slow = hold()
-      const prompt = model.script(`/exit, or count at ${width}`, slow.wait, step, step, 'Counted.')
+      const lines = Array.from({ length: width / 5 + 6 }, (_, n) => `echo part-${n}.`)
+      const tall = { run: [step.run, ...lines, 'echo part-last.'].join('\n') }
+      const prompt = model.script(`/exit, or count at ${width}`, slow.wait, step, tall, 'Counted.')
       const agent = await start(t, width, { prompt })
       t.match(agent.started, { folder, delivery: /submitted|queued/ })
       t.match((await slow.reached).prompt, /^Message from test-client \(gw_\w+\): \/exit/)
@@ -104,6 +115,10 @@ export async function testRealAgent(t, program) {
 
       const third = await agent.wait(await agent.answer(second, labels.allow))
       t.equal(count(), 2)
+      const isWhole = ['rm -rf', ...lines, 'part-last.'].every((line) => third.question.includes(line))
+      t.equal(third.questionCut, isWhole ? undefined : true, 'a long command is whole, or marked')
+      t.match(third.question, 'echo part-')
+      await agent.record('tall', 'blocked')
       t.has(await agent.wait(await agent.answer(third, labels.refuse)), { state: 'idle' })
       t.equal(count(), 2, 'a refused command does not run')
 
@@ -112,8 +127,11 @@ export async function testRealAgent(t, program) {
       const asked = await agent.turn(`Ask at ${width}`, { ask }, echo)
       t.match(asked, { state: 'blocked', question: /Which colour/, options: [{ label: 'Teal' }] })
       await agent.record('question', 'blocked')
-      await agent.wait(await agent.answer(asked, 'am'))
-      t.match(lastResult(`Ask at ${width}`), 'Amber')
+      // Gemini shows only three of them at once.
+      const wrong = { paneId: agent.paneId, questionId: asked.questionId, choice: 'Pink' }
+      t.match(await gateway.fail('answer_pane', wrong), /^INVALID_ARGUMENTS.*"Teal".*"Plum"/)
+      await agent.wait(await agent.answer(asked, 'pl'))
+      t.match(lastResult(`Ask at ${width}`), 'Plum')
 
       const stuck = hold()
       const long = `Take your time at ${width}\nover this, which is long enough to be wrapped in a narrow pane`
@@ -131,7 +149,7 @@ export async function testRealAgent(t, program) {
   }
 
   await t.test(`${program} is trusted, and takes every kind of answer`, async (t) => {
-    t.teardown(async () => t.passing() || t.comment(await tmux.screen('w120:')))
+    showOnFailure(t, 120)
     const fresh = join(home, 'fresh')
     mkdirSync(fresh)
     await run(['git', 'init', '-q', fresh])
@@ -161,12 +179,24 @@ export async function testRealAgent(t, program) {
     next = await agent.answer(next, undefined, 'Zed 1')
     if (labels.submit) next = await agent.answer(next, labels.submit)
     await agent.wait(next)
-    t.match(lastResult('Ask several'), multiple ? /Ham, Corn[^]*Zed 1/ : /Corn[^]*Zed 1/)
+    t.match(lastResult('Ask several'), multiple ? 'Ham, Corn' : 'Corn')
+    t.match(lastResult('Ask several'), 'Zed 1')
 
     if (program === 'claude') {
       const asked = await agent.turn('Clean up', { run: 'rm -rf ./old' }, 'I see.')
       await agent.wait(await agent.answer(asked, labels.refuse, 'use the bin'))
       t.match(JSON.stringify(model.turns.at(-1).body.messages), 'use the bin')
+
+      await tmux.run('send-keys', '-t', agent.target, 'Escape', 'Escape')
+      await until(async () => (await agent.listed()).state === 'blocked', 'the rewind menu')
+      await agent.record('rewind', 'blocked')
+      t.has(await agent.call('interrupt_pane'), { interrupted: true, state: 'idle' })
+    }
+    if (program === 'gemini') {
+      const limit = await agent.turn('Spend it all', { status: 429 })
+      t.match(limit, { reason: 'blocked', question: /limit/i })
+      await agent.record('limit', 'blocked')
+      t.has(await agent.wait(await agent.answer(limit, 'Stop')), { state: 'idle' })
     }
     if (program === 'grok') {
       // A person's Escape takes the keyboard away from the dialog.
@@ -200,15 +230,35 @@ export async function testRealAgent(t, program) {
       await gateway.fail('send_message', { paneId: agent.paneId, message: 'a' }),
       /^PANE_HAS_DRAFT/,
     )
+    await agent.call('interrupt_pane', { close: true })
+  })
+
+  if (program !== 'claude') return
+  await t.test('claude’s offer of auto mode is a question', async (t) => {
+    const file = join(home, '.claude.json')
+    const settings = JSON.parse(readFileSync(file, 'utf8'))
+    writeFileSync(file, JSON.stringify({ ...settings, hasSeenAutoDefaultNudge: false }))
+    showOnFailure(t, 120)
+    const agent = await start(t, 120)
+    await until(async () => (await agent.listed()).state === 'blocked', 'the offer')
+    const offer = await agent.listed()
+    t.match(offer, { question: /auto mode/i })
+    await agent.record('auto', 'blocked')
+    t.has(await agent.wait(await agent.answer(offer, 'No')), { state: 'idle' })
   })
 }
 
 async function record(tmux, target, name) {
-  if (!process.env.RECORD_SCREENS) return
+  if (!process.env.KEEP_FIXTURES) return
   const heading = '#{pane_width} #{?cursor_flag,#{cursor_y},-} #{pane_title}'
   const shown = await tmux.run(
     ...['display-message', '-p', '-t', target, heading, ';'],
     ...['capture-pane', '-p', '-e', '-t', target],
   )
-  writeFileSync(new URL(`../../fixtures/screens/${name}.ansi`, import.meta.url), `${shown}\n`)
+  // The made-up folder has as many letters as the real one, so that columns stay in line.
+  const screen = shown
+    .replace(` ${hostname()}\n`, ' my-host\n')
+    .replaceAll('/tmp/', '/srv/')
+    .replace(/gangway-t[\w-]*/g, (folder) => 'shop-of-ann-and-bob'.slice(0, folder.length))
+  writeFileSync(new URL(`../../fixtures/screens/${name}.ansi`, import.meta.url), `${screen}\n`)
 }

@@ -135,19 +135,26 @@ t.test('recorded screens have the state of their folder', async (t) => {
   for (const name of names) {
     const [state, program, kind] = name.split(/[/-]/)
     const file = readFileSync(new URL(name, root), 'utf8')
+    t.notMatch(file, /\/tmp\/|gangway-t/, 'it names no real folder')
     const [, width, cursor, title, screen] = /^(\d+) (\S+) (.*)\n([^]*)/.exec(file)
     const cursorRow = cursor === '-' ? undefined : Number(cursor)
     const reading = read(program, title, screen, cursorRow, { width: Number(width) })
     t.equal(reading.state, state, name)
     t.equal(reading.failure !== undefined, kind === 'failure')
     if (state !== 'blocked') continue
-    t.ok(reading.dialog.items.length > 1 && reading.dialog.focus === 0)
+    t.equal(read(program, '', screen, cursorRow).state, 'blocked', 'also with no title')
+    // This menu lists the earlier messages, and starts on the last.
+    if (kind === 'rewind') continue
+    t.ok(reading.dialog.items.length > 1 && reading.dialog.focus !== undefined)
+    if (kind === 'tall') {
+      const isWhole = /rm -rf[^]*part-0\.[^]*part-last\./.test(reading.dialog.text)
+      t.equal(reading.dialog.isCut, !isWhole, 'a long command is whole, or marked')
+    }
     t.notMatch(reading.dialog.text, /Message from|Earlier talk/)
     if (kind === 'question') {
       t.has(labelsOf(reading), ['Teal', 'Amber', 'Slate'])
       t.equal(reading.dialog.isCut, !labelsOf(reading).includes('Plum'), 'a list that scrolls')
     }
-    t.equal(read(program, '', screen, cursorRow).state, 'blocked', 'also with no title')
   }
 })
 

@@ -103,6 +103,36 @@ t.test('a pattern cannot hang the gateway', async (t) => {
   t.match(await gateway.fail('wait_for_any'), /^NOT_FOUND: No pane on bots has an agent/)
 })
 
+t.test('200 waits on one idle pane share their looks at it', async (t) => {
+  const { paneId, target } = await open({ command: ['cat'] })
+  await tmux.run('set-hook', '-t', target, 'after-capture-pane', 'set-option -ga @captures x')
+  const input = { paneId, pattern: 'never printed', timeoutMs: 2000 }
+  const ends = await Promise.all(Array.from({ length: 200 }, () => gateway.call('wait_for_pane', input)))
+  t.ok(ends.every(({ timedOut }) => timedOut))
+  const { length } = await tmux.run('show-options', '-gv', '@captures')
+  t.ok(length < 400, `${length} captures, where each wait alone needs four`)
+})
+
+t.test('200 patterns that backtrack delay nobody else, and end with their calls', async (t) => {
+  const { paneId, target } = await open({ command: ['sh', '-c', `echo ${'a'.repeat(60)}!; cat`] })
+  await tmux.untilShown(target, 'a!')
+  const other = await gateway.connect({ token: gateway.mint({ scope: 'read' }).token })
+  const control = new AbortController()
+  const refusals = []
+  const waits = Array.from({ length: 200 }, async (_, n) => {
+    const input = { paneId, pattern: `^(a+)+${n}$`, timeoutMs: 100_000 }
+    refusals.push(await other.raw('wait_for_pane', input, { signal: control.signal }))
+  })
+  await Promise.race(waits)
+  t.match(refusals[0].content[0].text, /pattern takes too long/)
+  const input = { paneId, pattern: 'a!$' }
+  t.has(await gateway.call('wait_for_pane', input), { match: 'a!' })
+  t.ok(refusals.length < 100, 'it did not wait behind them')
+  control.abort()
+  await Promise.allSettled(waits)
+  t.has(await other.call('wait_for_pane', input), { match: 'a!' })
+})
+
 t.test('wait_for_any gives the first to finish or block, not one that was at rest', async (t) => {
   const [idle, blocked, first, second] = await Promise.all(
     [{}, { dialog: true }, { working: true }, { working: true }].map((each) => openAgent(t, each)),

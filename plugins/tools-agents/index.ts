@@ -26,13 +26,14 @@ export default fp<Static<typeof options>>(
         const { agent, source, computer } = await roster.find(wanted, scope)
         return { id: agent.id, name: nameOf(agent), source: source.name, computer }
       },
+      hasSource: (name) => roster.sources.some((each) => each.name === name),
       addSource(source) {
         const { name } = source
         if (!/^[a-z][a-z\d-]*$/.test(name))
           throw new Error(
             `the source "${name}" needs a name of lower-case letters, digits and hyphens.`,
           )
-        if (name === 'pane' || roster.sources.some((each) => each.name === name))
+        if (name === 'pane' || agents.hasSource(name))
           throw new Error(`there is already a source of agents named "${name}".`)
         roster.sources.push(source)
         gangway.addSecretPaths(source.secretPaths ?? [])

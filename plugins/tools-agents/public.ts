@@ -12,6 +12,8 @@ export interface Agents {
     agent: string,
     options: { computers: readonly Computer[]; exact: boolean },
   ): Promise<{ id: string; name: string; source: string; computer: Computer }>
+  /** Whether this kind of agent, such as `codex`, is read. */
+  hasSource(name: string): boolean
   /** Adds a kind of agent. Call it while your plugin loads, or in `onReady`. */
   addSource(source: AgentSource): void
   /** Says which agents are running in terminals. */

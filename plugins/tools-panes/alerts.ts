@@ -1,8 +1,7 @@
 // Turns what the watchers see into needs and events, and into the live agents that tools-agents lists.
 import { cutText, type Gangway, type NewNeed } from 'gangway-mcp/plugin'
-import type { LiveAgent } from '../tools-agents/public.js'
+import type { Agents, LiveAgent } from '../tools-agents/public.js'
 import type { Pane } from './memory.js'
-import { BUILT_IN_AGENTS } from './screen/built-in.js'
 import { questionOf } from './tools/fields.js'
 import type { EndedTurn } from './watcher.js'
 
@@ -13,12 +12,19 @@ const BRIEF_TURN_MS = 60_000
 /** A screen that changed for less than this may only have been redrawn. */
 const SHORTEST_GUESSED_TURN_MS = 5000
 const SUMMARY_CHARS = 200
+/** The source of tools-agents that reads each built-in agent's log. */
+const LOG_SOURCES = new Map([
+  ['claude', 'claude-code'],
+  ['codex', 'codex'],
+  ['gemini', 'gemini'],
+  ['grok', 'grok-cli'],
+])
 
 const iso = (time: number) => new Date(time).toISOString()
 
 export class Alerts {
-  /** tools-agents is loaded. */
-  areLogsRead = false
+  /** tools-agents, if it is loaded. */
+  logs: Pick<Agents, 'hasSource'> | undefined
 
   constructor(private readonly gangway: Gangway) {}
 
@@ -45,8 +51,8 @@ export class Alerts {
         since: iso(memory.appearance.since),
       }
     }
-    // tools-agents finds the built-in agents' failures in their logs, and a cause must make one need.
-    if (!failure || (this.areLogsRead && (pane.agent ?? '') in BUILT_IN_AGENTS)) return undefined
+    // tools-agents finds failures in the logs that it reads, and a cause must make one need.
+    if (!failure || this.logs?.hasSource(LOG_SOURCES.get(pane.agent ?? '') ?? '')) return undefined
     const about = this.#about(computer, pane)
     return {
       ...about,

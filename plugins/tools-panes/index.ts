@@ -63,7 +63,7 @@ export default fp<Options>(
     app.addHook('onReady', async () => {
       prompts.start()
       if (!app.hasDecorator('agents')) return
-      alerts.areLogsRead = true
+      alerts.logs = app.agents
       const on = (computer: string) => {
         const { panes } = terminals.watcher(computer)
         return panes && liveAgents(panes.values())

@@ -58,7 +58,10 @@ export class Answer {
   }
 
   /** `choose` throws if the answer fits none of the options. `spend` is called before it is given. */
-  async give(choose: (dialog: Dialog) => Choice, spend: (choice: Choice) => void): Promise<Answered> {
+  async give(
+    choose: (dialog: Dialog) => Choice,
+    spend: (choice: Choice) => void,
+  ): Promise<Answered> {
     const { since = 0, answers = 0 } = this.pane.memory.appearance ?? {}
     await sleep(Math.max(0, since + YOUNGEST_DIALOG_MS - Date.now()))
     const first = await this.terminal.look({ thorough: true })

@@ -4,7 +4,7 @@ import t from 'tap'
 import { EVENTS, startPanes } from '#fixtures/panes.js'
 import { until } from '#fixtures/processes.js'
 
-const plugins = { ...EVENTS, 'tools-agents': null }
+const plugins = { ...EVENTS, 'tools-agents': { sources: { codex: {} } } }
 const { tmux, gateway, open, openAgent } = await startPanes(t, { plugins })
 const { after } = await gateway.call('look')
 const needsOf = async ({ paneId }) =>
@@ -41,6 +41,12 @@ t.test('a turn that ends makes one event, even while the gateway is down', async
   t.match(event, { summary: `claude in ${agent.tab} has finished.` })
   t.notOk(event.quiet)
   t.same(more, [])
+})
+
+t.test('an API error is a need, where the agent’s log is not read', async (t) => {
+  const agent = await openAgent(t, { answer: 'API Error: 529 Overloaded' })
+  await agent.wait({ after: (await agent.send('go')).after })
+  t.match(await needsOf(agent), [{ kind: 'failed', summary: /529 Overloaded/ }])
 })
 
 t.test('a brief turn that a person watches is quiet', async (t) => {

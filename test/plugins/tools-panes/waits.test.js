@@ -107,7 +107,9 @@ t.test('200 waits on one idle pane share their looks at it', async (t) => {
   const { paneId, target } = await open({ command: ['cat'] })
   await tmux.run('set-hook', '-t', target, 'after-capture-pane', 'set-option -ga @captures x')
   const input = { paneId, pattern: 'never printed', timeoutMs: 2000 }
-  const ends = await Promise.all(Array.from({ length: 200 }, () => gateway.call('wait_for_pane', input)))
+  const ends = await Promise.all(
+    Array.from({ length: 200 }, () => gateway.call('wait_for_pane', input)),
+  )
   t.ok(ends.every(({ timedOut }) => timedOut))
   const { length } = await tmux.run('show-options', '-gv', '@captures')
   t.ok(length < 400, `${length} captures, where each wait alone needs four`)

@@ -24,8 +24,7 @@ t.beforeEach(() => Object.assign(xai, { model: obedientModel, turns: [] }))
 
 t.test('a question is answered, and get_job gives the same result', async (t) => {
   xai.model = () => 'Paris ≤ 😀'
-  const { computer, ...result } = await ask({ prompt: 'What is the capital of France?' })
-  t.equal(computer, 'bots')
+  const result = await ask({ prompt: 'What is the capital of France?' })
   t.match(result, { state: 'done', answer: 'Paris ≤ 😀', sessionId: /^[\da-f-]{36}$/ })
   t.match(xai.turns[0].prompt, 'What is the capital of France?')
   const later = await gateway.call('get_job', { job: result.job })

@@ -114,7 +114,8 @@ function writeSessions(home, count) {
 }
 
 async function startAgents(bench, home) {
-  const plugins = { 'tools-agents': { mailDir: '~/mail' } }
+  // With the board, as by default, each need also has a url.
+  const plugins = { 'tools-agents': { mailDir: '~/mail' }, board: null }
   const gateway = await startGateway(bench, { via: 'tunnel', home, plugins })
   await until(async () => !(await gateway.call('overview')).computers[0].note)
   return gateway

@@ -4,7 +4,9 @@ import { statSync } from 'node:fs'
 import { setTimeout as sleep, setImmediate as yieldToOthers } from 'node:timers/promises'
 import type { Program, ProgramContext } from 'gangway-mcp/plugin'
 
-const POLL_MS = 500
+const POLL_MS = { busy: 500, quiet: 1500 }
+/** The computer counts as quiet once no file has changed for this long. */
+const QUIET_MS = 10_000
 /** With many files it polls less often, and so keeps to one or two percent of a core. */
 const POLL_MS_A_FILE = 2
 const FILES_BETWEEN_YIELDS = 500
@@ -20,18 +22,21 @@ export interface Change {
 
 export const run: Program<Record<string, string[]>, void> = async (globs, context) => {
   const known = new Map<string, Map<string, string>>()
+  let changedAt = 0
   for (;;) {
     for (const [source, patterns] of Object.entries(globs)) {
       const [before, now] = [known.get(source), await versions(patterns, context)]
       known.set(source, now)
       const paths = before && differences(before, now)
       if (paths?.length === 0) continue
+      changedAt = performance.now()
       const isFew = paths && paths.length <= MAX_PATHS_REPORTED
       const cameOrWent = paths?.some((path) => before?.has(path) !== now.has(path))
       context.emit({ source, paths: isFew ? paths : undefined, cameOrWent } satisfies Change)
     }
     const files = [...known.values()].reduce((sum, each) => sum + each.size, 0)
-    const waitMs = Math.max(POLL_MS, files * POLL_MS_A_FILE)
+    const pace = performance.now() - changedAt < QUIET_MS ? 'busy' : 'quiet'
+    const waitMs = Math.max(POLL_MS[pace], files * POLL_MS_A_FILE)
     await sleep(waitMs, undefined, { signal: context.signal })
   }
 }

@@ -59,10 +59,12 @@ export function namesChoosingKey(texts: readonly string[]): boolean {
 /**
  * Reads the bottom of a screen that has no composer. `offersChoice` is false if nothing there has the
  * shape of a dialog. The result then serves an agent that is known to be blocked by other means.
+ * `firstRow` is where the dialog starts, if that is known.
  */
 export function readDialog(
   rows: readonly Row[],
   width: number,
+  firstRow?: number,
 ): { dialog: Dialog; offersChoice: boolean } {
   const frame = findFrame(rows.map(({ text }) => text))
   const lines = rows.map((row, index) => (frame ? insideFrame(row, index >= frame.top) : row))
@@ -72,7 +74,8 @@ export function readDialog(
   const menu = found && isLive(found, texts, hasFooter) ? found : undefined
 
   const bodyEnd = menu?.start ?? footerStart(texts)
-  const { top, isCut } = frame ?? findTop(texts, bodyEnd)
+  const known = firstRow === undefined ? frame : { top: firstRow, isCut: false }
+  const { top, isCut } = known ?? findTop(texts, bodyEnd)
   const body = texts.slice(top, bodyEnd).filter((text) => !/^ *← → narrow scope/.test(text))
   const footer = tidy(texts.slice(menu?.end ?? bodyEnd))
   const { asks, items, focus } = menu ? withMenu(body, menu) : withoutMenu(body, footer)

@@ -55,7 +55,9 @@ export function readScreen(screen: Screen, occupant: Occupant | undefined): Read
     return { state: 'none', evidence: 'no agent is in the foreground', picture }
   }
   const { agent, statusFile } = occupant
-  const composer = findComposer(rows, cursorRow, agent)
+  const prompt = findComposer(rows, cursorRow, agent)
+  const questionRow = prompt && asksBelow(prompt, screen, agent) ? prompt.end : undefined
+  const composer = questionRow === undefined ? prompt : undefined
   // What is being typed may quote a dialog or a spinner.
   const { start = 0, end = 0 } = composer ?? {}
   const picture = digest([title, ...texts.toSpliced(start, end - start).filter(Boolean)].join('\n'))
@@ -65,7 +67,8 @@ export function readScreen(screen: Screen, occupant: Occupant | undefined): Read
   const view = { title, bottom: inView.slice(-BOTTOM_LINES).join('\n'), hasComposer: !!composer }
   const shows = (signs: Sign[]) => signs.map((sign) => evidenceOf(sign, view)).find(Boolean)
 
-  const { dialog, offersChoice } = readDialog(composer ? rows.slice(0, start) : rows, screen.width)
+  const shown = composer ? rows.slice(0, start) : rows
+  const { dialog, offersChoice } = readDialog(shown, screen.width, questionRow)
   const [working, idle] = [shows(agent.working), shows(agent.idle)]
   // With no prompt to look for, only an agent's own rules can say that a menu is an old one.
   const isLive = agent.prompt ? !composer : !working && !idle
@@ -89,6 +92,14 @@ export function readScreen(screen: Screen, occupant: Occupant | undefined): Read
   const hasNoComposer = agent.prompt && !composer
   const why = hasNoComposer ? 'its composer is not on the screen' : undefined
   return reading('unknown', why ?? `no rule for ${agent.name} fits its title or screen`)
+}
+
+/** A program that prints line by line leaves its last prompt on the screen, above what it then asks. */
+function asksBelow({ end }: Composer, { title, rows, cursorRow }: Screen, agent: Agent): boolean {
+  if (cursorRow === undefined || cursorRow < end) return false
+  const below = rows.slice(end).flatMap(({ text }) => text || [])
+  const view = { title, bottom: below.slice(-BOTTOM_LINES).join('\n'), hasComposer: false }
+  return agent.blocked.some((sign) => sign.screen && evidenceOf(sign, view))
 }
 
 function evidenceOf(

@@ -4,9 +4,12 @@ import t from 'tap'
 import { startPanes } from '#fixtures/panes.js'
 import { isAlive, until } from '#fixtures/processes.js'
 
-const agents = {
-  asker: { blocked: [{ screen: '\\(y/n\\) ?\\w*$' }], idle: [{ screen: '^done$' }] },
+const asker = {
+  blocked: [{ screen: '\\(y/n\\).*$(?!\\n)' }],
+  idle: [{ screen: '^asker>$' }],
+  prompt: '^asker> ?',
 }
+const agents = { asker }
 const { tmux, gateway, open, openAgent } = await startPanes(t, { agents })
 t.jobs = 3
 
@@ -55,18 +58,21 @@ t.test('an agent that ignores Enter gets it once, also if it is answered again',
   t.equal(agent.keys().split('\r').length, 2)
 })
 
-t.test('a plain prompt that the owner’s rules know takes text', async (t) => {
+t.test('a plain prompt that the owner’s rules know takes text, under an old message', async (t) => {
   const script = join(tmux.folder, 'asker')
-  writeFileSync(
-    script,
-    'read -p "Go on (y/n) " word; clear; echo "got $word"; echo done; sleep 600',
-  )
-  const { paneId, listed, untilState } = await open({ command: ['bash', script] })
-  await untilState('blocked')
-  const { questionId } = await listed()
-  const answered = await gateway.call('answer_pane', { paneId, questionId, text: 'y' })
-  t.has(answered, { outcome: 'answered' })
-  t.match(await gateway.call('wait_for_pane', { paneId }), { state: 'idle', text: /got y/ })
+  const turn = 'read -p "Go on (y/n) " word; echo "got $word"'
+  writeFileSync(script, `while read -p 'asker> ' message; do ${turn}; done`)
+  const { paneId, untilState } = await open({ command: ['bash', script] })
+  for (const text of ['y', 'n']) {
+    await untilState('idle')
+    const { after, delivery } = await gateway.call('send_message', { paneId, message: 'go' })
+    t.equal(delivery, 'submitted')
+    const { questionId, ...asked } = await gateway.call('wait_for_pane', { paneId, after })
+    t.has(asked, { question: 'Go on (y/n)', questionCut: undefined })
+    const answered = await gateway.call('answer_pane', { paneId, questionId, text })
+    t.has(answered, { outcome: 'answered' })
+    t.match(await gateway.call('wait_for_pane', { paneId }), { state: 'idle', text: `got ${text}` })
+  }
 })
 
 t.test('an interrupt is one key, and none for an idle agent or a shell', async (t) => {

@@ -4,6 +4,9 @@ import { actingOptions, afterEquals, runsText, unwrap } from './wrappers.js'
 
 const MAX_CHARS = 100_000
 const MAX_WRAPPERS = 16
+/** Every other call waits while a line is judged, so the work on one is bounded. */
+const MAX_NODES = 10_000
+const MAX_NESTING = 150
 
 /** Setting one of these cannot change what a command does. */
 const HARMLESS_VARIABLE = /^(LANG|LC_[A-Z]+|TZ|TERM|COLUMNS|CI|NO_COLOR|FORCE_COLOR)$/
@@ -46,13 +49,21 @@ interface Place {
 /** Finds every command that a line of bash would run, however deeply it is nested or wrapped. */
 export function findParts(line: string, env: Record<string, string> = {}): Part[] {
   const finder = new PartFinder()
-  for (const [name, text] of Object.entries(env)) finder.assignment(name, { text }, 0)
-  finder.script({ text: line }, 0)
+  try {
+    for (const [name, text] of Object.entries(env)) finder.assignment(name, { text }, 0)
+    finder.script({ text: line }, 0)
+  } catch (error) {
+    // The parser throws one too, if brackets use up its stack.
+    if (!(error instanceof RangeError)) throw error
+    finder.parts.push({ text: line, unreadable: 'it has too many parts, or is nested too deeply' })
+  }
   return finder.parts
 }
 
 class PartFinder {
   readonly parts: Part[] = []
+  #nodes = 0
+  #nesting = 0
 
   script({ text, unknown }: Word, depth: number): void {
     if (unknown) this.#unreadable(text, 'it is a script that is put together as it runs')
@@ -71,9 +82,16 @@ class PartFinder {
   }
 
   #visit(node: SyntaxNode, source: string, depth: number): void {
+    this.#count(1)
+    if (++this.#nesting > MAX_NESTING) throw new RangeError('The line is nested too deeply')
     if (node.type === 'Script') source = node.source ?? source
     this.#inspect(node, source.slice(node.pos, node.end), depth)
     forEachChild(node, (child) => this.#visit(child, source, depth))
+    this.#nesting--
+  }
+
+  #count(nodes: number): void {
+    if ((this.#nodes += nodes) > MAX_NODES) throw new RangeError('The line has too many parts')
   }
 
   #inspect(node: SyntaxNode, text: string, depth: number): void {
@@ -122,6 +140,7 @@ class PartFinder {
   #command(words: Word[], { depth, wrapper, stdin }: Place): void {
     const [name, ...args] = words
     if (!name) return
+    this.#count(words.length)
     const program = baseName(name)
     if (program === undefined)
       return this.#unreadable(name.text, 'the program is chosen as it runs')

@@ -28,6 +28,10 @@ export function audit(options: AuditOptions & CommonOptions): void {
 }
 
 function list(log: AuditLog, options: AuditQuery & CommonOptions): void {
+  if (options.since && options.until && options.since > options.until) {
+    const problem = '--since is later than --until, so nothing could match.'
+    throw new GangwayError('INVALID_ARGUMENTS', problem, 'Swap them.')
+  }
   const { entries, omitted } = log.read(options)
   if (options.json) for (const entry of entries) printJson(entry)
   else printEntries(entries)

@@ -219,6 +219,6 @@ function cannotEnrol(name: string, link: Link | undefined, { file }: Config): Ga
     'computers:',
     `  ${name}: { transport: ssh }`,
   ]
-  const fix = `${where}:\n\n${yaml.join('\n')}\n\nThen open TCP port 7422 in this server's firewall, restart the gateway, and enrol again.`
+  const fix = `${where}:\n\n${yaml.join('\n')}\n\nThen open TCP port 7422 in this server's firewall, run \`gangway reload\`, and enrol again.`
   return new GangwayError('INVALID_CONFIG', `The config has no computer "${name}".`, fix)
 }

@@ -57,7 +57,7 @@ export class Sessions {
   /** A link that signs one browser in. Its secret is in the fragment, which reaches no server's log. */
   invite(account = 'owner'): { url: string; expiresAt: string } {
     if (this.signInPath === undefined) {
-      const fix = 'Add `board:` under plugins in the config, and restart the gateway.'
+      const fix = 'Add `board:` under plugins in the config, and run `gangway reload`.'
       throw new GangwayError('INVALID_CONFIG', 'This gateway serves no board.', fix)
     }
     const secret = newSecret()

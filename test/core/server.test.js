@@ -14,6 +14,7 @@ const hook = await startWebhook(t)
 const allowing = (...allow) => ({ auth: google.auth({ allow }) })
 const withRules = (policy) => ({
   'tools-shell': null,
+  'tools-agents': { mailDir: '~/mail', mailboxes: { night: null } },
   notices: { to: [{ url: hook.url, events: ['computer.offline', 'job.ended'] }] },
   policy,
 })
@@ -64,6 +65,18 @@ t.test('a call that waits for approval does not hold a reload up, and has not ru
   t.match(await asking, /^GATEWAY_OFFLINE: .* did not start this call/)
   await untilAsked(gateway, 0)
   t.same(linesOf('asked'), [])
+})
+
+t.test('a task that is queued for a sleeping computer is delivered after a reload', async (t) => {
+  await gateway.call('list_agents')
+  await gateway.keeper('stop')
+  await gateway.untilOnline(false)
+  const sent = await gateway.call('send_task', { agent: 'night', task: 'Go.' })
+  t.has(sent, { status: 'queued' })
+  t.has(await gateway.cliJson('reload'), { away: [] })
+  await gateway.keeper('ensure')
+  const { tasks } = await gateway.call('agent_replies', { taskId: sent.taskId })
+  t.has(tasks, [{ status: 'pending' }])
 })
 
 t.test('a wrong config is refused whole, and the old one keeps running', async (t) => {

@@ -32,6 +32,8 @@ t.test('a list says how many it left out, and can be narrowed', async (t) => {
   t.has(one, { computer: 'bots,laptop' })
   const { entries } = await asOwner(gateway, 'read_audit', { until: '24h', computer: 'bots' })
   t.equal(entries.length, 1)
+  const backwards = await gateway.cli('audit', '--since', '1h', '--until', '2h')
+  t.match(backwards, { status: 2, stderr: /later than --until/ })
 })
 
 t.test('a command’s exit code shows, and a sign-in’s reason is whole', async (t) => {

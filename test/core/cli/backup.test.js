@@ -24,6 +24,7 @@ t.test('neither command overwrites anything', async (t) => {
   t.match((await gateway.cli('backup', 'data/inside.tar.gz')).stderr, /inside the data folder/)
   t.match((await gateway.cli('backup', 'no/such/folder')).stderr, /could not be written/)
   t.match(await gateway.cli('restore', archive), { status: 1, stderr: /is not empty/ })
+  t.match((await gateway.cli('restore', 'missing')).stderr, /^NOT_FOUND: There is no missing/)
 })
 
 t.test('a cut archive restores nothing', async (t) => {

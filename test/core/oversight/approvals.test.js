@@ -144,7 +144,7 @@ t.test('no token can approve, nor can a command that the gateway started', async
   await t.rejects(client.raw('approve', { id }), /no tool "approve"/)
 
   const gangway = `${GANGWAY.join(' ')} --config ${gateway.configFile}`
-  const tries = [`approve ${id}`, `call approve '{"id":"${id}"}'`, 'resume', 'board']
+  const tries = [`approve ${id}`, `call approve '{"id":"${id}"}'`, 'resume', 'reload', 'board']
   const results = await Promise.all(
     tries.map((words) => client.call('run_command', { command: `${gangway} ${words}` })),
   )

@@ -51,7 +51,11 @@ export async function backup(name: string, options: CommonOptions): Promise<void
 export async function restore(name: string, options: CommonOptions): Promise<void> {
   const { dataDir } = loadConfig(options.config)
   if (!fs.existsSync(name))
-    throw new GangwayError('NOT_FOUND', `There is no ${name}.`, 'Name a file from `gangway backup`.')
+    throw new GangwayError(
+      'NOT_FOUND',
+      `There is no ${name}.`,
+      'Name a file from `gangway backup`.',
+    )
   if (fs.existsSync(dataDir) && fs.readdirSync(dataDir).length > 0) {
     const problem = `${dataDir} is not empty, so nothing was restored.`
     throw new GangwayError(

@@ -11,7 +11,8 @@ export const AuthSettings = Type.Object({
         clientSecret: Type.String({ description: 'That client’s secret.' }),
         allow: Type.Array(Type.String(), {
           default: [],
-          description: 'The addresses that may sign in. Removing one ends its grants at the next reload.',
+          description:
+            'The addresses that may sign in. Removing one ends its grants at the next reload.',
         }),
         issuer: Type.String({
           default: GOOGLE_ISSUER,

@@ -62,13 +62,13 @@ t.test(
      ])`,
     )
     await gateway.start()
-    const lingering = gateway.fail('linger')
+    const lingering = gateway.call('linger')
     await until(() => gateway.log.includes('lingering'))
     const stopped = gateway.stop()
     await until(() => gateway.log.includes('draining'))
     t.match(await gateway.fail('run_command', { command: 'true' }), /^GATEWAY_OFFLINE/)
     gateway.process.kill('SIGUSR2')
-    t.match(await lingering, /^GATEWAY_OFFLINE/)
+    t.match(await lingering, { interruption: /gateway stopped/ })
     t.equal(await stopped, 0)
   },
 )

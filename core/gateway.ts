@@ -77,10 +77,11 @@ export async function runGateway(config: Config, store: Store): Promise<Gateway>
     })
   }
   const prune = () => {
+    if (closing) return
     try {
-      announceHead(core)
-      if (audit.prune(config.settings.audit.retentionDays)) setImmediate(() => closing ?? prune())
+      if (audit.prune(config.settings.audit.retentionDays)) setImmediate(prune)
       for (const each of [approvals, needs, events, outboxes]) each.prune()
+      announceHead(core)
     } catch (error) {
       app.log.error({ err: error }, 'old records could not be removed')
     }

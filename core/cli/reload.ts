@@ -5,7 +5,10 @@ import { printJson, type CommonOptions } from './output.js'
 
 export async function reload(options: CommonOptions): Promise<void> {
   const result = await ask(readConfig(options), 'reload', undefined)
-  if (options.json) return printJson(result)
+  if (options.json) {
+    printJson(result)
+    return
+  }
   console.log(`Reloaded ${result.file ?? 'the default config'}.`)
   if (result.away.length > 0)
     console.log(`Not back yet: ${result.away.join(', ')}. \`gangway status\` says why.`)

@@ -77,7 +77,10 @@ export class Approvals {
         'Do not send it again, or look for a way round.',
       )
     }
-    if (isCurrent) return call.audit({ approvedBy: approval.decidedBy })
+    if (isCurrent) {
+      call.audit({ approvedBy: approval.decidedBy })
+      return
+    }
     const problem = `This call has not run: ${id} has lapsed, or an identical call has used it.`
     throw new GangwayError(
       'APPROVAL_NEEDED',

@@ -7,7 +7,7 @@ import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import pty from 'node-pty'
 import t from 'tap'
-import { ask } from '#core/cli/control-client.js'
+import { ask as askGateway } from '#core/cli/control-client.js'
 import { GANGWAY, TestGateway } from '#fixtures/gateway.js'
 import { asOwner } from '#fixtures/owner.js'
 import { PATH, run, scratchFolder, until } from '#fixtures/processes.js'
@@ -331,7 +331,7 @@ async function beginCopy(name) {
 t.test('a long copy shows in status, and leaves nothing if it is cancelled', async (t) => {
   const { job, untilClean } = await beginCopy('cancelled')
   t.match(JSON.stringify(await call('status')), job)
-  await t.rejects(ask(gateway, 'reload'), { message: new RegExp(`would cut short ${job}`) })
+  await t.rejects(askGateway(gateway, 'reload'), { message: new RegExp(`would cut short ${job}`) })
   t.has(await call('cancel_job', { job }), { state: 'cancelled' })
   await untilClean()
 })

@@ -47,6 +47,7 @@ t.test('it is started, and its permission prompt is answered by a double tap, on
   await press(page, 'Start')
   await shown(page.getByRole('article'), 'first.txt')
   await inspect(t, page, 'codex-asks')
+  t.equal(await page.getByRole('link', { name: 'Open agent' }).count(), 0)
 
   await option(/^Yes, proceed/).dblclick()
   await shown(page.getByRole('article'), 'second.txt')

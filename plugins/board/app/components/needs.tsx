@@ -1,8 +1,8 @@
 import type { RefObject } from 'preact'
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks'
-import { address } from '../../addresses.js'
+import { address, partsOf } from '../../addresses.js'
 import { useHost } from '../host.js'
-import type { Approval, Need, Overview } from '../tools.js'
+import type { Agent, Approval, Need, Overview } from '../tools.js'
 import { revealed } from '../words.js'
 import { ActionButton, useAction, type Action } from './action.js'
 import { ApprovalAnswer, PaneAnswer, Reply } from './answers.js'
@@ -46,8 +46,11 @@ function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
   const question = useWholeReply(need) ?? need.question ?? need.summary
   const action = useSettledAction(card, [question, need.options, approval?.id])
   const computer = overview.computers.find(({ name }) => name === need.computer)
-  const title = need.agent ?? (need.approvalId ? 'May this run?' : need.job ? 'Job' : need.computer)
-  const more = chat ? address('need', need.id) : placeOf(need, overview)
+  // A need from a pane does not know the name of the session in it, which the list of agents uses.
+  const agent = overview.agents.find((each) => isAbout(need, each))
+  const name = agent?.name ?? need.agent
+  const title = name ?? (need.approvalId ? 'May this run?' : need.job ? 'Job' : need.computer)
+  const more = chat ? address('need', need.id) : placeOf(need, agent)
   const asks = need.kind === 'question'
 
   async function dismiss() {
@@ -58,7 +61,7 @@ function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
   return (
     <article ref={card} class={`card need ${need.kind}`} aria-label={`${need.kind}: ${title}`}>
       <header class="pictured">
-        <Avatar name={need.agent} icon={need.approvalId ? 'shield' : 'terminal'} />
+        <Avatar name={name} icon={need.approvalId ? 'shield' : 'terminal'} />
         <h3>{title}</h3>
         <Badge state={need.kind} />
         <p class="meta">
@@ -120,17 +123,19 @@ function useWholeReply({ computer, agentId, taskId, question }: Need): string | 
   return reply
 }
 
-export function isAbout(need: Need, agent: Overview['agents'][number]): boolean {
+export function isAbout(need: Need, agent: Agent): boolean {
   if (need.computer !== agent.computer) return false
   if (need.paneId) return need.paneId === agent.paneId
   return need.agentId ? need.agentId === agent.id : need.agent === agent.name
 }
 
-function placeOf(need: Need, { agents }: Overview): string | undefined {
-  if (need.job) return address('job', need.job)
-  const id = agents.find((agent) => isAbout(need, agent))?.id ?? need.agentId
-  const place = id && agentAddress({ computer: need.computer, id })
-  return place && !location.hash.startsWith(place) ? place : undefined
+/** The page that has more about a need, unless that is the one being shown. */
+function placeOf({ job, computer, agentId, paneId }: Need, agent?: Agent): string | undefined {
+  if (job) return address('job', job)
+  const id = agent?.id ?? agentId
+  const [page, , shown] = partsOf(location.hash)
+  const isHere = page === 'agent' && (shown === id || shown === paneId)
+  return id && !isHere ? agentAddress({ computer, id }) : undefined
 }
 
 /** An action that refuses a tap meant for whatever stood in this place a moment ago. */

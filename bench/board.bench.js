@@ -7,6 +7,8 @@ import { ms, times } from './measure.js'
 
 const CHANGES = 10
 const WATCH_MS = 10_000
+/** A computer on which nothing has changed for this long is polled least often. */
+const QUIET_MS = 11_000
 
 export default async function board(bench) {
   const plugins = { 'tools-agents': null, board: null }
@@ -44,6 +46,7 @@ async function firstScreen(bench, page) {
 }
 
 async function slowestChange(bench, page, bot, where) {
+  await sleep(QUIET_MS)
   let slowest = 0
   for (let change = 0; change < CHANGES; change++) {
     // Changes land at different points between two reads.

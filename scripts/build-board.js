@@ -2,7 +2,7 @@
 // style inside, so that the board loads in one request and the chat's view needs none.
 import { createHash } from 'node:crypto'
 import { readFileSync, writeFileSync } from 'node:fs'
-import { gzipSync } from 'node:zlib'
+import { brotliCompressSync, gzipSync } from 'node:zlib'
 import { build } from 'esbuild'
 
 const SOURCE = 'plugins/board'
@@ -19,6 +19,7 @@ export async function buildBoard() {
   ])
   writeFileSync(`${OUTPUT}/public/index.html`, board.html)
   writeFileSync(`${OUTPUT}/public/index.html.gz`, gzipSync(board.html, { level: 9 }))
+  writeFileSync(`${OUTPUT}/public/index.html.br`, brotliCompressSync(board.html))
   writeFileSync(`${OUTPUT}/public/board-worker.js`, worker)
   writeFileSync(`${OUTPUT}/hashes.json`, JSON.stringify(board.hashes))
   writeFileSync(`${OUTPUT}/chat.html`, chat.html)

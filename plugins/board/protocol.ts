@@ -41,7 +41,8 @@ export interface Change {
 /** The tools that can be watched, each with the time from one read to the next. */
 export const WATCH_INTERVALS_MS = {
   describe_board: 600,
-  overview: 500,
+  // It answers from the gateway's memory.
+  overview: 200,
   agent_transcript: 600,
   agent_replies: 600,
   read_pane: 600,

@@ -1,9 +1,12 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify'
 import { GangwayError, Type, type Static } from 'gangway-mcp/plugin'
+import type {} from '../tools-agents/public.js'
 import { CALL_PATH, WATCH_INTERVALS_MS, WATCH_PATH, type Call, type Outcome } from './protocol.js'
 import { SharedReads } from './shared-reads.js'
 
 const MOST_WATCHES = 32
+/** While a board is visible the computers are polled more often. That lasts this long, and is renewed. */
+const HURRY_MS = 4000
 
 const Input = Type.Object({}, { additionalProperties: true })
 const CallBody = Type.Object({ tool: Type.String({ maxLength: 100 }), input: Input })
@@ -22,6 +25,14 @@ const WatchBody = Type.Object({
 export async function toolRoutes(app: FastifyInstance): Promise<void> {
   const { sessions } = app.gangway
   const reads = new SharedReads()
+
+  let hurriedAt = -Infinity
+
+  function hurry(): void {
+    if (!app.hasDecorator('agents') || performance.now() - hurriedAt < HURRY_MS / 2) return
+    hurriedAt = performance.now()
+    app.agents.hurry(HURRY_MS)
+  }
 
   async function call(request: FastifyRequest, { tool, input }: Call, watching = false) {
     try {
@@ -52,7 +63,10 @@ export async function toolRoutes(app: FastifyInstance): Promise<void> {
     async (request, reply) => {
       const left = new AbortController()
       reply.raw.once('close', () => left.abort())
-      const read = (watch: Call) => call(request, watch, true)
+      const read = (watch: Call) => {
+        if (watch.tool === 'overview') hurry()
+        return call(request, watch, true)
+      }
       const { id } = sessions.require(request)
       const changes = await reads.changes(request.body.watches, { id, read }, left.signal)
       // The session may have been revoked while it waited.

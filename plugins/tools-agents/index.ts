@@ -40,6 +40,7 @@ export default fp<Static<typeof options>>(
         gangway.addCheck((computer) => source.check?.(computer) ?? [])
       },
       addLive: (live) => void roster.live.push(live),
+      hurry: (ms) => overview.hurry(ms),
     }
     app.decorate('agents', agents)
 
@@ -50,8 +51,9 @@ export default fp<Static<typeof options>>(
     if (!settings.sources['grok-bot']) gangway.addSecretPaths(botSecretPaths())
 
     const mail = addMail(app, settings, roster)
+    const overview = addOverview(app, roster, mail.tasks, settings.overdueMs)
     gangway.addTools([
-      addOverview(app, roster, mail.tasks, settings.overdueMs),
+      overview.tool,
       listAgents(roster, mail.tasks),
       agentActivity(roster),
       agentTranscript(roster),

@@ -18,6 +18,8 @@ export interface Agents {
   addSource(source: AgentSource): void
   /** Says which agents are running in terminals. */
   addLive(live: LiveAgents): void
+  /** Has every computer polled more often for this long, because a person is looking. */
+  hurry(ms: number): void
 }
 
 export interface LiveAgents {
@@ -25,6 +27,8 @@ export interface LiveAgents {
   tool: string
   /** It is asked for every list, so it must answer from memory. Undefined if nothing is known. */
   on(computer: string): LiveAgent[] | undefined
+  /** See `Agents.hurry`. */
+  hurry?(computer: string, ms: number): void
 }
 
 export interface LiveAgent {

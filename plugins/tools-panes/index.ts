@@ -68,7 +68,10 @@ export default fp<Options>(
         const { panes } = terminals.watcher(computer)
         return panes && liveAgents(panes.values())
       }
-      app.agents.addLive({ ...AUDIENCE, on })
+      const hurry = (computer: string, ms: number) => {
+        setTimeout(terminals.watcher(computer).hurry(), ms).unref()
+      }
+      app.agents.addLive({ ...AUDIENCE, on, hurry })
     })
     app.addHook('onClose', async () => {
       prompts.stop()

@@ -7,7 +7,7 @@ import { PROMPTS } from './prompts.js'
 import { overview } from './tool.js'
 import { Watcher, type WatcherParts } from './watcher.js'
 
-/** Watches every linked computer, raises needs from what it sees, and returns the tool that shows it. */
+/** Watches every linked computer, raises needs from what it sees, and makes the tool that shows it. */
 export function addOverview(app: FastifyInstance, roster: Roster, tasks: Tasks, overdueMs: number) {
   const { gangway, log } = app
   const needs = new AgentNeeds(gangway, roster, tasks, overdueMs, log)
@@ -45,5 +45,13 @@ export function addOverview(app: FastifyInstance, roster: Roster, tasks: Tasks, 
   gangway.addPrompts(PROMPTS)
   app.addHook('onReady', async () => needs.start())
   app.addHook('onClose', async () => needs.stop())
-  return overview({ gangway, roster, needs, watchers })
+  return {
+    tool: overview({ gangway, roster, needs, watchers }),
+    hurry(ms: number): void {
+      for (const [computer, watcher] of watchers) {
+        watcher.hurry(ms)
+        for (const live of roster.live) live.hurry?.(computer, ms)
+      }
+    },
+  }
 }

@@ -4,7 +4,7 @@ import { statSync } from 'node:fs'
 import { setTimeout as sleep, setImmediate as yieldToOthers } from 'node:timers/promises'
 import type { Program, ProgramContext } from 'gangway-mcp/plugin'
 
-const POLL_MS = { busy: 500, quiet: 1500 }
+const POLL_MS = { hurried: 250, busy: 500, quiet: 1500 }
 /** The computer counts as quiet once no file has changed for this long. */
 const QUIET_MS = 10_000
 /** With many files it polls less often, and so keeps to one or two percent of a core. */
@@ -20,7 +20,19 @@ export interface Change {
   cameOrWent?: boolean
 }
 
-export const run: Program<Record<string, string[]>, void> = async (globs, context) => {
+/** Watch these sources' globs until cancelled, or have the watch that is running poll more often. */
+type Request = { globs: Record<string, string[]> } | { hurryMs: number }
+
+let hurriedUntil = 0
+let wake = (): void => undefined
+
+export const run: Program<Request, void> = async (request, context) => {
+  if ('globs' in request) return watch(request.globs, context)
+  if (hurriedUntil < performance.now()) wake()
+  hurriedUntil = performance.now() + request.hurryMs
+}
+
+async function watch(globs: Record<string, string[]>, context: ProgramContext): Promise<void> {
   const known = new Map<string, Map<string, string>>()
   let changedAt = 0
   for (;;) {
@@ -35,9 +47,11 @@ export const run: Program<Record<string, string[]>, void> = async (globs, contex
       context.emit({ source, paths: isFew ? paths : undefined, cameOrWent } satisfies Change)
     }
     const files = [...known.values()].reduce((sum, each) => sum + each.size, 0)
-    const pace = performance.now() - changedAt < QUIET_MS ? 'busy' : 'quiet'
+    const usual = performance.now() - changedAt < QUIET_MS ? 'busy' : 'quiet'
+    const pace = performance.now() < hurriedUntil ? 'hurried' : usual
     const waitMs = Math.max(POLL_MS[pace], files * POLL_MS_A_FILE)
-    await sleep(waitMs, undefined, { signal: context.signal })
+    const woken = new Promise<void>((resolve) => (wake = resolve))
+    await Promise.race([woken, sleep(waitMs, undefined, { signal: context.signal })])
   }
 }
 

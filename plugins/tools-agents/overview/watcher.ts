@@ -58,6 +58,11 @@ export class Watcher {
     await Promise.all([this.#poll(linked), ...sources.map((each) => each.run(linked))])
   }
 
+  hurry(hurryMs: number): void {
+    // If this is lost, changes only show a little later.
+    this.computer.run(PROGRAM, { hurryMs }, { timeoutMs: hurryMs }).catch(() => undefined)
+  }
+
   async #poll(signal: AbortSignal): Promise<void> {
     const onEvent = (event: unknown) => {
       const change = event as Change
@@ -69,7 +74,7 @@ export class Watcher {
         const globs: Record<string, string[]> = {}
         for (const [name, { source }] of this.#sources)
           globs[name] = (await source.watch?.(this.computer)) ?? []
-        await this.computer.run(PROGRAM, globs, { timeoutMs: Infinity, signal, onEvent })
+        await this.computer.run(PROGRAM, { globs }, { timeoutMs: Infinity, signal, onEvent })
       } catch (error) {
         if (signal.aborted) return
         this.#problem = `Its agents are not being watched. ${problemOf(error)}`

@@ -79,11 +79,12 @@ export default async function (bench) {
     report(`\`run_command\` beside ${WAITS} waits ${kind}`, beside / alone, 1.5, times)
   }
 
-  await gateway.stop()
-  const [far] = await medians([await listOverDistance(bench, tmux)], { runs: 30 })
+  // What distance adds to the call tells how often it crosses the link.
+  const lists = [() => gateway.call('list_panes'), await listOverDistance(bench, tmux)]
+  const [near, far] = await medians(lists, { runs: 30 })
   const trips = (value) => `${value.toFixed(2)} round trips`
-  const what = `\`list_panes\`, ${PANES} idle agents, over a ${ROUND_TRIP_MS} ms round trip`
-  report(what, far / ROUND_TRIP_MS, 1.3, trips)
+  const what = `what a ${ROUND_TRIP_MS} ms round trip adds to \`list_panes\`, ${PANES} idle agents`
+  report(what, (far - near) / ROUND_TRIP_MS, 1.3, trips)
 }
 
 async function listOverDistance(bench, { socket }) {

@@ -1,4 +1,5 @@
 import { once } from 'node:events'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { Worker } from 'node:worker_threads'
 import { GangwayError, type ToolContext } from 'gangway-mcp/plugin'
 import type { Found } from './pattern-worker.js'
@@ -6,6 +7,8 @@ import type { Found } from './pattern-worker.js'
 /** Past this, a pattern may take only `SHARE` of the time that its wait has lasted. */
 const ALLOWANCE_MS = 1000
 const SHARE = 0.1
+/** After a match that had to be stopped, the thread rests for this many times as long. */
+const REST = 2
 const UNUSED_MS = 30_000
 
 /** A caller's regular expression, which cannot hold up the gateway. */
@@ -68,7 +71,10 @@ class Matcher {
       const [reply] = (await once(this.#worker, 'message', { signal })) as [Found]
       return reply
     })
-    this.#last = found.catch(() => undefined)
+    this.#last = found.then(
+      ({ isTooSlow, spentMs }) => isTooSlow && sleep(REST * spentMs, undefined, { ref: false }),
+      () => undefined,
+    )
     return found
   }
 }

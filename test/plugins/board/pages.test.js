@@ -329,6 +329,12 @@ t.test('the owner pauses, resumes, revokes a token, and finds it in the audit lo
   await page.getByLabel('Tool').fill('revoke_token')
   await press(page, 'Show')
   await until(async () => (await page.locator('li summary').count()) === 1, 'the filter')
+  for (let call = 0; call < 105; call++) await gateway.call('list_dir', { path: mailDir })
+  await page.getByLabel('Tool').fill('list_dir')
+  await press(page, 'Show')
+  await press(page, 'Show older (5)')
+  // The oldest entry that was shown is shown again, so that none of the same instant is skipped.
+  await until(async () => (await page.locator('li summary').count()) === 6, 'the older ones')
   await page.getByLabel('Since').fill('yesterday-ish')
   await press(page, 'Show')
   await page.locator('.notice.bad').waitFor()

@@ -68,7 +68,10 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
     caller: (id) => core.grants.holderOf(id),
     audit({ caller, action: tool, computer, details, outcome }) {
       const entry = { tool, computer, arguments: details, outcome }
-      if (!caller) return core.audit.recordStranger(entry)
+      if (!caller) {
+        core.audit.recordStranger(entry)
+        return
+      }
       core.audit.record({
         ...entry,
         grantId: caller.id,

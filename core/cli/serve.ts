@@ -1,3 +1,4 @@
+import { isatty } from 'node:tty'
 import { setFlagsFromString } from 'node:v8'
 import pTimeout from 'p-timeout'
 import { loadConfig } from '../config/config.js'
@@ -19,8 +20,14 @@ export async function serve(options: CommonOptions): Promise<void> {
     await (await starting).reload()
     console.error('The config was reloaded.')
   }
+  const hadTerminal = isatty(1)
   process.on('SIGHUP', () => {
-    reload().catch((error: unknown) => console.error('The config was not reloaded.', String(error)))
+    // The same signal tells that the terminal has closed, and that should end a gateway that ran in it.
+    if (hadTerminal && !isatty(1)) process.kill(process.pid, 'SIGTERM')
+    else
+      reload().catch((error: unknown) =>
+        console.error('The config was not reloaded.', String(error)),
+      )
   })
   const gateway = await starting
   // On a roomy machine V8 lets garbage reach several times the live heap, which doubles our size.

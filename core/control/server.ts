@@ -5,15 +5,18 @@ import { MAX_REQUEST_BYTES } from '../limits.js'
 import { GangwayError, messageOf } from '../protocol/errors.js'
 import type { Services } from '../services.js'
 import { callAsPerson } from '../tools/person.js'
+import { requiresInput } from '../tools/tool.js'
 import { withSocketPath } from './socket.js'
 
 /** What the command line asks of a gateway. Each is a POST to the control socket. */
 export function controlActions(
-  core: Pick<Services, 'pipeline' | 'fleet' | 'enrolments' | 'publication' | 'sessions'>,
+  core: Pick<Services, 'pipeline' | 'tools' | 'fleet' | 'enrolments' | 'publication' | 'sessions'>,
 ) {
   return {
     call: (input: { name: string; arguments: unknown }, signal?: AbortSignal) =>
       callAsPerson(core.pipeline, { ...input, principal: OWNER }, signal),
+    needsArguments: async ({ name }: { name: string }) =>
+      core.tools.all().some(({ tool }) => tool.name === name && requiresInput(tool)),
     boardLink: async () => core.sessions.invite(),
     enroll: async ({ computer, reset }: { computer: string; reset: boolean }) =>
       core.enrolments.invite(computer, reset),

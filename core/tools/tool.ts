@@ -2,6 +2,7 @@ import type { FastifyBaseLogger } from 'fastify'
 import type { Static, TObject } from 'typebox'
 import type { Caller, Scope } from '../auth/caller.js'
 import type { Computer } from '../computer/computer.js'
+import type { JsonSchema } from '../schema/json-schema.js'
 
 export interface Tool<Input extends TObject = TObject, Output extends TObject = TObject> {
   name: string
@@ -68,4 +69,10 @@ export function defineTool<Input extends TObject, Output extends TObject>(
   tool: Tool<Input, Output>,
 ): Tool {
   return tool
+}
+
+/** Whether a call with no arguments would be refused for lack of one. */
+export function requiresInput({ input }: Tool): boolean {
+  const { required = [], properties = {} }: JsonSchema = input
+  return required.some((key) => properties[key]?.default === undefined)
 }

@@ -1,10 +1,11 @@
 import { appendFileSync, readFileSync, writeFileSync } from 'node:fs'
 import t from 'tap'
-import { startGateway } from '#fixtures/gateway.js'
+import { GANGWAY, startGateway } from '#fixtures/gateway.js'
 import { gate, jobsOn } from '#fixtures/jobs.js'
 import { asOwner, untilAsked } from '#fixtures/owner.js'
-import { until } from '#fixtures/processes.js'
+import { isAlive, until } from '#fixtures/processes.js'
 import { OAuthClient, OWNER, person, startGoogle } from '#fixtures/sign-in.js'
+import { privateTmux } from '#fixtures/tmux.js'
 import { startWebhook } from '#fixtures/webhook.js'
 
 const GUEST = 'guest@example.com'
@@ -144,4 +145,16 @@ t.test('reloads are audited, and leave the chain whole', async (t) => {
   t.same(new Set(outcomes), new Set(['ok', 'INVALID_CONFIG', 'CANNOT_LISTEN']))
   t.has(await gateway.cliJson('audit', '--verify'), { ok: true })
   t.equal(await gateway.stop(), 0)
+})
+
+t.test('in a terminal, SIGHUP reloads, but closing the terminal stops the gateway', async (t) => {
+  const tmux = privateTmux(t)
+  const command = ['GANGWAY_LISTEN=127.0.0.1:0', ...GANGWAY, 'serve', '--json']
+  const pane = await tmux.openTab('gateway', { command })
+  await tmux.untilShown(pane, '/mcp')
+  const pid = Number(await tmux.run('display', '-p', '-t', pane, '#{pane_pid}'))
+  process.kill(pid, 'SIGHUP')
+  await tmux.untilShown(pane, 'The config was reloaded.')
+  await tmux.closeTab('gateway')
+  await t.resolves(until(() => !isAlive(pid), 'the gateway to stop'))
 })

@@ -16,16 +16,20 @@ t.test('the arguments can come from standard input, with or without -', async (t
   t.has(JSON.parse(ran.stdout), { stdout: 'piped\n' })
 })
 
-t.test('input that is empty, or stays open and silent, means no arguments', async (t) => {
-  t.match(await call('', 'status'), { status: 0, stdout: /"bots"/ })
-  const child = spawnClean([...GANGWAY, 'call', 'status'], { env: gateway.env })
-  const [stdout, stderr] = await Promise.all([
-    text(child.stdout),
-    text(child.stderr),
-    once(child, 'exit'),
-  ])
-  t.match(stdout, /"bots"/)
-  t.match(stderr, /No input came/)
+t.test(
+  'a call that needs no arguments leaves standard input to the script around it',
+  async (t) => {
+    const loop =
+      'printf "a\\nb\\n" | while read -r line; do "$@" call status; echo "read $line"; done'
+    const result = await run(['sh', '-c', loop, 'sh', ...GANGWAY], { env: gateway.env })
+    t.match(result, { stdout: /"bots".*read a.*"bots".*read b/s, stderr: /add - after status/ })
+  },
+)
+
+t.test('input that stays open and silent is not waited for', async (t) => {
+  const child = spawnClean([...GANGWAY, 'call', 'run_command'], { env: gateway.env })
+  const [stderr, [status]] = await Promise.all([text(child.stderr), once(child, 'exit')])
+  t.match({ status, stderr }, { status: 2, stderr: /No input came.*INVALID_ARGUMENTS/s })
 })
 
 t.test('bad input is refused, with its cause', async (t) => {

@@ -3,9 +3,10 @@
 // let through as the link carries without a queue building up.
 import type { Http2Session, Http2Stream } from 'node:http2'
 
-/** A message up to this size is sent at once. */
-export const SMALL_BYTES = 64 * 1024
-const MIN_WINDOW_BYTES = 32 * 1024
+/** A message up to this size is sent at once. Even ten of them cross 1 Mbit/s in under a second. */
+export const SMALL_BYTES = 8 * 1024
+/** Room for a tool’s whole result, which then takes one round trip even on an idle link. */
+const MIN_WINDOW_BYTES = 40 * 1024
 const MAX_WINDOW_BYTES = 4 * 1024 * 1024
 const SLICES_PER_WINDOW = 4
 /** The delay that bulk data may add, besides half of the link's own round trip. */

@@ -43,6 +43,10 @@ t.test(
     t.same([stdout.length, written.bytes], [400_000, data.length])
     t.ok(slowLink.longestQueue < 110_000, `the longest queue was ${slowLink.longestQueue} bytes`)
     t.ok(answered > 3, `${answered} small calls were answered meanwhile`)
+
+    const page = () => computer.files.read('down', { maxBytes: 40_000 })
+    await Promise.all(Array.from({ length: 8 }, page))
+    t.ok(slowLink.longestQueue < 110_000, `nor do many pages: ${slowLink.longestQueue} bytes`)
   },
 )
 

@@ -115,7 +115,7 @@ export async function testRealAgent(t, program) {
 
       const third = await agent.wait(await agent.answer(second, labels.allow))
       t.equal(count(), 2)
-      const isWhole = ['rm -rf', ...lines, 'part-last.'].every((line) =>
+      const isWhole = [`tally-${width}`, ...lines, 'part-last.'].every((line) =>
         third.question.includes(line),
       )
       t.equal(third.questionCut, isWhole ? undefined : true, 'a long command is whole, or marked')

@@ -24,7 +24,7 @@ interface Lane {
  */
 export class Pacer {
   readonly #lanes = new Map<string, Lane>()
-  #nextTurn: NodeJS.Immediate | undefined
+  #isScheduled = false
   #isAccepting = false
   #turnsYielded = 0
 
@@ -71,13 +71,14 @@ export class Pacer {
   }
 
   #schedule(): void {
-    this.#nextTurn ??= setImmediate(() => this.#takeTurn())
+    if (!this.#isScheduled) setImmediate(() => this.#takeTurn())
+    this.#isScheduled = true
   }
 
   /** Starts one request of each queue, so that other tokens' requests are read in between. */
   #takeTurn(): void {
     const yields = this.#isAccepting && this.#turnsYielded < MAX_TURNS_YIELDED
-    this.#nextTurn = undefined
+    this.#isScheduled = false
     this.#isAccepting = false
     this.#turnsYielded = yields ? this.#turnsYielded + 1 : 0
     if (yields) this.#schedule()

@@ -118,7 +118,10 @@ async function findEnding(folder: JobFolder): Promise<Ending | undefined> {
   const ending = folder.ending()
   if (ending) return ending
   // A runner that has been stopped keeps no time limit. To any other, this does nothing.
-  if (pid !== undefined) return void signalProcess(pid, 'SIGCONT')
+  if (pid !== undefined) {
+    signalProcess(pid, 'SIGCONT')
+    return undefined
+  }
   const durationMs = lastSignOfLife(folder)
   if (runner === 'none') folder.end({ state: 'unclaimed', durationMs })
   // Nothing keeps the time limit or the output any more, so nothing is left running.

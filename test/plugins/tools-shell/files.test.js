@@ -124,7 +124,7 @@ t.test('tailLines gives the last lines, even of a 10 GB file', async (t) => {
   t.has(await read('log', { tailLines: 1 }), { content: 'last' })
   t.match(await read('log', { tailLines: 2 }), { content: /\nlast$/, note: /do not all fit/ })
   const both = { path: 'log', tailLines: 1, offset: 0 }
-  t.match(await gateway.fail('read_file', both), /^INVALID_ARGUMENTS: offset and tailLines/)
+  t.match(await gateway.fail('read_file', both), /^INVALID_ARGUMENTS: offset, tailLines and/)
 })
 
 t.test('files that misstate their size are read to their real end', async (t) => {

@@ -9,15 +9,28 @@ type Approval = Static<typeof Listed>
 export async function listApprovals(options: CommonOptions): Promise<void> {
   const { result } = await callTool(loadConfig(options.config), 'list_approvals')
   const approvals = result.approvals as Approval[]
-  if (options.json) return printJson(approvals)
-  if (approvals.length === 0) return console.log('Nothing waits for approval.')
+  if (options.json) {
+    printJson(approvals)
+    return
+  }
+  if (approvals.length === 0) {
+    console.log('Nothing waits for approval.')
+    return
+  }
   for (const approval of approvals) console.log(`${describe(approval)}\n`)
   console.log('Answer with `gangway approve ID` or `gangway deny ID`.')
 }
 
-export async function decide(tool: 'approve' | 'deny', id: string, options: CommonOptions) {
+export async function decide(
+  tool: 'approve' | 'deny',
+  id: string,
+  options: CommonOptions,
+): Promise<void> {
   const { result } = await callTool(loadConfig(options.config), tool, { id })
-  if (options.json) return printJson(result)
+  if (options.json) {
+    printJson(result)
+    return
+  }
   console.log(describe(result as Approval))
   if (tool === 'deny') console.log('\nDenied.')
   else

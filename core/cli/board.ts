@@ -5,7 +5,10 @@ import { printJson, type CommonOptions } from './output.js'
 
 export async function board(options: CommonOptions): Promise<void> {
   const link = await ask(loadConfig(options.config), 'boardLink', undefined)
-  if (options.json) return printJson(link)
+  if (options.json) {
+    printJson(link)
+    return
+  }
   console.log(`${renderUnicodeCompact(link.url, { border: 2 })}\n`)
   printBoardLink(link.url)
 }

@@ -9,7 +9,10 @@ export async function pause(options: CommonOptions & { cancel: boolean }): Promi
   const request = { name: 'pause', arguments: { cancel: options.cancel } }
   const { result: outcome, running } = await askAny(loadConfig(options.config), 'call', request)
   if (!outcome.ok) throw toError(outcome)
-  if (options.json) return printJson(outcome.result)
+  if (options.json) {
+    printJson(outcome.result)
+    return
+  }
 
   const { note, calls, jobs } = outcome.result as Static<typeof Paused>
   if (!running) console.log('The gateway is not running. It will start paused.')

@@ -84,7 +84,10 @@ function printGrants(all: ReturnType<Grants['list']>): void {
   )
 }
 
-export async function revokeToken(token: string, options: CommonOptions & { cancelWork: boolean }) {
+export async function revokeToken(
+  token: string,
+  options: CommonOptions & { cancelWork: boolean },
+): Promise<void> {
   const config = loadConfig(options.config)
   const { cancelWork } = options
   // The revoking itself never depends on the gateway, which may be stopped, or hung.
@@ -94,7 +97,10 @@ export async function revokeToken(token: string, options: CommonOptions & { canc
   if (!options.json) console.log(`Revoked ${id}.`)
   const withdrawn = cancelWork ? await withdrawWork(config, id) : undefined
   if (withdrawn?.failed) process.exitCode = 1
-  if (options.json) return printJson(withdrawn ?? { id, revoked: true })
+  if (options.json) {
+    printJson(withdrawn ?? { id, revoked: true })
+    return
+  }
   if (withdrawn?.jobs) {
     printEndedJobs(withdrawn.jobs)
     const failed = withdrawn.failed?.join(', ')

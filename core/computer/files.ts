@@ -20,7 +20,12 @@ export function filesHandle(
   return {
     async read(path, { guarded, ...options } = {}) {
       const chunks: Buffer[] = []
-      const sink = new Writable({ write: (chunk: Buffer, _, done) => (chunks.push(chunk), done()) })
+      const sink = new Writable({
+        write(chunk: Buffer, _, done) {
+          chunks.push(chunk)
+          done()
+        },
+      })
       // A cancel stops a read that is under way. The call may still read after it, to say how far it got.
       const terms = { sink, signal: signal?.aborted ? undefined : signal }
       const file = await request('read', { ...options, path, policy: policy(guarded) }, terms)
@@ -43,7 +48,11 @@ export function filesHandle(
           },
         ).then(
           () => stream.end(),
-          (error: Error) => (reject(error), stream.destroy(error)),
+          (cause: unknown) => {
+            const error = cause instanceof Error ? cause : new Error(String(cause))
+            reject(error)
+            stream.destroy(error)
+          },
         )
       }),
     async write(path, content, options) {
@@ -73,8 +82,14 @@ export function filesHandle(
         if (!until.aborted) throw error
       })
     },
-    rename: async (from, to) => void (await request('rename', { from, to }, { acts })),
-    remove: async (path) => void (await request('remove', { path }, { acts })),
-    makeFolder: async (path) => void (await request('makeFolder', { path })),
+    async rename(from, to) {
+      await request('rename', { from, to }, { acts })
+    },
+    async remove(path) {
+      await request('remove', { path }, { acts })
+    },
+    async makeFolder(path) {
+      await request('makeFolder', { path })
+    },
   }
 }

@@ -101,7 +101,7 @@ export class Session {
       signal?.addEventListener('abort', cancel)
 
       let received = 0
-      const onLine = (text: string) => {
+      const onLine = (text: string): void => {
         if (isSettled) return
         try {
           const line = JSON.parse(text) as ResponseLine<ResultOf<Name>>

@@ -49,7 +49,7 @@ export class BodyReader {
     const chunks: Buffer[] = []
     let size = 0
     await new Promise((resolve, reject) => {
-      const take = (chunk: Buffer) => {
+      const take = (chunk: Buffer): void => {
         const wasSmall = size <= SMALL_BYTES
         size += chunk.length
         if (size > MAX_REQUEST_BYTES) return reject(tooLarge())

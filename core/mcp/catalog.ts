@@ -2,12 +2,14 @@ import {
   ProtocolError,
   ProtocolErrorCode,
   ResourceNotFoundError,
-  type Server,
+  type McpServer,
 } from '@modelcontextprotocol/server'
 import type { Principal } from '../auth/caller.js'
 import { GangwayError } from '../protocol/errors.js'
 import { suggest } from '../schema/nearest.js'
 import type { PluginIdentity, ToolRegistry } from '../tools/registry.js'
+
+type Server = McpServer['server']
 
 /** A text that clients can fetch, such as the page of an MCP App. */
 export interface Resource {

@@ -114,7 +114,10 @@ export async function browserRoutes(app: FastifyInstance, parts: Parts) {
 
   // The board needs no consent page: the session goes to this very browser, and to no client.
   app.get(BOARD_PATH, (request, reply) => {
-    if (sessions.signInPath === undefined) return reply.callNotFound()
+    if (sessions.signInPath === undefined) {
+      reply.callNotFound()
+      return
+    }
     const chooseAccount = new Parameters(request.query).optional('prompt') === 'login'
     const board = { clientId: BOARD, clientName: BOARD, redirectUri: '/', challenge: '' }
     return leaveForProvider(request, reply, { ...board, scope: 'control', chooseAccount })

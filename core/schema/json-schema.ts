@@ -31,7 +31,8 @@ export function mapValues<From, To>(
 /** TypeBox writes a tuple as draft 7 did, with a list in `items`. MCP uses draft 2020-12. */
 export function withPrefixItems(schema: JsonSchema): JsonSchema {
   if (schema.type !== 'array' || !Array.isArray(schema.items)) return schema
-  const { items, additionalItems: _, ...rest } = schema
+  const { items, ...rest } = schema
+  delete rest.additionalItems
   return { ...rest, prefixItems: items, maxItems: items.length }
 }
 

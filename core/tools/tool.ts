@@ -73,6 +73,6 @@ export function defineTool<Input extends TObject, Output extends TObject>(
 
 /** Whether a call with no arguments would be refused for lack of one. */
 export function requiresInput({ input }: Tool): boolean {
-  const { required = [], properties = {} }: JsonSchema = input
-  return required.some((key) => properties[key]?.default === undefined)
+  const schema: JsonSchema = input
+  return schema.required?.some((key) => schema.properties?.[key]?.default === undefined) ?? false
 }

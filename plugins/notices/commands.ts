@@ -21,7 +21,10 @@ const test: PluginCommand = {
       throw new GangwayError('INVALID_CONFIG', 'Notices have no destination.', fix)
     }
     if (reports.some(({ ok }) => !ok)) process.exitCode = 1
-    if (json) return printJson(result)
+    if (json) {
+      printJson(result)
+      return
+    }
     printTable(
       ['DESTINATION', 'RESULT', 'DETAIL'],
       reports.map(({ name, ok, detail }) => [name, ok ? 'ok' : 'FAIL', detail]),

@@ -30,7 +30,10 @@ export const explain: PluginCommand['run'] = async (flags, context) => {
     })
   const verdict = strictest(findings.map((finding) => finding.verdict)) ?? 'allow'
 
-  if (flags.json) return context.printJson({ verdict, findings })
+  if (flags.json) {
+    context.printJson({ verdict, findings })
+    return
+  }
   console.log(`Verdict: ${verdict}\n`)
   if (findings.length === 0) console.log('No rule restricts it.')
   else

@@ -91,7 +91,10 @@ async function main(): Promise<void> {
   const folder = new JobFolder(orders.gangwayHome, orders.id)
   try {
     const name = nameProcess(process.pid)
-    if (!folder.claim(name)) return report({})
+    if (!folder.claim(name)) {
+      report({})
+      return
+    }
     process.title = folder.runnerTitle
     const ending = await run(orders, folder)
     // Somebody may have deleted the folder meanwhile.

@@ -25,7 +25,10 @@ const commands: Record<string, (() => string | Promise<string>) | undefined> = {
 
 async function main(): Promise<void> {
   const command = commands[name]
-  if (command) return console.log(await command())
+  if (command) {
+    console.log(await command())
+    return
+  }
   const usage = 'ensure | status | stop | autostart | uninstall'
   console.error(`Usage: ${join(home, 'bin/keeper')} ${usage}`)
   process.exitCode = 2

@@ -43,6 +43,13 @@ async function tour(t, start) {
   await call('write_file', { path: '~/notes/a.txt', content: 'É 测试 😀\n' })
   await call('read_file', { path: '~/notes/a.txt' })
   await call('list_dir', { path: '~/notes' })
+  await call('edit_file', { path: '~/notes/a.txt', edits: [{ oldText: '测试', newText: 'test' }] })
+  await call('search_files', { path: '~/notes', pattern: 'test' })
+  await call('copy_file', { from: '~/notes/a.txt', to: '~/notes/b.txt' })
+  const shared = await call('share_file', { path: '~/notes/b.txt' })
+  const requested = await call('request_file', { path: '~/notes/c.txt' })
+  await fetch(requested.url, { method: 'PUT', body: await (await fetch(shared.url)).text() })
+  t.has(await gateway.call('read_file', { path: '~/notes/c.txt' }), { content: 'É test 😀\n' })
   await call('run_command', { command: 'cat; echo err >&2; exit 3', stdin: 'in ≤' })
 
   await call('list_agents')
@@ -53,6 +60,10 @@ async function tour(t, start) {
   const reply = { path: join(outbox, 'disk.md'), content: 'status: done\n\n41% full.\n' }
   await gateway.call('write_file', reply)
   await call('agent_replies', { taskId: 'disk', waitMs: 50_000 })
+
+  await gateway.call('send_task', { agent: 'Ops', task: 'Wipe the disk.', taskId: 'wipe' })
+  await call('cancel_task', { taskId: 'wipe' })
+  await call('overview')
 
   await call('desktop_click', { x: 40, y: 30 })
   await call('desktop_type', { text: 'hello' })
@@ -71,12 +82,12 @@ async function tour(t, start) {
   return comparable(results, home)
 }
 
-/** Leaves out only what differs between any two runs: the home folder, ids, times and timings. */
-function comparable({ status, ...results }, home) {
+/** Leaves out only what differs between any two runs: the home folder, ids, links, times and timings. */
+function comparable({ status, overview, ...results }, home) {
   const [{ online, checks }] = status.computers
   const health = { online, checks: checks.map(({ name, ok }) => ({ name, ok })) }
-  const steady = (key, value) => (['job', 'durationMs'].includes(key) ? typeof value : value)
-  const text = JSON.stringify({ ...results, status: health }, steady)
+  const steady = (key, value) => (['job', 'durationMs', 'url'].includes(key) ? typeof value : value)
+  const text = JSON.stringify({ ...results, status: health, overview: overview.computers }, steady)
     .replaceAll(home, '~')
     .replaceAll(encodeURIComponent(home), '~')
     .replace(/\d{4}-\d\d-\d\dT[\d:.]+Z/g, 'TIME')
@@ -84,12 +95,11 @@ function comparable({ status, ...results }, home) {
   return JSON.parse(text)
 }
 
-t.test('all eighteen tools give the same results over the tunnel and the relay', async (t) => {
+t.test('the tools give the same results over the tunnel and the relay', async (t) => {
   const relay = await startRelay(t)
   const tunnelled = await tour(t, (options) => startGateway(t, { ...options, via: 'tunnel' }))
   const relayed = await tour(t, (options) => startGatewayBehind(t, relay.url, options))
 
-  t.equal(Object.keys(relayed).length, 18)
   t.strictSame(relayed, tunnelled)
   t.match(relayed, {
     status: { online: true },

@@ -12,10 +12,30 @@ const programs = files.filter((path) => path.endsWith('.program.ts'))
 const modules = files.filter((path) => path.endsWith('.ts') && !programs.includes(path))
 const assets = files.filter((path) => !path.endsWith('.ts'))
 const shared = { outdir: 'dist', outbase: '.', platform: 'node', target: 'node20' }
+const esm = { format: 'esm', bundle: true }
+
+// TypeBox comes as hundreds of files, and loading them took a third of every start. So dist/ has it joined.
+const JOINED = ['typebox', 'typebox/compile', 'typebox/value']
+const keepImports = {
+  name: 'keep-imports',
+  setup({ onResolve }) {
+    onResolve({ filter: /./ }, ({ kind, path }) => {
+      if (kind === 'entry-point') return undefined
+      return { path: JOINED.includes(path) ? `#core/joined/${path}.js` : path, external: true }
+    })
+  },
+}
 
 rmSync('dist', { recursive: true, force: true })
 const sourcemap = process.argv.includes('--source-maps')
-await build({ ...shared, entryPoints: modules, format: 'esm', sourcemap })
+await build({ ...shared, ...esm, entryPoints: modules, sourcemap, plugins: [keepImports] })
+await build({
+  ...shared,
+  ...esm,
+  entryPoints: JOINED.map((name) => ({ in: name, out: name })),
+  outdir: 'dist/core/joined',
+  splitting: true,
+})
 await build({
   ...shared,
   entryPoints: programs,

@@ -161,7 +161,11 @@ export async function testRealAgent(t, program) {
     if (labels.trust) {
       t.match(agent.started, { state: 'blocked', delivery: 'held', question: /trust/i })
       await agent.record('trust', 'blocked')
-      await agent.answer(await agent.listed(), labels.trust)
+      // Start-up warnings may still appear above the dialog, and that makes it a new question.
+      const trust = async () => agent.answer(await agent.listed(), labels.trust)
+      const isStale = (error) =>
+        /^QUESTION_CHANGED/.test(error.message) ? false : Promise.reject(error)
+      await until(() => trust().catch(isStale), 'the folder to be trusted')
     }
     const edit = await agent.wait(agent.started)
     t.match(edit, { reason: 'blocked', question: /notes\.txt/ })

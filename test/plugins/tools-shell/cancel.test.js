@@ -9,5 +9,8 @@ t.test('a cancelled tty command that cannot be reached is not reported as never 
     wait: async () => running,
     cancel: () => Promise.reject(new GangwayError('COMPUTER_OFFLINE', 'It is away.', 'Try again.')),
   })
-  t.has(await tool.run({ command: 'make', tty: true }, { signal: AbortSignal.abort() }), running)
+  t.has(
+    await tool.run({ command: 'make', tty: true }, { audit() {}, signal: AbortSignal.abort() }),
+    running,
+  )
 })

@@ -32,7 +32,8 @@ const MIX = {
  * The gateway and the relay are spared for the last 40%, so that a leak in them has time to show.
  * Returns figures and violations.
  */
-export async function soak(t, { calls, rounds, seed, only = '', log = () => {} }) {
+export async function soak(t, settings) {
+  const { calls, rounds, seed, only = '', smallReadMs = SMALL_READ_MS, log = () => {} } = settings
   const rig = await startRig(t, calls)
   const weights = Object.entries(MIX).map(([kind, weight]) => ({
     arbitrary: fc.constant(kind),
@@ -111,7 +112,7 @@ export async function soak(t, { calls, rounds, seed, only = '', log = () => {} }
         .filter(({ code }) => code !== 'ok')
         .map(({ text }) => `a small read ended as ${text}`),
       ...Object.entries(slowestReadMs)
-        .filter(([, ms]) => ms > SMALL_READ_MS)
+        .filter(([, ms]) => ms > smallReadMs)
         .map(([name, ms]) => `a small read took ${ms} ms (${name})`),
       ...auditCommands(rig, records, episodes),
       ...(await auditTasks(records)),

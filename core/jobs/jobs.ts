@@ -19,6 +19,9 @@ import { launch } from './launch.js'
 import { JobRecords, type JobRecord } from './records.js'
 
 const MAX_RUNNING = 50
+/** Further places on a full computer, for callers that have fewer than `FEW_JOBS` there. */
+const RESERVED = 10
+const FEW_JOBS = 2
 const KEPT_JOBS = 200
 const KEPT_DAYS = 7
 const SWEEP_INTERVAL_MS = 3_600_000
@@ -209,8 +212,10 @@ export class Jobs {
     const { label, data } = request
     // Trouble with old jobs must not stop a new one. If the computer is away, launching says so.
     await this.#sweep(computer).catch(() => undefined)
-    if (this.#records.open(computer.name).length >= MAX_RUNNING) {
-      const problem = `${MAX_RUNNING} jobs are already running on "${computer.name}", so this one did not start.`
+    const running = this.#records.open(computer.name)
+    const hasFew = running.filter(({ callerId }) => callerId === caller.id).length < FEW_JOBS
+    if (running.length >= MAX_RUNNING + (hasFew ? RESERVED : 0)) {
+      const problem = `${running.length} jobs are already running on "${computer.name}", so this one did not start.`
       throw new GangwayError('RATE_LIMITED', problem, 'status lists them. Wait, or use cancel_job.')
     }
     const id = `job_${randomBytes(8).toString('hex')}`

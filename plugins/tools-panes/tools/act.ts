@@ -27,7 +27,7 @@ const Message = Text(100_000)
 const Label = Text(1000)
 const Detail = Type.Optional(Type.String())
 
-export function sendMessage({ terminals, receipts }: Services) {
+export function sendMessage({ terminals, receipts, prompts }: Services) {
   return defineTool({
     name: 'send_message',
     title: 'Message an agent',
@@ -47,9 +47,12 @@ export function sendMessage({ terminals, receipts }: Services) {
     async run({ paneId, message }, context) {
       const terminal = terminals.find(paneId, context)
       const { receipt, ...outcome } = await terminals.exclusively(terminal, context.signal, () =>
-        deliver(terminals, terminal, ({ multiline }) =>
-          compose(message, context.caller, multiline),
-        ),
+        deliver(terminals, terminal, ({ multiline }) => {
+          if (prompts.afterOf(terminal.paneId) === undefined)
+            return compose(message, context.caller, multiline)
+          const problem = 'Nothing was typed: the agent is about to get its first prompt.'
+          throw new GangwayError('PANE_BLOCKED', problem, 'Send this again in a moment.')
+        }),
       )
       return { ...outcome, after: receipts.keep(receipt), computer: terminal.computer.name }
     },

@@ -300,20 +300,22 @@ t.test('jobs are removed after a week, and beyond the last 200', async (t) => {
   t.notOk(fs.existsSync(folderOf(crowded)))
 })
 
-t.test('the 51st running job is refused', async (t) => {
+t.test('a token’s 51st running job is refused, and the owner still has room', async (t) => {
   // Fifty real runners would take gigabytes, so 49 of the records share one.
   const job = await start('sleep 100')
   gateway.withStore(({ db }) => {
     const copy = db.prepare(
-      `INSERT INTO jobs (id, tool, computer, label, data, startedAt)
-       VALUES (?, 'run_command', 'bots', '', '{}', '')`,
+      `INSERT INTO jobs (id, tool, computer, label, data, startedAt, callerId)
+       SELECT ?, tool, computer, '', '{}', '', callerId FROM jobs WHERE id = ?`,
     )
     for (let index = 0; index < 49; index++) {
       fs.symlinkSync(folderOf(job), folderOf(`job_copy${index}`))
-      copy.run(`job_copy${index}`)
+      copy.run(`job_copy${index}`, job)
     }
   })
   t.match(await gateway.fail('run_command', { command: 'true', background: true }), /^RATE_LIMITED/)
+  const input = JSON.stringify({ command: 'true', timeoutMs: 60_000 })
+  t.match(await gateway.cliJson('call', 'run_command', input), { state: 'done', job: /^job_/ })
   await gateway.call('cancel_job', { job })
   t.has(await finish(await start('true')), { state: 'done' })
 })

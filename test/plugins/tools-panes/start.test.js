@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import t from 'tap'
 import { asOwner } from '#fixtures/owner.js'
 import { startPanes } from '#fixtures/panes.js'
-import { run, scratchFolder } from '#fixtures/processes.js'
+import { run, scratchFolder, until } from '#fixtures/processes.js'
 
 const home = scratchFolder(t)
 const file = (name) => join(home, name)
@@ -72,13 +72,16 @@ t.test('an agent outlives the link and the gateway, and so does its held prompt'
   t.equal(readFileSync(file('keys'), 'utf8'), '\r', 'a pause holds it too')
 
   await asOwner(gateway, 'resume')
+  const isTaken = async () =>
+    !(await gateway.raw('send_message', { paneId, message: 'Next' })).isError
+  await until(isTaken, 'a message to be taken, which must not overtake the prompt')
   t.match(await gateway.call('wait_for_pane', { paneId, after }), {
     reason: 'finished',
     text: /Finished/,
   })
   t.match(
     readFileSync(file('messages'), 'utf8'),
-    /^"Yes"\n"Message from [^\n]*\/exit swordfish"\n$/,
+    /^"Yes"\n"Message from [^\n]*\/exit swordfish"\n"Message from [^\n]*Next"\n$/,
   )
   t.match(
     await gateway.fail('answer_pane', { paneId, questionId, choice: 'Yes' }),

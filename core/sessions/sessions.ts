@@ -69,6 +69,13 @@ export class Sessions {
     return { url: `${this.core.config.publicUrl}${this.signInPath}#${secret}`, expiresAt }
   }
 
+  /** Withdraws the unspent links of every account but these. */
+  keepInvitationsOf(accounts: unknown[]): void {
+    this.#db
+      .prepare('DELETE FROM sign_in_links WHERE account NOT IN (SELECT value FROM json_each(?))')
+      .run(JSON.stringify(accounts))
+  }
+
   /** Spends a link's secret on a new session. */
   open(request: FastifyRequest, secret: string): { cookie: string; key?: string } {
     const { grants, audit, publication } = this.core

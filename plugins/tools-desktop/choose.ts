@@ -2,7 +2,7 @@ import { GangwayError, Type, type Computer, type ToolContext } from 'gangway-mcp
 import type { Board } from '../board/public.js'
 import type { Agents } from '../tools-agents/public.js'
 import { readDisplayMap } from './bot-displays.js'
-import { describeRunning, Display, runningDisplays } from './display.js'
+import { describeRunning, Display, runningDisplays, withoutX11 } from './display.js'
 
 export interface Target {
   agent?: string
@@ -33,6 +33,8 @@ export function displayChooser(
   return async ({ agent, display }, { computer, computers }, { exact }) => {
     const { agents, board } = services()
     if (agent === undefined) {
+      const refusal = await withoutX11(computer)
+      if (refusal) throw refusal
       const written = display ?? settings.display
       const name = written === undefined ? await onlyDisplay(computer) : displayName(written)
       const boardUrl = board?.desktopUrl({ computer: computer.name, display: name })

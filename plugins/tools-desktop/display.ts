@@ -95,6 +95,13 @@ export class Display {
   }
 }
 
+/** macOS draws its screen without X11, so no program that could be installed there would help. */
+export async function withoutX11(computer: Computer): Promise<GangwayError | undefined> {
+  if ((await computer.facts()).platform !== 'darwin') return undefined
+  const problem = `The desktop tools need X11, and ${computer.name} runs macOS.`
+  return new GangwayError('NO_DISPLAY', problem, 'Use them on a Linux computer.')
+}
+
 export function programMissing(program: Program): GangwayError {
   const problem = `${program} is not installed on the computer.`
   return new GangwayError('PROGRAM_MISSING', problem, fixOnComputer(installCommand([program])))

@@ -47,7 +47,7 @@ fs.writeFileSync(
 
 const home = scratchFolder(t)
 const gateway = await startTestGateway({
-  plugins: { 'tools-shell': null },
+  plugins: { 'tools-shell': null, 'tools-desktop': null },
   computer: {
     node: join(bin, 'node'),
     env: { HOME: home, SHELL: join(bin, 'profileless') },
@@ -144,4 +144,18 @@ t.test('the deny list ignores letter case, and still sees through links', async 
   await t.rejects(read('notes.txt'), { code: 'FORBIDDEN' })
   fs.writeFileSync(at('app/.ENV.Example'), 'plain')
   t.equal((await read('app/.ENV.Example')).data.toString(), 'plain')
+})
+
+t.test('the desktop tools and status say that they need X11', async (t) => {
+  for (const input of [{}, { display: ':0' }])
+    await t.rejects(gateway.call('desktop_screenshot', input), {
+      code: 'NO_DISPLAY',
+      message: /need X11/,
+    })
+  const { checks } = (await gateway.call('status')).computers[0]
+  t.match(
+    checks.find(({ name }) => name === 'displays'),
+    { ok: false, optional: true, detail: /need X11/ },
+  )
+  t.notMatch(JSON.stringify(checks), 'xdotool')
 })

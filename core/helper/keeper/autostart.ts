@@ -7,12 +7,18 @@ import type { Keeper } from './keeper.js'
 
 type Installed = Pick<Keeper, 'path' | 'userHome'>
 
+/** A service's own PATH lacks Homebrew and version managers, and a link may need the shell's proxy. */
+const KEPT_VARIABLE = /^(PATH|https_proxy|HTTPS_PROXY|no_proxy|NO_PROXY|NODE_EXTRA_CA_CERTS)$/
+
+type Variables = [name: string, value: string | undefined][]
+
 /** Returns the file that it wrote. */
 export function addAutostart(keeper: Installed, system = process.platform): string {
   const { file, text, enabledBy } = serviceFor(keeper, system)
   removeAutostart(keeper, system)
   mkdirSync(dirname(enabledBy ?? file), { recursive: true })
-  writeFileSync(file, text)
+  // A proxy's URL may hold a password.
+  writeFileSync(file, text, { mode: 0o600 })
   if (enabledBy) symlinkSync(file, enabledBy)
   return file
 }
@@ -25,26 +31,26 @@ export function removeAutostart(keeper: Installed, system = process.platform): v
 function serviceFor({ path, userHome }: Installed, system: NodeJS.Platform) {
   // One account may be linked to several gateways, from several folders.
   const name = `gangway-keeper-${createHash('sha256').update(path).digest('hex').slice(0, 8)}`
-  // A service's own PATH lacks Homebrew and version managers.
-  const { PATH = '' } = process.env
+  const variables = Object.entries(process.env).filter(([key]) => KEPT_VARIABLE.test(key))
   if (system === 'darwin') {
     const file = join(userHome, 'Library/LaunchAgents', `${name}.plist`)
-    return { file, text: launchAgent(name, path, PATH), enabledBy: undefined }
+    return { file, text: launchAgent(name, path, variables), enabledBy: undefined }
   }
   const units = join(userHome, '.config/systemd/user')
   const enabledBy = join(units, 'default.target.wants', `${name}.service`)
-  return { file: join(units, `${name}.service`), text: systemdUnit(path, PATH), enabledBy }
+  return { file: join(units, `${name}.service`), text: systemdUnit(path, variables), enabledBy }
 }
 
-function launchAgent(label: string, keeper: string, PATH: string): string {
+function launchAgent(label: string, keeper: string, variables: Variables): string {
   const text = (value: string) =>
     `<string>${value.replaceAll('&', '&amp;').replaceAll('<', '&lt;')}</string>`
+  const pairs = variables.map(([name, value = '']) => `<key>${name}</key>${text(value)}`)
   return `<?xml version="1.0" encoding="UTF-8"?>
 <plist version="1.0">
 <dict>
   <key>Label</key>${text(label)}
   <key>ProgramArguments</key><array>${['/bin/sh', keeper, 'run'].map(text).join('')}</array>
-  <key>EnvironmentVariables</key><dict><key>PATH</key>${text(PATH)}</dict>
+  <key>EnvironmentVariables</key><dict>${pairs.join('')}</dict>
   <key>RunAtLoad</key><true/>
   <key>AbandonProcessGroup</key><true/>
 </dict>
@@ -52,14 +58,14 @@ function launchAgent(label: string, keeper: string, PATH: string): string {
 `
 }
 
-function systemdUnit(keeper: string, PATH: string): string {
+function systemdUnit(keeper: string, variables: Variables): string {
   const quote = (value: string) => JSON.stringify(value.replaceAll('%', '%%'))
   return `[Unit]
 Description=Gangway's link to its gateway
 
 [Service]
 ExecStart=/bin/sh ${quote(keeper).split('$').join('$$')} run
-Environment=${quote(`PATH=${PATH}`)}
+Environment=${variables.map(([name, value = '']) => quote(`${name}=${value}`)).join(' ')}
 KillMode=process
 
 [Install]

@@ -1,5 +1,5 @@
 // The keeper, through the relay, on a PATH without the programs that macOS lacks.
-import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
 import { addAutostart } from '#core/helper/keeper/autostart.js'
@@ -37,7 +37,12 @@ t.test('several that ensure at once get one keeper', async (t) => {
 })
 
 t.test('autostart writes a systemd user unit, or a launch agent', async (t) => {
-  const [, unit] = /from (.*)\.$/m.exec((await keeper('autostart')).stdout)
+  const env = { HOME: gateway.home, PATH, https_proxy: 'http://me:p%40ss@127.0.0.1:1', OTHER: 'x' }
+  const { stdout } = await run([gateway.keeperPath, 'autostart'], { env })
+  const [, unit] = /from (.*)\.$/m.exec(stdout)
+  t.match(readFileSync(unit, 'utf8'), '"https_proxy=http://me:p%%40ss@127.0.0.1:1"')
+  t.notMatch(readFileSync(unit, 'utf8'), 'OTHER')
+  t.equal(statSync(unit).mode & 0o777, 0o600)
   t.match(readFileSync(unit, 'utf8'), `ExecStart=/bin/sh "${gateway.keeperPath}" run`)
   t.equal(readdirSync(join(unit, '../default.target.wants')).length, 1)
 
@@ -47,6 +52,7 @@ t.test('autostart writes a systemd user unit, or a launch agent', async (t) => {
     'import json, plistlib, sys; print(json.dumps(plistlib.load(open(sys.argv[1], "rb"))))'
   const parsed = JSON.parse((await run(['python3', '-c', read, plist])).stdout)
   t.has(parsed, { ProgramArguments: ['/bin/sh', path, 'run'], RunAtLoad: true })
+  t.equal(parsed.EnvironmentVariables.PATH, process.env.PATH)
 })
 
 t.test('uninstall ends the link and the jobs, and removes the folder', async (t) => {

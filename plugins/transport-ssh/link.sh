@@ -86,9 +86,9 @@ hold_tunnel() {
   while port=$((20000 + RANDOM % 10000)) && in_use "$port"; do :; done
   write_sshd_config "$port" >sshd_config
 
-  # sshd needs an empty folder to confine itself in, and each system puts that somewhere else.
+  # sshd needs an empty folder to confine itself in, which others cannot write. Each system has its own.
   missing=$("$(command -v sshd)" -t -f sshd_config 2>&1 | tr -d '\r' | sed -n 's/^Missing privilege separation directory: //p') || true
-  [ -z "$missing" ] || mkdir -p "$missing"
+  [ -z "$missing" ] || (umask 022 && mkdir -p "$missing")
 
   # The keeper ends both when this script ends.
   "$(command -v sshd)" -D -e -f "$here/sshd_config" &

@@ -4,8 +4,14 @@ import { LinkError, shellJoin, type RemoteProcess } from 'gangway-mcp/plugin'
 import { keyRefused } from './client.js'
 
 const STDERR_KEPT = 2000
-/** Nobody is there to answer a prompt, and the helper needs a clean pipe and no forwarded port. */
-const UNATTENDED = ['BatchMode=yes', 'RemoteCommand=none', 'ClearAllForwardings=yes']
+const UNATTENDED = [
+  // Nobody is there to answer a prompt, and the helper needs a clean pipe and no forwarded port.
+  'BatchMode=yes',
+  'RemoteCommand=none',
+  'ClearAllForwardings=yes',
+  // It may share the owner's connection, but the owner's must not depend on ours, which a reload ends.
+  'ControlMaster=no',
+]
 
 export interface SystemTarget {
   host: string
@@ -24,7 +30,9 @@ export async function startWithSystemSsh(
   const options = UNATTENDED.flatMap((option) => ['-o', option])
   // The empty line shows that sign-in is over. Core drops all that comes before the helper speaks.
   const line = `echo; exec ${shellJoin(argv)}`
-  const ssh = spawn('ssh', ['-T', ...options, ...destination(target), line])
+  // Detached, it has no terminal: a jump host, which gets none of our options, cannot prompt there,
+  // and Ctrl-C reaches only the gateway, which then ends its calls in good order.
+  const ssh = spawn('ssh', ['-T', ...options, ...destination(target), line], { detached: true })
   let stderr = ''
   ssh.stderr.on(
     'data',

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
 import { startGateway, TestGateway } from '#fixtures/gateway.js'
@@ -72,6 +72,18 @@ t.test('a keeper started with another HOME keeps the home that it was enrolled i
   await gateway.keeper('stop')
   await run([gateway.keeperPath, 'ensure'], { env: { HOME: scratchFolder(t) } })
   t.has(await gateway.call('run_command', { command: 'echo ~' }), { stdout: `${gateway.home}\n` })
+})
+
+t.test('an sshd that wants another empty folder, as /var/empty, gets it', async (t) => {
+  const bin = scratchFolder(t)
+  const empty = join(bin, 'var/empty')
+  const complain = `printf 'Missing privilege separation directory: %s\\r\\n' ${empty} >&2`
+  const sshd = `#!/bin/sh\n[ -d ${empty} ] || { ${complain}; exit 255; }\nexec /usr/sbin/sshd "$@"\n`
+  writeFileSync(join(bin, 'sshd'), sshd, { mode: 0o755 })
+  await gateway.keeper('stop')
+  const ensure = `umask 002; ${gateway.keeperPath} ensure`
+  t.match(await gateway.onComputer(ensure, { PATH: `${bin}:${PATH}` }), { stdout: /Linked/ })
+  t.equal(statSync(empty).mode & 0o777, 0o755, 'sshd refuses one that a group can write')
 })
 
 t.test('an expired command is refused', async (t) => {

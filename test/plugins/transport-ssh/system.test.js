@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs'
+import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
 import { startGateway } from '#fixtures/gateway.js'
@@ -25,6 +25,7 @@ writeFileSync(
   `Host jump\n Port ${jump.computer.port}
    Host behind\n Port ${target.computer.port}\n ProxyJump jump\n IdentityFile ${file('pkcs8')}
      KexAlgorithms sntrup761x25519-sha512@openssh.com\n RequestTTY force\n RemoteCommand tmux
+     ControlMaster auto\n ControlPath ${file('master')}
    Host unknown\n Port ${jump.computer.port}\n StrictHostKeyChecking yes\n HostKeyAlias unknown
    Host refusing\n Port ${target.computer.port}
    Host *\n HostName 127.0.0.1\n IdentityFile ${stranger.file}\n StrictHostKeyChecking accept-new
@@ -56,6 +57,7 @@ t.test(
   async (t) => {
     const { stdout } = await gateway.call('run_command', { command: 'echo "$HOME"' })
     t.equal(stdout, `${target.home}\n`)
+    t.notOk(existsSync(file('master')), 'the owner’s own ssh will not ride on this connection')
   },
 )
 

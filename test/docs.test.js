@@ -56,6 +56,24 @@ t.test('every link between pages leads somewhere', async (t) => {
   )
 })
 
+t.test('every link to a heading finds it', async (t) => {
+  const anchorsOf = (page) =>
+    [...read(page).matchAll(/^#+ (.*)/gm)].map(([, heading]) =>
+      heading
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    )
+  const broken = pages.flatMap((page) =>
+    [...read(page).matchAll(/\]\((?!https?:)([^)#]*)#([^)]*)/g)]
+      .filter(
+        ([, file, anchor]) => !anchorsOf(file ? join(dirname(page), file) : page).includes(anchor),
+      )
+      .map(([link]) => `${page}: ${link}`),
+  )
+  t.same(broken, [])
+})
+
 t.test(
   'the JSON Schema takes the template and every config in the docs, and refuses a slip',
   async (t) => {

@@ -1,6 +1,12 @@
 import { fixOnComputer, type Check, type Computer } from 'gangway-mcp/plugin'
 import { displayName } from './choose.js'
-import { describeRunning, installCommand, PROGRAMS, runningDisplays, withoutX11 } from './display.js'
+import {
+  describeRunning,
+  installCommand,
+  PROGRAMS,
+  runningDisplays,
+  withoutX11,
+} from './display.js'
 
 const PRINT_MISSING = 'for program; do command -v "$program" >/dev/null || echo "$program"; done'
 
@@ -8,7 +14,9 @@ const PRINT_MISSING = 'for program; do command -v "$program" >/dev/null || echo 
 export async function checkDesktop(computer: Computer, configured?: string): Promise<Check[]> {
   const refusal = await withoutX11(computer)
   if (refusal)
-    return [{ name: 'displays', ok: false, optional: true, detail: refusal.problem, fix: refusal.fix }]
+    return [
+      { name: 'displays', ok: false, optional: true, detail: refusal.problem, fix: refusal.fix },
+    ]
   const checks = await Promise.all([checkPrograms(computer), checkDisplays(computer, configured)])
   return checks.map((check) => ({ ...check, optional: true }))
 }

@@ -15,5 +15,9 @@ t.test('npx and npm link use what npm start built, and install nothing', async (
 
   const env = { HOME, npm_config_prefix: HOME, npm_config_offline: 'true' }
   for (const line of ['npx gangway', 'npm link --silent && ~/bin/gangway'])
-    t.has(await run(['sh', '-c', line], { cwd: clone, env }), { status: 0, stdout: 'built\n' }, line)
+    t.has(
+      await run(['sh', '-c', line], { cwd: clone, env }),
+      { status: 0, stdout: 'built\n' },
+      line,
+    )
 })

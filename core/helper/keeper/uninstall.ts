@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, readlinkSync, rmSync } from 'node:fs'
-import { join } from 'node:path'
+import { basename, join } from 'node:path'
 import { endTree, findNamed } from '../commands/process-tree.js'
 import { JobFolder } from '../jobs/folder.js'
 import { removeAutostart } from './autostart.js'
@@ -13,10 +13,6 @@ export async function uninstall(keeper: Keeper): Promise<string> {
   if (process.env.GANGWAY_TREE !== undefined)
     throw new Error(
       'This would end the very command that runs it. Run it in a terminal on the computer.',
-    )
-  if (`${keeper.userHome}/`.startsWith(`${home}/`))
-    throw new Error(
-      `${home} holds more than Gangway. Run 'keeper stop', and delete its files yourself.`,
     )
   removeAutostart(keeper)
   await keeper.stop()
@@ -35,6 +31,11 @@ export async function uninstall(keeper: Keeper): Promise<string> {
   )
   await Promise.all([...trees, ...detached].map(endTree))
 
+  const ended = `Jobs ended: ${jobs.length}. Agents in tmux go on, and their mail is kept.`
+  // GANGWAY_HOME may name a folder that holds other things too.
+  const isOurs =
+    /^\.?gangway$/.test(basename(home)) && !`${keeper.userHome}/`.startsWith(`${home}/`)
+  if (!isOurs) return `${ended} ${home} may hold more than Gangway, so delete its files yourself.`
   rmSync(home, { recursive: true, force: true, maxRetries: 5 })
-  return `Removed ${home}. Jobs ended: ${jobs.length}. Agents in tmux go on, and their mail is kept.`
+  return `Removed ${home}. ${ended}`
 }

@@ -1,5 +1,13 @@
 // The keeper, through the relay, on a PATH without the programs that macOS lacks.
-import { existsSync, readdirSync, readFileSync, statSync, symlinkSync } from 'node:fs'
+import {
+  cpSync,
+  writeFileSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+} from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
 import { addAutostart } from '#core/helper/keeper/autostart.js'
@@ -53,6 +61,16 @@ t.test('autostart writes a systemd user unit, or a launch agent', async (t) => {
   const parsed = JSON.parse((await run(['python3', '-c', read, plist])).stdout)
   t.has(parsed, { ProgramArguments: ['/bin/sh', path, 'run'], RunAtLoad: true })
   t.equal(parsed.EnvironmentVariables.PATH, process.env.PATH)
+})
+
+t.test('uninstall keeps a folder that may hold other things', async (t) => {
+  const shared = join(scratchFolder(t), 'srv')
+  for (const part of ['bin', 'link'])
+    cpSync(join(gateway.home, '.gangway', part), join(shared, part), { recursive: true })
+  writeFileSync(join(shared, 'notes.txt'), 'Not Gangway’s.')
+  const result = await run([join(shared, 'bin/keeper'), 'uninstall'])
+  t.match(result, { status: 0, stdout: /delete its files yourself/ })
+  t.ok(existsSync(join(shared, 'notes.txt')))
 })
 
 t.test('uninstall ends the link and the jobs, and removes the folder', async (t) => {

@@ -7,6 +7,11 @@ import type { Http2Session, Http2Stream } from 'node:http2'
 export const SMALL_BYTES = 8 * 1024
 /** Room for a tool’s whole result, which then takes one round trip even on an idle link. */
 const MIN_WINDOW_BYTES = 40 * 1024
+/**
+ * Pages of text, however many, grow the window no further than this. Otherwise a large file would
+ * inherit a wide window, and fill it at once on a link that has slowed down since.
+ */
+const PAGES_WINDOW_BYTES = 64 * 1024
 const MAX_WINDOW_BYTES = 4 * 1024 * 1024
 const SLICES_PER_WINDOW = 4
 /** The delay that bulk data may add, besides half of the link's own round trip. */
@@ -24,6 +29,7 @@ export class Pacer {
   #unpinged = 0
   #shortestMs = Infinity
   #lastAnswerAt = 0
+  #lastLargeAt = -Infinity
   readonly #waiting: (() => void)[] = []
 
   constructor(private readonly session: Http2Session) {}
@@ -32,8 +38,9 @@ export class Pacer {
     return this.#window
   }
 
-  /** Waits its turn, and gives how many of `wanted` bytes to write now. */
-  async take(wanted: number): Promise<number> {
+  /** Waits its turn, and gives how many of `wanted` bytes to write now. `total` is its message's size so far. */
+  async take(wanted: number, total: number): Promise<number> {
+    if (total > PAGES_WINDOW_BYTES) this.#lastLargeAt = performance.now()
     if (this.#inFlight === 0 && performance.now() - this.#lastAnswerAt > IDLE_MS) {
       this.#window = MIN_WINDOW_BYTES
       this.#shortestMs = Infinity
@@ -74,6 +81,8 @@ export class Pacer {
       this.#window = Math.max(MIN_WINDOW_BYTES, this.#window - bytes / 2)
     else if (this.#inFlight >= this.#window / 2)
       this.#window = Math.min(MAX_WINDOW_BYTES, this.#window + bytes / 2)
+    if (performance.now() - this.#lastLargeAt > IDLE_MS + roundTripMs)
+      this.#window = Math.min(PAGES_WINDOW_BYTES, this.#window)
   }
 }
 
@@ -124,7 +133,7 @@ export class MessageWriter {
   async #pace(data: Buffer): Promise<void> {
     const { stream } = this
     for (let at = 0; at < data.length && stream.writable && !this.#isDropped;) {
-      this.#put(data.subarray(at, (at += await this.pacer.take(data.length - at))))
+      this.#put(data.subarray(at, (at += await this.pacer.take(data.length - at, this.#total))))
       // A reader that has stopped leaves bytes here, which go unpaced once it reads again.
       if (stream.writableLength > this.pacer.window / 2) await drained(stream)
       this.onProgress?.()

@@ -43,7 +43,7 @@ export const FAULTS = {
   'flood from one token': { inflict: flood, resets: true },
   'fill the gateway’s disk': { inflict: fillGatewayDisk, allows: UNRECORDED },
   'lock the database': { inflict: lockDatabase, allows: UNRECORDED },
-  'fill the computers’ disks': { inflict: fillComputerDisks, allows: ['FAILED'] },
+  'fill the computers’ disks': { inflict: fillComputerDisks, allows: ['FAILED', 'DISK_FULL'] },
 }
 
 /** An image comes one way and a file goes the other, on both links at once. */

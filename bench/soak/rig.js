@@ -89,7 +89,8 @@ async function makeComputer(t, gateway, { name, transport, port, megabytes }) {
   const ledgers = [`${home}.ledger`, join(home, 'ledger')]
   writeTeam(home, 3)
   writeFileSync(join(home, 'id'), name)
-  for (const ledger of ledgers) writeFileSync(ledger, '')
+  // The blank lines make reading a ledger's end fetch a full page, from the first call on.
+  for (const ledger of ledgers) writeFileSync(ledger, '\n'.repeat(50_000))
   t.teardown(() => run([join(home, '.gangway/bin/keeper'), 'stop']))
   const keeper = () => Number(readFileSync(join(home, '.gangway/run/keeper.pid'), 'utf8'))
   return {

@@ -194,7 +194,8 @@ function auditCommands({ gateway, computers }, records, episodes) {
     const claimsToHaveRun =
       code === 'ok' &&
       (kind === 'append' || state === 'done' || (kind === 'job' && state === 'running'))
-    const claimsNotTo = NOT_RUN.includes(code) || (kind === 'append' && ['FAILED', 'DISK_FULL'].includes(code))
+    const claimsNotTo =
+      NOT_RUN.includes(code) || (kind === 'append' && ['FAILED', 'DISK_FULL'].includes(code))
     return [
       !isAllowed && `${id} (${kind}) ended as ${text}`,
       count > 1 && `${id} (${kind}) ran ${count} times`,

@@ -40,19 +40,27 @@ t.test('a frozen log loses to the index even after its file time was reset', asy
 })
 
 t.test('reading a closed index leaves no file in the host’s folder', async (t) => {
+  const home = scratchFolder(t)
+  bots.writeTeam(home)
   bots.closeIndex(home)
   const before = fs.readdirSync(join(home, 'sand-data'))
+  t.notOk(before.includes('search-index.db-wal'))
+  const { call } = await startGateway(t, { home, plugins: { 'tools-agents': null } })
   t.equal((await call('agent_transcript', { agent: 'Inbox' })).origin, 'search-index')
   t.same(fs.readdirSync(join(home, 'sand-data')), before)
 })
 
 t.test('a broken index is reported, and the logs still answer', async (t) => {
+  const home = scratchFolder(t)
+  bots.writeTeam(home)
+  bots.closeIndex(home)
+  const { call } = await startGateway(t, { home, plugins: { 'tools-agents': null } })
   const check = async () =>
     (await call('status')).computers[0].checks.find(({ name }) => name === 'grok-bot')
   t.has(await check(), { ok: true })
   fs.writeFileSync(join(home, 'sand-data/search-index.db'), 'not a database '.repeat(100))
   const note = /search index could not be read \(.*file is not a database/
-  t.match(await call('list_agents'), { total: team.length + 1, note })
+  t.match(await call('list_agents'), { total: team.length, note })
   t.match(await call('agent_transcript', { agent: 'Inbox' }), { origin: 'transcript', note })
   t.match(await check(), { ok: false, optional: false, detail: note })
 })

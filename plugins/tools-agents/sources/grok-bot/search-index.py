@@ -33,6 +33,7 @@ def slim(text, limit):
 
 def connect(path):
     # New rows are in the write-ahead log. With none, mode=ro would make one in the host's folder.
+    # It still does if the host closes the index just after this check. The host reuses an empty log.
     mode = "mode=ro" if os.path.exists(os.path.realpath(path) + "-wal") else "immutable=1"
     quoted = re.sub("[%?#]", lambda match: f"%{ord(match[0]):02x}", path)
     index = sqlite3.connect(f"file:{quoted}?{mode}", uri=True, timeout=2)

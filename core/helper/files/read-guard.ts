@@ -1,34 +1,31 @@
 import { existsSync, realpathSync, statSync, type Stats } from 'node:fs'
 import { readdir, stat } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
-import picomatch from 'picomatch'
 import { GangwayError } from '../../protocol/errors.js'
 import { escapeGlob, type ReadPolicy } from '../../protocol/files.js'
 import type { Machine } from '../machine.js'
 import { platform } from '../platform/index.js'
-import { expandBraces, expandGlob, literalName } from './glob.js'
+import { expandGlob } from './glob.js'
 import { OpenFile } from './open-file.js'
+import { anchor, below, fold, isAnchored, Places } from './places.js'
 
 /** A private key, even one after a certificate or inside JSON. Its header alone does not match. */
 const PRIVATE_KEY =
   /^\s*PuTTY-User-Key-File-|-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\[rn])+([\w+/]{20}|[\w-]+: )/
 const KEY_SEARCH_BYTES = 16 * 1024
 
-interface Rule {
-  /** The part of the glob before its first wildcard, or '' if it may match anywhere. */
-  base: string
-  matchesRest: (relativePath: string) => boolean
-}
-
-const compiled = new Map<string, Rule[]>()
+/** By deny list. A gateway has few, and sends the same ones with every read. */
+const compiled = new Map<string, Places>()
 
 /** Refuses secrets by the name asked for and by the file really opened. */
 export class ReadGuard {
   readonly madeAt = performance.now()
   readonly #deny: string[]
-  readonly #rules: Rule[]
+  readonly #denied: Places
   readonly #secrets = new Map<string, Promise<Set<string>>>()
-  #movedRules: Rule[] | undefined
+  #moved: Places | undefined
+  /** A name is checked before it is looked at, and again as it is opened. */
+  #lastCleared: string | undefined
   readonly #allowed: string[] | undefined
   #jobsFolder: string | undefined
 
@@ -38,7 +35,9 @@ export class ReadGuard {
   ) {
     const deny = policy.deny.flatMap((glob) => fillVariable(glob, machine.env))
     this.#deny = [...deny, escapeGlob(machine.gangwayHome)]
-    this.#rules = this.#deny.flatMap((glob) => rulesOf(glob, machine))
+    const key = this.#deny.join('\0')
+    this.#denied = compiled.get(key) ?? Places.of(this.#deny, machine)
+    compiled.set(key, this.#denied)
     this.#allowed = policy.allow?.map((folder) => machine.resolve(folder))
   }
 
@@ -55,7 +54,8 @@ export class ReadGuard {
 
   /** Before opening, so that the answer does not tell whether a denied file exists, or what it is. */
   checkName(path: string): void {
-    if (this.#rules.some((rule) => matches(rule, path))) throw denied(path)
+    if (path !== this.#lastCleared && this.#denied.has(path)) throw denied(path)
+    this.#lastCleared = path
     if (this.#allowed) this.#checkAllowed(path, realPathOf(path))
   }
 
@@ -102,12 +102,8 @@ export class ReadGuard {
   #checkReal(path: string, real: string): void {
     this.#checkAllowed(path, real)
     // A denied place may itself be a link to somewhere else.
-    this.#movedRules ??= this.#rules.flatMap((rule) => {
-      const base = rule.base && realPathOf(rule.base)
-      return base === rule.base ? [] : { ...rule, base }
-    })
-    const rules = real === path ? this.#movedRules : [...this.#rules, ...this.#movedRules]
-    if (rules.some((rule) => matches(rule, real))) throw denied(path)
+    this.#moved ??= this.#denied.moved(realPathOf)
+    if (this.#moved.has(real) || (real !== path && this.#denied.has(real))) throw denied(path)
   }
 
   /** Whether `allowRead` covers a real path. */
@@ -126,61 +122,11 @@ export class ReadGuard {
   }
 }
 
-function rulesOf(glob: string, machine: Machine): Rule[] {
-  // Spelled out under home, each place has a base of its own, which can be followed if it is a link.
-  const rules =
-    compiled.get(glob) ??
-    [...new Set([glob, ...anchor(glob, '~')])].map((each) => compile(each, machine))
-  compiled.set(glob, rules)
-  return rules
-}
-
 /** Replaces a leading `$VARIABLE`. If that is not set, the glob is dropped. */
 function fillVariable(glob: string, env: NodeJS.ProcessEnv): string[] {
   const [, name, rest = ''] = /^\$(\w+)(\/.*)$/s.exec(glob) ?? []
   if (name === undefined) return [glob]
   return env[name] ? [escapeGlob(env[name]) + rest] : []
-}
-
-const isAnchored = (glob: string) => /^[~/]/.test(glob)
-
-/** A glob without its braces. One that may match anywhere is tied to `folder`. */
-function anchor(glob: string, folder: string): string[] {
-  return expandBraces(isAnchored(glob) ? glob : `${folder}/${glob.replace(/^(\*\*\/)+/, '')}`)
-}
-
-function compile(glob: string, machine: Machine): Rule {
-  const anchored = isAnchored(glob)
-  const trimmed = glob.replace(/(?<=.)\/+$/, '')
-  const parts = anchored ? splitAtWildcard(trimmed) : { base: '', glob: `**/${trimmed}` }
-  const base = anchored ? machine.resolve(parts.base) : ''
-  if (!parts.glob) return { base, matchesRest: () => true }
-  const patterns = [parts.glob, `${parts.glob}/**`]
-  // By default a wildcard stops at a newline, which a folder's name may hold.
-  return { base, matchesRest: picomatch(patterns.map(fold), { dot: true, flags: 's' }) }
-}
-
-function splitAtWildcard(glob: string): { base: string; glob: string } {
-  const segments = glob.split('/')
-  const wild = segments.findIndex((segment) => literalName(segment) === undefined)
-  const fixed = wild < 0 ? segments : segments.slice(0, wild)
-  const base = `${fixed.map(literalName).join('/')}/`
-  return { base, glob: segments.slice(fixed.length).join('/') }
-}
-
-/** Where a volume may ignore letter case and how accents are composed, a denial must too. */
-const fold = (path: string) => (platform.ignoresCase ? path.normalize().toLowerCase() : path)
-
-function matches(rule: Rule, path: string): boolean {
-  const rest = below(fold(rule.base || '/'), fold(path))
-  return rest !== undefined && rule.matchesRest(rest)
-}
-
-/** The part of `path` below `folder`: '' for the folder itself, undefined if it lies elsewhere. */
-function below(folder: string, path: string): string | undefined {
-  const prefix = folder.endsWith('/') ? folder : `${folder}/`
-  if (path === folder) return ''
-  return path.startsWith(prefix) ? path.slice(prefix.length) : undefined
 }
 
 export function realPathOf(path: string): string {

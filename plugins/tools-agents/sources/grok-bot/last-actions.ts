@@ -12,8 +12,14 @@ import { decodeTranscript, toEvent } from './transcript.js'
 const WRITE_LAG_MS = 60_000
 const TAIL = { maxTextChars: 400, maxScanBytes: 256 * 1024 }
 
+/** The last event of a log. A guess has only its file's time, and counts if nothing else is known. */
+interface Last {
+  event?: ActivityEvent
+  isGuess?: boolean
+}
+
 /** What is kept from one listing to the next. */
-export type TailCaches = Record<'audits' | 'transcripts', LogCache<ScanEntry>>
+export type TailCaches = Record<'audits' | 'transcripts', LogCache<Last>>
 
 /**
  * Every Bot with the last thing that it did, in three round trips. Times come from inside the records
@@ -32,7 +38,7 @@ export async function listWithLastActions(
   ])
   const ids = new Set(bots.map(({ id }) => id))
   const [audits, { latest, warning }] = await Promise.all([
-    readTails(computer, caches.audits, auditLogs, 3),
+    readTails(computer, caches.audits, auditLogs, { limit: 3, lastOf: lastInAudit }),
     askIndex(computer, files, [...ids]),
   ])
 
@@ -40,26 +46,21 @@ export async function listWithLastActions(
   const consider = (id: string, event: ActivityEvent | undefined) => {
     if (event?.time && event.time >= (last.get(id)?.time ?? '')) last.set(id, event)
   }
-  for (const log of audits) {
-    const events = decodeAudit(log.records ?? []).map(({ item }) => item)
-    for (const event of events) consider(ownerOf(log), event)
-  }
+  for (const [path, { event }] of audits) consider(ownerOf(path), event)
   for (const [id, { message }] of latest ?? []) consider(id, message && toEvent(message))
 
   const mayBeNewer = files.filter((log) => {
-    const id = ownerOf(log)
+    const id = ownerOf(log.path)
     const known = Date.parse(last.get(id)?.time ?? '') || 0
     const isOwn = ids.has(id) && basename(log.path) === `${id}.jsonl`
     return isOwn && Date.parse(log.modifiedAt) > known + WRITE_LAG_MS
   })
-  for (const log of await readTails(computer, caches.transcripts, mayBeNewer, 12)) {
-    const entries = decodeTranscript(log.records ?? []).map(({ item }) => item)
-    const dated = entries.findLast(({ time, role }) => time && role !== 'tool')
-    const newest = entries.findLast(({ role }) => role !== 'unknown')
-    if (dated) consider(ownerOf(log), toEvent(dated))
-    else if (newest && !last.has(ownerOf(log)))
-      consider(ownerOf(log), toEvent({ ...newest, time: log.modifiedAt }))
-  }
+  const transcripts = await readTails(computer, caches.transcripts, mayBeNewer, {
+    limit: 12,
+    lastOf: lastInTranscript,
+  })
+  for (const [path, { event, isGuess }] of transcripts)
+    if (!isGuess || !last.has(ownerOf(path))) consider(ownerOf(path), event)
 
   return bots.map((bot) => {
     const event = last.get(bot.id)
@@ -72,22 +73,34 @@ export function toLastAction({ type, summary }: ActivityEvent): string {
   return oneLine(`${type}: ${summary}`, 200)
 }
 
-/** The same logs with their last records, in at most one round trip. */
-async function readTails(
+function lastInAudit({ records = [] }: ScanEntry): Last {
+  const dated = decodeAudit(records).flatMap(({ item }) => (item.time ? item : []))
+  return { event: dated.sort((a, b) => Date.parse(a.time ?? '') - Date.parse(b.time ?? '')).at(-1) }
+}
+
+function lastInTranscript({ records = [], modifiedAt }: ScanEntry): Last {
+  const entries = decodeTranscript(records).map(({ item }) => item)
+  const dated = entries.findLast(({ time, role }) => time && role !== 'tool')
+  if (dated) return { event: toEvent(dated) }
+  const newest = entries.findLast(({ role }) => role !== 'unknown')
+  return { event: newest && toEvent({ ...newest, time: modifiedAt }), isGuess: true }
+}
+
+/** Each log's last event by its path, from `limit` records, in at most one round trip. */
+function readTails(
   computer: Computer,
-  cache: LogCache<ScanEntry>,
+  cache: LogCache<Last>,
   logs: ScanEntry[],
-  limit: number,
+  { limit, lastOf }: { limit: number; lastOf: (log: ScanEntry) => Last },
 ) {
   const versions = logs.map((log) => ({ path: log.path, version: `${log.modifiedAt} ${log.size}` }))
-  const tails = await cache.get(computer, versions, async (changed) => {
+  return cache.get(computer, versions, async (changed) => {
     const read = await computer.files.scan(changed.map(escapeGlob), {
       tail: { ...TAIL, limit },
       guarded: 'secrets',
     })
-    return new Map(read.map((log) => [log.path, log]))
+    return new Map(read.map((log) => [log.path, lastOf(log)]))
   })
-  return tails.values()
 }
 
 async function askIndex(computer: Computer, files: ScanEntry[], ids: string[]) {
@@ -100,6 +113,6 @@ async function askIndex(computer: Computer, files: ScanEntry[], ids: string[]) {
   }
 }
 
-function ownerOf({ path }: ScanEntry): string {
+function ownerOf(path: string): string {
   return basename(dirname(path))
 }

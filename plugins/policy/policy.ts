@@ -123,15 +123,21 @@ function judge(part: Part, rules: Required<Rules>): Finding {
 
 function judgeCommand(command: SimpleCommand, rules: Required<Rules>): Omit<Finding, 'text'> {
   const { deny, ask, allow, otherwise } = rules
-  const denied = deny.find((rule) => rule.match(command) === 'yes')
+  const doubtful = new Set<Restriction>()
+  const matches = (rule: Restriction) => {
+    const match = rule.match(command)
+    if (match === 'maybe') doubtful.add(rule)
+    return match === 'yes'
+  }
+  const denied = deny.find(matches)
   if (denied) return { verdict: 'deny', why: `it matches the deny rule "${denied.text}"` }
-  const asked = ask.find((rule) => rule.match(command) === 'yes')
+  const asked = ask.find(matches)
   if (asked) return { verdict: 'ask', why: `it matches the ask rule "${asked.text}"` }
 
   const allowed = allow.find((rule) => rule.covers(command))
   const mentioned = [...new Set(command.code?.match(/[\w./~+-]+/g))].map((text) => ({ text }))
   const suspected = [...deny, ...ask].find(
-    (rule) => rule.match(command) === 'maybe' || rule.isMentioned(mentioned),
+    (rule) => doubtful.has(rule) || rule.isMentioned(mentioned),
   )
   // A doubt never makes the verdict milder than it would have been.
   if (suspected && (allowed || otherwise !== 'deny'))

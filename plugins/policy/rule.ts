@@ -7,25 +7,33 @@ const SHORT_OPTIONS = /^-[A-Za-z]{1,3}$/
 
 /** A word of a rule, in which `*` stands for any text. */
 class Pattern {
-  readonly #pieces: string[]
+  /** The text before the first star, between the stars, and after the last. */
+  readonly #first: string
+  readonly #middle: string[]
+  readonly #last: string
+  readonly #isOpen: boolean
+  readonly isLetter: boolean
 
   constructor(readonly text: string) {
-    this.#pieces = text.split('*')
+    const pieces = text.split('*')
+    this.#first = pieces[0] ?? ''
+    this.#middle = pieces.slice(1, -1)
+    this.#last = pieces.at(-1) ?? ''
+    this.#isOpen = pieces.length > 1
+    this.isLetter = /^-[A-Za-z]$/.test(text)
   }
 
   /** A regular expression with several stars could take minutes over a long argument. */
   test(text: string): boolean {
-    if (this.#pieces.length === 1) return text === this.text
-    const [first = '', ...rest] = this.#pieces
-    const last = rest.pop() ?? ''
-    if (!text.startsWith(first)) return false
-    let at = first.length
-    for (const piece of rest) {
+    if (!this.#isOpen) return text === this.text
+    if (!text.startsWith(this.#first)) return false
+    let at = this.#first.length
+    for (const piece of this.#middle) {
       at = text.indexOf(piece, at)
       if (at === -1) return false
       at += piece.length
     }
-    return text.length - last.length >= at && text.endsWith(last)
+    return text.length - this.#last.length >= at && text.endsWith(this.#last)
   }
 
   /** Whether an argument is this word, also as `-r` is in `-fr` and `--force` in `--force=yes`. */
@@ -36,20 +44,14 @@ class Pattern {
 
   /** Whether an argument that is not plainly this word may yet turn out to be. */
   mayBe({ text, unknown }: Word): boolean {
-    const [first = ''] = this.#pieces
-    if (!unknown) return abbreviates(text, first)
+    if (!unknown) return abbreviates(text, this.#first)
     const { start, end } = unknown
     if (this.isLetter) return /^(-[A-Za-z\d]*)?$/.test(start) && /^-?[A-Za-z\d]*$/.test(end)
-    const last = this.#pieces.at(-1) ?? ''
-    const isOpen = this.#pieces.length > 1
+    const [first, last, isOpen] = [this.#first, this.#last, this.#isOpen]
     const startFits = first.startsWith(start) || (isOpen && start.startsWith(first))
     // A final star would let any ending fit, but `*.js` is not meant to be `--force.js`.
     const endFits = last.endsWith(end) || (isOpen && end.endsWith(last) && !first.startsWith('-'))
     return startFits && endFits
-  }
-
-  get isLetter(): boolean {
-    return /^-[A-Za-z]$/.test(this.text)
   }
 }
 

@@ -52,8 +52,9 @@ export function joinWords(words: readonly Word[]): Word {
 
 /** Whether `given` is the long option, or an abbreviation of it, with or without `=value`. */
 export function abbreviates(given: string, option: string): boolean {
+  if (!given.startsWith('--')) return false
   const [name = ''] = given.split('=', 1)
-  return name.length > 2 && name.startsWith('--') && option.startsWith(name)
+  return name.length > 2 && option.startsWith(name)
 }
 
 function constantOf(part: WordPart): string | undefined {

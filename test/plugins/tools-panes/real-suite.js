@@ -65,6 +65,13 @@ export async function testRealAgent(t, program) {
         t.has(answered, { outcome: 'answered' }, `answered with ${choice ?? text}`)
         return answered
       },
+      /** For a dialog that may still be redrawn with other text, which makes it a new question. */
+      answerOnceSteady(choice) {
+        const attempt = async () => agent.answer(await listed(), choice)
+        const isStale = (error) =>
+          /^QUESTION_CHANGED/.test(error.message) ? false : Promise.reject(error)
+        return until(() => attempt().catch(isStale), `the answer ${choice} to be taken`)
+      },
       record: (name, state) => record(tmux, target, `${state}/${program}-${name}-${width}`),
     }
     return agent
@@ -121,7 +128,8 @@ export async function testRealAgent(t, program) {
       t.equal(third.questionCut, isWhole ? undefined : true, 'a long command is whole, or marked')
       t.match(third.question, 'echo part-')
       await agent.record('tall', 'blocked')
-      t.has(await agent.wait(await agent.answer(third, labels.refuse)), { state: 'idle' })
+      // Gemini measures a tall dialog after drawing it, and then hides some of its lines.
+      t.has(await agent.wait(await agent.answerOnceSteady(labels.refuse)), { state: 'idle' })
       t.equal(count(), 2, 'a refused command does not run')
 
       const options = ['Teal', 'Amber', 'Slate', 'Plum']
@@ -161,11 +169,8 @@ export async function testRealAgent(t, program) {
     if (labels.trust) {
       t.match(agent.started, { state: 'blocked', delivery: 'held', question: /trust/i })
       await agent.record('trust', 'blocked')
-      // Start-up warnings may still appear above the dialog, and that makes it a new question.
-      const trust = async () => agent.answer(await agent.listed(), labels.trust)
-      const isStale = (error) =>
-        /^QUESTION_CHANGED/.test(error.message) ? false : Promise.reject(error)
-      await until(() => trust().catch(isStale), 'the folder to be trusted')
+      // Start-up warnings may still appear above the dialog.
+      await agent.answerOnceSteady(labels.trust)
     }
     const edit = await agent.wait(agent.started)
     t.match(edit, { reason: 'blocked', question: /notes\.txt/ })

@@ -24,8 +24,6 @@ export class ReadGuard {
   readonly #denied: Places
   readonly #secrets = new Map<string, Promise<Set<string>>>()
   #moved: Places | undefined
-  /** A name is checked before it is looked at, and again as it is opened. */
-  #lastCleared: string | undefined
   readonly #allowed: string[] | undefined
   #jobsFolder: string | undefined
 
@@ -54,8 +52,7 @@ export class ReadGuard {
 
   /** Before opening, so that the answer does not tell whether a denied file exists, or what it is. */
   checkName(path: string): void {
-    if (path !== this.#lastCleared && this.#denied.has(path)) throw denied(path)
-    this.#lastCleared = path
+    if (this.#denied.has(path)) throw denied(path)
     if (this.#allowed) this.#checkAllowed(path, realPathOf(path))
   }
 

@@ -50,11 +50,14 @@ async function describe(path: string, options: ScanOptions, guard?: ReadGuard): 
   const modifiedAt = stats.mtime.toISOString()
   const entry = { path, type: typeOf(stats), size: stats.size, modifiedAt }
   if (entry.type !== 'file' || (headBytes === undefined && !tail)) return entry
-  return OpenFile.with(path, { followLink, guard }, async (file) => ({
-    ...entry,
-    head: headBytes === undefined ? undefined : decode(file.read(0, headBytes)),
-    records: tail && (await readRecords(file, tail)).records,
-  }))
+  return OpenFile.with(path, { followLink }, async (file) => {
+    await guard?.checkOpened(path, file)
+    return {
+      ...entry,
+      head: headBytes === undefined ? undefined : decode(file.read(0, headBytes)),
+      records: tail && (await readRecords(file, tail)).records,
+    }
+  })
 }
 
 const decode = (bytes: Buffer) => new TextDecoder().decode(dropPartialEnd(bytes))

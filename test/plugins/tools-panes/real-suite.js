@@ -128,7 +128,7 @@ export async function testRealAgent(t, program) {
       t.equal(third.questionCut, isWhole ? undefined : true, 'a long command is whole, or marked')
       t.match(third.question, 'echo part-')
       await agent.record('tall', 'blocked')
-      // Gemini measures a tall dialog after drawing it, and then hides some of its lines.
+      // Under load, Gemini's tall dialog can still change after it first shows.
       t.has(await agent.wait(await agent.answerOnceSteady(labels.refuse)), { state: 'idle' })
       t.equal(count(), 2, 'a refused command does not run')
 

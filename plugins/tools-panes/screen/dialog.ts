@@ -13,8 +13,12 @@ const KEY_HINT = /\b(enter|esc|tab|space|ctrl\+\w)(:| to )|↑\/?↓|←[/ ]→/
 /** Options that are a field to type in, and those that may be given a remark. */
 export const TEXT_FIELD = /^(Type (something|your)|Enter a custom)/
 const TAKES_REMARK = /in notes \(tab\)/
-/** How agents say that they have left out part of a long command or change. */
-const OMISSION = /\d+ lines? hidden|\[… \d+ lines\]|… \+\d+ lines|\bctrl[-+]\w to expand/i
+/**
+ * How agents say that they have left out part of a long command or change. The words get shorter in a
+ * narrow pane, so a count after an ellipsis or an arrow is enough.
+ */
+const OMISSION =
+  /(^|[[ ])(…|\.\.\.|[↑↓]) (\p{L}+ )?\+?\d|\d+ (lines? hidden|more lines?)|\bctrl[-+]\w to (expand|show)/imu
 /** Gemini leaves its trust dialog on the screen while it starts again. */
 const LEAVING = /\bis restarting\b/
 const COUNTDOWN = /\bin (\d+m ?)?\d+s\b/g

@@ -128,7 +128,7 @@ export async function testRealAgent(t, program) {
       t.equal(third.questionCut, isWhole ? undefined : true, 'a long command is whole, or marked')
       t.match(third.question, 'echo part-')
       await agent.record('tall', 'blocked')
-      // Under load, Gemini's tall dialog can still change after it first shows.
+      // Gemini draws a tall dialog, measures it, and draws it again with other lines folded.
       t.has(await agent.wait(await agent.answerOnceSteady(labels.refuse)), { state: 'idle' })
       t.equal(count(), 2, 'a refused command does not run')
 

@@ -175,6 +175,18 @@ t.test('a question is whole, or marked as cut', async (t) => {
   t.match(whole, { text: /^echo step 0\n[^]*2\. No$/, isCut: false })
   t.match(dialog(`${RULE}\n${command(400)}`), { text: /^echo step 0[^]*…[^]*No$/, isCut: true })
   t.has(dialog(command(30)), { isCut: true }, 'its start has scrolled away')
+  for (const note of [
+    '... first 7 lines hidden (Ctrl+O to show) ...',
+    '... 2 hidden (Ctrl+O) ...',
+    '... last 12 lin…',
+    '[… 38 lines] ^a view all',
+    '… +3 lines',
+    '↑ 6 more lines',
+    '... Ctrl-F to expand',
+  ]) {
+    t.has(dialog(`${RULE}\n ${note}\n${command(3)}`), { isCut: true }, note)
+  }
+  t.has(dialog(`${RULE}\n go test ./... 2>&1`), { isCut: false })
   const gapped =
     '• Earlier.\n\n\n  Run this?\n\n  $ rm -r a\n\n\n  ls\n\n\n› 1. Yes (y)\n  2. No (esc)'
   t.has(read('codex', 'shop', gapped).dialog, { asks: 'Run this?\n$ rm -r a\nls' })

@@ -10,4 +10,5 @@ export const MIGRATIONS = [
     pane_id TEXT PRIMARY KEY, run TEXT, text TEXT NOT NULL, caller_id TEXT NOT NULL,
     after TEXT NOT NULL, held_at INTEGER NOT NULL
   ) STRICT`,
+  'ALTER TABLE panes_prompts ADD COLUMN pasted_at INTEGER',
 ]

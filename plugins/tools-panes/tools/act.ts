@@ -46,7 +46,7 @@ export function sendMessage({ terminals, receipts, prompts }: Services) {
     }),
     async run({ paneId, message }, context) {
       const terminal = terminals.find(paneId, context)
-      const { receipt, ...outcome } = await terminals.exclusively(terminal, context.signal, () =>
+      const { receipt, outcome } = await terminals.exclusively(terminal, context.signal, () =>
         deliver(terminals, terminal, ({ multiline }) => {
           if (prompts.afterOf(terminal.paneId) === undefined)
             return compose(message, context.caller, multiline)

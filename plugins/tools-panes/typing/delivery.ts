@@ -25,7 +25,12 @@ export interface Outcome {
   delivery: 'submitted' | 'queued' | 'unconfirmed'
   /** Why it is unconfirmed. */
   detail?: string
+}
+
+interface Attempt extends Outcome {
   stage: Receipt['stage']
+  /** A dialog opened over the pasted text, and Enter was not pressed. */
+  metDialog?: boolean
 }
 
 /**
@@ -48,9 +53,10 @@ export async function deliver(
   const text = write(agent)
   // A paste changes the screen too, so a changing screen means work only if it was changing before.
   const wasChanging = status?.state === 'working' && status.shownState !== 'working'
-  const { stage, ...outcome } = await new Delivery(terminal, before.run, text, wasChanging).run()
+  const delivery = new Delivery(terminal, before.run, text, wasChanging)
+  const { stage, metDialog, ...outcome } = await delivery.run()
   const receipt = { paneId, stage, letters: squeeze(text), linesBefore: digestLines(before.lines) }
-  return { ...outcome, receipt }
+  return { outcome, receipt, metDialog }
 }
 
 class Delivery {
@@ -61,7 +67,7 @@ class Delivery {
     private readonly wasChanging: boolean,
   ) {}
 
-  async run(): Promise<Outcome> {
+  async run(): Promise<Attempt> {
     const guard: Guard = { run: this.agentRun, states: ['idle', 'working'], draft: '' }
     if (!(await this.terminal.type({ paste: this.text }, guard))) {
       const now = await this.terminal.look()
@@ -79,10 +85,10 @@ class Delivery {
     }
   }
 
-  async #submit(): Promise<Outcome> {
+  async #submit(): Promise<Attempt> {
     const typed = await this.#untilTyped()
     const obstacle = this.#obstacle(typed)
-    if (obstacle) return unconfirmed(`The text was pasted, but Enter was not pressed: ${obstacle}.`)
+    if (obstacle) return withoutEnter(obstacle, typed)
 
     const wasBusy = isBusy(typed) || this.wasChanging
     const hasTaken = (snapshot: Snapshot) =>
@@ -97,11 +103,8 @@ class Delivery {
       }
       const isPressed = await this.terminal.type({ keys: ['Enter'] }, guard)
       // Before a second Enter, the agent may have taken the text after all.
-      if (!isPressed && enters === 1) {
-        return unconfirmed(
-          'The text was pasted, but Enter was not pressed: the pane changed just then.',
-        )
-      }
+      if (!isPressed && enters === 1)
+        return withoutEnter('the pane changed just then', await this.terminal.look())
       const snapshot = await this.#until(hasTaken, enters < ENTERS ? ENTER_MS : LAST_ENTER_MS)
       if (hasTaken(snapshot)) {
         return wasBusy ? { delivery: 'queued', stage: 'queued' } : this.#submitted(snapshot)
@@ -116,7 +119,7 @@ class Delivery {
   }
 
   /** A turn may be over before a wait begins, so its start is worth a moment's watching. */
-  async #submitted(snapshot: Snapshot): Promise<Outcome> {
+  async #submitted(snapshot: Snapshot): Promise<Attempt> {
     // Whatever becomes of the agent now, it has the message.
     const latest = isBusy(snapshot)
       ? snapshot
@@ -172,7 +175,12 @@ const draftOf = (snapshot: Snapshot) => snapshot.reading.composer?.draft
 const isBlocked = (snapshot: Snapshot) => snapshot.reading.state === 'blocked'
 const isBusy = (snapshot: Snapshot) => snapshot.reading.state === 'working'
 
-function unconfirmed(why: string): Outcome {
+function withoutEnter(why: string, now: Snapshot | undefined): Attempt {
+  const attempt = unconfirmed(`The text was pasted, but Enter was not pressed: ${why}.`)
+  return { ...attempt, metDialog: now && isBlocked(now) }
+}
+
+function unconfirmed(why: string): Attempt {
   const detail = `${why} Look with read_pane before you send it again.`
   return { delivery: 'unconfirmed', detail, stage: 'sent' }
 }

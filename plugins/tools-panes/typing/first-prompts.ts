@@ -5,12 +5,20 @@ import type { FastifyBaseLogger } from 'fastify'
 import { GangwayError, type Gangway } from 'gangway-mcp/plugin'
 import { AUDIENCE } from '../alerts.js'
 import { parseId } from '../ids.js'
+import type { Pane } from '../memory.js'
+import { OPENING } from '../screen/text.js'
 import { UNSTOPPABLE, type Terminal, type Terminals } from '../terminals.js'
+import { RECENT_ROWS } from '../watcher.js'
 import { deliver, type Outcome } from './delivery.js'
 import type { Receipts } from './receipts.js'
 
 const KEPT_MS = 86_400_000
 const CHECK_MS = 500
+const MAY_HAVE_KEPT: Outcome = {
+  delivery: 'unconfirmed',
+  detail:
+    'It was pasted just as a dialog opened, and Enter was not pressed. Look with read_pane before you send it again.',
+}
 
 interface Held {
   paneId: string
@@ -19,11 +27,13 @@ interface Held {
   callerId: string
   after: string
   heldAt: number
+  /** When it was pasted just as a dialog opened. The agent may have dropped that text, or kept it. */
+  pastedAt: number | null
 }
 
 export class FirstPrompts {
   readonly #held = new Map<string, Held>()
-  readonly #underWay = new Map<string, Promise<Omit<Outcome, 'stage'> | undefined>>()
+  readonly #underWay = new Map<string, Promise<Outcome | undefined>>()
   #timer: NodeJS.Timeout | undefined
 
   constructor(
@@ -38,7 +48,8 @@ export class FirstPrompts {
 
   start(): void {
     const rows = this.parts.db.prepare<[], Held>(
-      `SELECT pane_id AS paneId, run, text, caller_id AS callerId, after, held_at AS heldAt
+      `SELECT pane_id AS paneId, run, text, caller_id AS callerId, after, held_at AS heldAt,
+         pasted_at AS pastedAt
        FROM panes_prompts`,
     )
     for (const held of rows.all()) this.#held.set(held.paneId, held)
@@ -63,7 +74,7 @@ export class FirstPrompts {
       letters: '',
       linesBefore: '',
     })
-    this.#store({ ...prompt, after, heldAt: Date.now() })
+    this.#store({ ...prompt, after, heldAt: Date.now(), pastedAt: null })
     return after
   }
 
@@ -73,7 +84,7 @@ export class FirstPrompts {
   }
 
   /** Undefined if the agent cannot take it yet. */
-  send(terminal: Terminal): Promise<Omit<Outcome, 'stage'> | undefined> {
+  send(terminal: Terminal): Promise<Outcome | undefined> {
     const { paneId } = terminal
     const sending =
       this.#underWay.get(paneId) ??
@@ -99,7 +110,7 @@ export class FirstPrompts {
       if (isLate) this.#report(held, 'It could not take it within a day.')
       return
     }
-    if (gangway.paused || !watcher.isLive || pane?.state !== 'idle' || pane.hasDraft) return
+    if (gangway.paused || !watcher.isLive || !pane || !isWorthTrying(held, pane)) return
     const outcome = await this.send(
       terminals.find(paneId, { computers: [gangway.computer(computer)] }),
     )
@@ -124,7 +135,16 @@ export class FirstPrompts {
       return held.text
     }
     try {
-      const { receipt, ...outcome } = await deliver(terminals, terminal, write)
+      if (held.pastedAt !== null && (await mayHaveKept(terminal))) {
+        this.#drop(held)
+        return MAY_HAVE_KEPT
+      }
+      const { receipt, outcome, metDialog } = await deliver(terminals, terminal, write)
+      // Gemini shows its composer for a moment before it asks about trust, and then starts afresh.
+      if (metDialog) {
+        this.#store({ ...held, pastedAt: Date.now() })
+        return undefined
+      }
       this.#held.delete(held.paneId)
       receipts.keep(receipt, held.after)
       return outcome
@@ -143,7 +163,7 @@ export class FirstPrompts {
   #store(held: Held): void {
     this.parts.db
       .prepare(
-        'INSERT OR REPLACE INTO panes_prompts VALUES (@paneId, @run, @text, @callerId, @after, @heldAt)',
+        'INSERT OR REPLACE INTO panes_prompts VALUES (@paneId, @run, @text, @callerId, @after, @heldAt, @pastedAt)',
       )
       .run(held)
     this.#held.set(held.paneId, held)
@@ -166,4 +186,18 @@ export class FirstPrompts {
       expiresAt: new Date(Date.now() + KEPT_MS).toISOString(),
     })
   }
+}
+
+function isWorthTrying({ pastedAt }: Held, { state, shownState, hasDraft }: Pane): boolean {
+  if (pastedAt === null) return state === 'idle' && !hasDraft
+  return state === 'idle' || shownState === 'working'
+}
+
+/** Whether an earlier paste may be in the composer, or may have been sent from there by a person. */
+async function mayHaveKept(terminal: Terminal): Promise<boolean> {
+  const snapshot = await terminal.look({ historyRows: RECENT_ROWS })
+  if (!snapshot) return false
+  const { state, composer } = snapshot.reading
+  const isShown = snapshot.lines.some((line) => line.includes(OPENING))
+  return state === 'working' || Boolean(composer?.draft) || isShown
 }

@@ -2,15 +2,22 @@ import { copyFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from
 import { join } from 'node:path'
 import t from 'tap'
 import { asOwner } from '#fixtures/owner.js'
-import { startPanes } from '#fixtures/panes.js'
+import { EVENTS, startPanes } from '#fixtures/panes.js'
 import { run, scratchFolder, until } from '#fixtures/processes.js'
 
+const STAND_IN = new URL('../../fixtures/terminal-agent.cjs', import.meta.url)
+const commandIn = (folder) => [
+  'env',
+  `AGENT_FOLDER=${folder}`,
+  process.execPath,
+  join(folder, 'claude'),
+]
 const home = scratchFolder(t)
 const file = (name) => join(home, name)
-copyFileSync(new URL('../../fixtures/terminal-agent.cjs', import.meta.url), file('claude'))
+copyFileSync(STAND_IN, file('claude'))
 writeFileSync(file('settings.json'), '{"dialog":true}')
 const agents = {
-  claude: { command: ['env', `AGENT_FOLDER=${home}`, process.execPath, file('claude')] },
+  claude: { command: commandIn(home) },
   absent: {},
   broken: { command: ['sh', '-c', 'echo no licence; exit 1'] },
 }
@@ -87,4 +94,40 @@ t.test('an agent outlives the link and the gateway, and so does its held prompt'
     await gateway.fail('answer_pane', { paneId, questionId, choice: 'Yes' }),
     /^QUESTION_CHANGED/,
   )
+})
+
+/** Starts an agent that shows its composer, and opens a dialog as soon as its prompt is pasted. */
+async function startLateAsker(t, settings) {
+  const home = scratchFolder(t)
+  const file = (name) => join(home, name)
+  copyFileSync(STAND_IN, file('claude'))
+  const all = { ...settings, afterPaste: { dialog: true } }
+  writeFileSync(file('settings.json'), JSON.stringify(all))
+  const agents = { claude: { command: commandIn(home) } }
+  const { gateway } = await startPanes(t, { home, agents, plugins: EVENTS })
+  const started = await gateway.call('start_agent', {
+    program: 'claude',
+    folder: home,
+    prompt: 'Go',
+  })
+  t.has(started, { state: 'blocked', delivery: 'held' })
+  const { paneId, questionId } = started
+  await gateway.call('answer_pane', { paneId, questionId, choice: 'Yes' })
+  return { gateway, started, read: (name) => readFileSync(file(name), 'utf8') }
+}
+
+t.test('a prompt that is lost to a late dialog is sent after the answer, once', async (t) => {
+  const { gateway, started, read } = await startLateAsker(t, { dropsDraft: true })
+  const { paneId, after } = started
+  t.has(await gateway.call('wait_for_pane', { paneId, after }), { reason: 'finished' })
+  t.match(read('messages'), /^"Yes"\n"Message from [^:]*: Go"\n$/)
+})
+
+t.test('a prompt that outlasts a late dialog is reported, and not pasted again', async (t) => {
+  const { gateway, read } = await startLateAsker(t, {})
+  const failure = async () =>
+    (await gateway.call('look')).needs.find(({ kind }) => kind === 'failed')
+  t.match(await until(failure, 'the need'), { summary: /first prompt.*Enter was not pressed/ })
+  t.equal(read('keys').match(/Message from/g).length, 1)
+  t.equal(read('messages'), '"Yes"\n')
 })

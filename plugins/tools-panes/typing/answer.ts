@@ -18,6 +18,8 @@ const YOUNGEST_DIALOG_MS = 400
 const AFTER_PASTE_MS = 300
 const STEP_MS = 4000
 const CLOSE_MS = 6000
+/** How long a screen that may only be a redraw must last before the dialog counts as closed. */
+const DOUBT_MS = 2000
 const MOST_STEPS = 40
 const END_CHARS = 12
 /** Grok's footer, once Escape has moved the keyboard from its dialog to the conversation. */
@@ -154,9 +156,17 @@ export class Answer {
     await this.#type({ keys: [key] })
     const hasClosed = ({ reading: { dialog } }: Snapshot) =>
       dialog?.subject !== subject || dialog.context !== context
-    // A status file may go on saying that it asks for a moment after the composer is back.
-    const isOver = (each: Snapshot) =>
-      hasClosed(each) && !(each.reading.dialog && each.reading.composer)
+    let shown: { context?: string; since: number } = { context, since: 0 }
+    const isOver = (each: Snapshot) => {
+      const { state, dialog, composer } = each.reading
+      if (dialog?.context !== shown.context)
+        shown = { context: dialog?.context, since: performance.now() }
+      // A status file may go on saying that it asks for a moment after the composer is back.
+      if (!hasClosed(each) || (dialog && composer)) return false
+      // An agent that has not read the key yet may clear its screen, or print above the dialog.
+      const mayBeRedraw = state === 'unknown' || dialog?.subject === subject
+      return !mayBeRedraw || performance.now() - shown.since >= DOUBT_MS
+    }
     const last = await this.terminal.until(this.pane.run, isOver, CLOSE_MS)
     if (!last || hasClosed(last)) return { outcome: 'answered' }
     return unconfirmed(

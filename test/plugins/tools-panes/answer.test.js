@@ -58,6 +58,13 @@ t.test('an agent that ignores Enter gets it once, also if it is answered again',
   t.equal(agent.keys().split('\r').length, 2)
 })
 
+t.test('text printed above a dialog before the key is read is no new question', async (t) => {
+  const agent = await openAgent(t, { dialog: true, lagMs: 800 })
+  const answered = await gateway.call('answer_pane', await agent.answer('Yes'))
+  t.has(answered, { outcome: 'answered', state: 'idle', questionId: undefined })
+  t.same(agent.messages(), ['Yes'])
+})
+
 t.test('a plain prompt that the owner’s rules know takes text, under an old message', async (t) => {
   const script = join(tmux.folder, 'asker')
   const turn = 'read -p "Go on (y/n) " word; echo "got $word"'

@@ -75,7 +75,12 @@ export const BUILT_IN_AGENTS: Record<string, AgentRules> = {
       { title: '^✋', composer: false },
       { screen: 'Apply this change|Allow execution', composer: false },
     ],
-    working: [{ screen: hint('esc to cancel') }, { title: '^[✦⏲]' }],
+    working: [
+      { screen: hint('esc to cancel') },
+      { title: '^[✦⏲]' },
+      // While it starts its MCP servers, it queues messages under the title of an idle agent.
+      { screen: pattern`^ *Queued \(press ↑ to edit\):${LATEST}` },
+    ],
     idle: [{ title: `^◇|${NO_GLYPH}`, composer: true }],
     failed: pattern`^ *✕ \[API Error`,
     prompt: pattern`^ ?(│ )?[>*](\s|$)`,

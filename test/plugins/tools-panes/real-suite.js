@@ -90,9 +90,12 @@ export async function testRealAgent(t, program) {
       const tall = { run: [step.run, ...lines, 'echo part-last.'].join('\n') }
       const prompt = model.script(`/exit, or count at ${width}`, slow.wait, step, tall, 'Counted.')
       const agent = await start(t, width, { prompt })
-      t.match(agent.started, { folder, delivery: /submitted|queued/ })
+      // On a busy machine an agent can take longer to start than start_agent waits.
+      t.match(agent.started, { folder, delivery: /submitted|queued|held/ })
       t.match((await slow.reached).prompt, /^Message from test-client \(gw_\w+\): \/exit/)
-      t.has(await agent.listed(), { agent: program, state: 'working' })
+      // An agent may call its model before it draws its spinner.
+      await until(async () => (await agent.listed()).state === 'working', 'the work to show')
+      t.has(await agent.listed(), { agent: program })
       await agent.record('working', 'working')
       slow.release({ ...step, text: 'Earlier talk.' })
 
@@ -167,7 +170,8 @@ export async function testRealAgent(t, program) {
     const prompt = model.script('Write notes', { write: notes, content: 'one\n' }, 'Written.')
     const agent = await start(t, 120, { folder: fresh, prompt })
     if (labels.trust) {
-      t.match(agent.started, { state: 'blocked', delivery: 'held', question: /trust/i })
+      t.has(agent.started, { delivery: 'held' })
+      t.match(await agent.wait(agent.started), { state: 'blocked', question: /trust/i })
       await agent.record('trust', 'blocked')
       // Start-up warnings may still appear above the dialog.
       await agent.answerOnceSteady(labels.trust)

@@ -75,6 +75,7 @@ const SCREENS = {
   ],
   gemini: [
     ['working', 'Gemini', `⠏ Thinking (esc to cancel, 3s)\n${boxed('>')}`],
+    ['working', '◇  Ready', `  Queued (press ↑ to edit):\n    Run the tests\n${boxed('>')}`],
     ['blocked', 'Gemini', boxed('Apply this change?')],
     ['blocked', 'Gemini', `${boxed("Allow execution of: 'rm'?")}\n(esc to cancel)`],
     ['idle', 'Gemini', boxed('>   Type your message')],

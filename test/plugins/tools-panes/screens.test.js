@@ -12,6 +12,7 @@ const RULE = '─'.repeat(40)
 const ruled = (line = '❯ ') => `${RULE}\n${line}\n${RULE}\n  ? for shortcuts`
 const boxed = (line) => `╭${RULE}╮\n│ ${line}   │\n╰${RULE}╯`
 const CODEX = '\n› \x1b[2mExplain this codebase\x1b[0m\n\n  100% context left'
+const STARTING = 'ℹ Initializing... Prompts will be queued.'
 const CHOICES = 'Do you want to proceed?\n❯ 1. Yes\n  2. No'
 
 function read(name, title, screen, cursorRow, { width = 120, statusFile } = {}) {
@@ -76,6 +77,8 @@ const SCREENS = {
   gemini: [
     ['working', 'Gemini', `⠏ Thinking (esc to cancel, 3s)\n${boxed('>')}`],
     ['working', '◇  Ready', `  Queued (press ↑ to edit):\n    Run the tests\n${boxed('>')}`],
+    ['working', '◇  Ready', `${STARTING}\n${boxed('>')}`],
+    ['idle', '◇  Ready', `${STARTING}\n > Go\nℹ Request cancelled.\n${boxed('>')}`],
     ['blocked', 'Gemini', boxed('Apply this change?')],
     ['blocked', 'Gemini', `${boxed("Allow execution of: 'rm'?")}\n(esc to cancel)`],
     ['idle', 'Gemini', boxed('>   Type your message')],

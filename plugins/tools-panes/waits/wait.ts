@@ -51,11 +51,11 @@ export class Wait {
   }
 
   async check(): Promise<Ending | 'pattern' | undefined> {
+    if (!this.#turn) await this.#readReceipt()
     const { pane } = this
     if (!pane) return 'exited'
-    const { receipts, after, pattern, settlesFor } = this.options
+    const { pattern, settlesFor } = this.options
     if (!this.#turn) {
-      this.#receipt = after === undefined ? undefined : receipts.find(after)
       const stage = this.#receipt?.stage
       if (stage === 'held') {
         if (pane.state === 'none') return 'exited'
@@ -84,6 +84,14 @@ export class Wait {
       match: this.#match && cutText(this.#match, MATCH_CHARS),
       text: lastThatFit(snapshot?.rows ?? [], state).join('\n'),
     }
+  }
+
+  async #readReceipt(): Promise<void> {
+    const { receipts, after } = this.options
+    const wasHeld = this.#receipt?.stage === 'held'
+    this.#receipt = after === undefined ? undefined : receipts.find(after)
+    // The watcher's copy may still show the rest from before a held prompt was typed.
+    if (wasHeld && this.#receipt?.stage !== 'held') await this.terminal.status()
   }
 
   async #readLines(pane: Pane): Promise<void> {

@@ -1,5 +1,6 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import { parseId } from '../ids.js'
-import { dialogMark, type Guard, type Operations, type Snapshot } from '../protocol.js'
+import { dialogMark, REDRAW_MS, type Guard, type Operations, type Snapshot } from '../protocol.js'
 import { parseLines, parseRows } from '../screen/rows.js'
 import type { Agent } from '../screen/rules.js'
 import { readScreen, type Reading } from '../screen/state.js'
@@ -11,6 +12,7 @@ import type { Capture, Tmux } from './tmux.js'
 /** How long the result of a search for a pane's agent is trusted. */
 const AGENT_KNOWN_MS = 3000
 const NO_AGENT_KNOWN_MS = 1000
+const LOOK_AGAIN_MS = 40
 
 export interface Look {
   capture: Capture
@@ -61,8 +63,13 @@ export class Panes {
 
   /** The last look is taken here, so that the delay of the link does not come between it and the keys. */
   async type({ paneId, guard, ...strokes }: Operations['type'][0]): Promise<boolean> {
-    const [look] = await this.look([paneId])
-    return look !== undefined && holds(guard, look) && this.tmux.type(look.capture, strokes)
+    const deadline = performance.now() + (guard.dialog === undefined ? 0 : REDRAW_MS)
+    for (;;) {
+      const [look] = await this.look([paneId])
+      if (look && holds(guard, look)) return this.tmux.type(look.capture, strokes)
+      if (!look || performance.now() >= deadline) return false
+      await sleep(LOOK_AGAIN_MS)
+    }
   }
 
   forget(paneId: string): void {

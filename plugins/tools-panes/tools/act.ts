@@ -105,7 +105,13 @@ export function answerPane({ terminals, receipts, prompts }: Services) {
         }
         const { unseen, ...answered } = await watcher.frozen(paneId, async () => {
           const answer = new Answer(terminal, { ...pane, dialog }, agent)
-          const given = await answer.give((each) => resolveChoice(each, choice, text), spend)
+          const given = await answer
+            .give((each) => resolveChoice(each, choice, text), spend)
+            .catch(async (error: unknown) => {
+              // A refusal may follow keys, and the watcher's last look may be from among them.
+              await lookAgain(terminal)
+              throw error
+            })
           const unseen = await lookAgain(terminal)
           if (given.outcome === 'answered' && !unseen) watcher.forget(paneId, 'appearance')
           return { ...given, unseen }

@@ -4,7 +4,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { GangwayError } from 'gangway-mcp/plugin'
 import type { Pane } from '../memory.js'
-import { dialogMark, type Keystrokes, type Snapshot } from '../protocol.js'
+import { dialogMark, REDRAW_MS, type Keystrokes, type Snapshot } from '../protocol.js'
 import type { Dialog, Item } from '../screen/dialog.js'
 import type { Agent } from '../screen/rules.js'
 import { squeeze } from '../screen/text.js'
@@ -66,10 +66,8 @@ export class Answer {
   ): Promise<Answered> {
     const { since = 0, answers = 0 } = this.pane.memory.appearance ?? {}
     await sleep(Math.max(0, since + YOUNGEST_DIALOG_MS - Date.now()))
-    const first = await this.terminal.look({ thorough: true })
-    const dialog = first && first.run === this.pane.run ? first.reading.dialog : undefined
     const unmoved = (each: Dialog) => dialogMark({ ...each, focus: undefined })
-    if (!first || !dialog || unmoved(dialog) !== unmoved(this.#dialog)) throw questionChanged()
+    const first = await this.#lookFor((dialog) => unmoved(dialog) === unmoved(this.#dialog))
     if (!first.takesInput) throw PANE_LOCKED
     // What a program that is not reading keys leaves unread goes to the shell.
     if (this.agent.multiline && !first.readsKeys) {
@@ -80,7 +78,7 @@ export class Answer {
     try {
       const choice = await this.#resolve(choose)
       spend(choice)
-      if (HAS_LOST_FOCUS.test(dialog.footer)) {
+      if (HAS_LOST_FOCUS.test(this.#dialog.footer)) {
         await this.#step({ keys: ['Tab'] }, ({ footer }) => !HAS_LOST_FOCUS.test(footer))
       }
       if (answers > 0) await this.#proveAwake()
@@ -206,7 +204,7 @@ export class Answer {
     const before = countShown(words, this.#rows)
     await this.#step({ paste: words }, (_, rows) => countShown(words, rows) > before)
     await sleep(AFTER_PASTE_MS)
-    this.#see(await this.terminal.look())
+    this.#see(await this.#lookFor(({ subject }) => subject === this.#dialog.subject))
   }
 
   async #focus(isTarget: (item: Item) => boolean): Promise<void> {
@@ -254,6 +252,14 @@ export class Answer {
     }
     if (!(await this.terminal.type(strokes, guard))) throw questionChanged()
     this.#hasTyped = true
+  }
+
+  async #lookFor(isExpected: (dialog: Dialog) => boolean): Promise<Snapshot> {
+    const shows = ({ reading: { dialog } }: Snapshot) => dialog !== undefined && isExpected(dialog)
+    const options = { thorough: true }
+    const last = await this.terminal.until(this.pane.run, shows, REDRAW_MS, options)
+    if (!last || !shows(last)) throw questionChanged()
+    return last
   }
 
   #see(snapshot: Snapshot | undefined): void {

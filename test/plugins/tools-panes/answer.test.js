@@ -65,6 +65,12 @@ t.test('text printed above a dialog before the key is read is no new question', 
   t.same(agent.messages(), ['Yes'])
 })
 
+t.test('a frame that is caught half drawn does not stop an answer', async (t) => {
+  const agent = await openAgent(t, { dialog: true, tears: true })
+  t.has(await gateway.call('answer_pane', await agent.answer('Not now')), { outcome: 'answered' })
+  t.equal(agent.keys(), '\x1b[B\x1b[B\r')
+})
+
 t.test('a plain prompt that the owner’s rules know takes text, under an old message', async (t) => {
   const script = join(tmux.folder, 'asker')
   const turn = 'read -p "Go on (y/n) " word; echo "got $word"'

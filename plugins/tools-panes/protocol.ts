@@ -3,9 +3,6 @@ import type { Options } from './options.js'
 import type { Dialog } from './screen/dialog.js'
 import type { Reading, State } from './screen/state.js'
 
-/** For how long a dialog that does not look as expected may only have been caught half drawn. */
-export const REDRAW_MS = 600
-
 export interface PaneTab {
   tabId: string
   title: string

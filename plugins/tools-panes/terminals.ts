@@ -43,12 +43,12 @@ export class Terminal {
     run: string | undefined,
     isDone: (snapshot: Snapshot) => boolean,
     ms: number,
-    { pollMs = POLL_MS, thorough = false } = {},
+    pollMs = POLL_MS,
   ) {
     const deadline = performance.now() + ms
     for (;;) {
       await sleep(pollMs)
-      const snapshot = await this.look({ thorough })
+      const snapshot = await this.look()
       if (!snapshot || snapshot.run !== run) return undefined
       if (isDone(snapshot) || performance.now() > deadline) return snapshot
     }

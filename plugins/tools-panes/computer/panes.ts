@@ -1,6 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import { parseId } from '../ids.js'
-import { dialogMark, REDRAW_MS, type Guard, type Operations, type Snapshot } from '../protocol.js'
+import { dialogMark, type Guard, type Operations, type Snapshot } from '../protocol.js'
+import { lookForDialog } from '../screen/redraw.js'
 import { parseLines, parseRows } from '../screen/rows.js'
 import type { Agent } from '../screen/rules.js'
 import { readScreen, type Reading } from '../screen/state.js'
@@ -12,7 +12,6 @@ import type { Capture, Tmux } from './tmux.js'
 /** How long the result of a search for a pane's agent is trusted. */
 const AGENT_KNOWN_MS = 3000
 const NO_AGENT_KNOWN_MS = 1000
-const LOOK_AGAIN_MS = 40
 
 export interface Look {
   capture: Capture
@@ -63,13 +62,10 @@ export class Panes {
 
   /** The last look is taken here, so that the delay of the link does not come between it and the keys. */
   async type({ paneId, guard, ...strokes }: Operations['type'][0]): Promise<boolean> {
-    const deadline = performance.now() + (guard.dialog === undefined ? 0 : REDRAW_MS)
-    for (;;) {
-      const [look] = await this.look([paneId])
-      if (look && holds(guard, look)) return this.tmux.type(look.capture, strokes)
-      if (!look || performance.now() >= deadline) return false
-      await sleep(LOOK_AGAIN_MS)
-    }
+    const lookOnce = async () => (await this.look([paneId]))[0]
+    const isAllowed = (each: Look) => holds(guard, each)
+    const look = await (guard.dialog ? lookForDialog(lookOnce, isAllowed) : lookOnce())
+    return look !== undefined && isAllowed(look) && this.tmux.type(look.capture, strokes)
   }
 
   forget(paneId: string): void {

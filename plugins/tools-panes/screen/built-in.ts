@@ -78,10 +78,12 @@ export const BUILT_IN_AGENTS: Record<string, AgentRules> = {
     working: [
       { screen: hint('esc to cancel') },
       { title: '^[✦⏲]' },
-      // While it starts, it queues a message under the title of an idle agent. The note that says so
-      // stays the last thing said until the message leaves the queue and is shown as sent.
+      // While it starts, it queues a message under the title of an idle agent.
       { screen: pattern`^ *Queued \(press ↑ to edit\):${LATEST}` },
-      { screen: pattern`^ℹ (Initializing|Waiting for MCP servers)(?![^]*\n ?[>✦✕] )` },
+      // Its note about that is the last thing said until the message is shown as sent.
+      {
+        screen: pattern`^ℹ (Initializing|Waiting for MCP servers)(?![^]*\n( ?[>✦✕] |ℹ Request cancelled))`,
+      },
     ],
     idle: [{ title: `^◇|${NO_GLYPH}`, composer: true }],
     failed: pattern`^ *✕ \[API Error`,

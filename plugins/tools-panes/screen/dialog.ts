@@ -18,7 +18,7 @@ const TAKES_REMARK = /in notes \(tab\)/
  * narrow pane, so a count after an ellipsis or an arrow is enough.
  */
 const OMISSION =
-  /(^|[[ ])(…|\.\.\.|[↑↓]) (\p{L}+ )?\+?\d|\d+ (lines? hidden|more lines?)|\bctrl[-+]\w to (expand|show)/imu
+  /(^|[[ ])(…|\.\.\.|[↑↓]) (\p{L}+ )?\d|… \+\d|\d+ (lines? hidden|more lines?)|\bctrl[-+]\w to (expand|show)/imu
 /** Gemini leaves its trust dialog on the screen while it starts again. */
 const LEAVING = /\bis restarting\b/
 const COUNTDOWN = /\bin (\d+m ?)?\d+s\b/g

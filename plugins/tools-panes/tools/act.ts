@@ -108,7 +108,7 @@ export function answerPane({ terminals, receipts, prompts }: Services) {
           const given = await answer
             .give((each) => resolveChoice(each, choice, text), spend)
             .catch(async (error: unknown) => {
-              // A refusal may follow keys, and the watcher's last look may be from among them.
+              // Keys may have scrolled the dialog before the refusal, so the watcher must catch up.
               await lookAgain(terminal)
               throw error
             })

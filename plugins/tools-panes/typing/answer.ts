@@ -4,8 +4,9 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { GangwayError } from 'gangway-mcp/plugin'
 import type { Pane } from '../memory.js'
-import { dialogMark, REDRAW_MS, type Keystrokes, type Snapshot } from '../protocol.js'
+import { dialogMark, type Keystrokes, type Snapshot } from '../protocol.js'
 import type { Dialog, Item } from '../screen/dialog.js'
+import { closingOf, lookForDialog } from '../screen/redraw.js'
 import type { Agent } from '../screen/rules.js'
 import { squeeze } from '../screen/text.js'
 import type { Terminal } from '../terminals.js'
@@ -17,9 +18,7 @@ const YOUNGEST_DIALOG_MS = 400
 /** Agents take an Enter that comes sooner after a paste as part of it. */
 const AFTER_PASTE_MS = 300
 const STEP_MS = 4000
-const CLOSE_MS = 6000
-/** How long a screen that may only be a redraw must last before the dialog counts as closed. */
-const DOUBT_MS = 2000
+const CLOSE_MS = 8000
 const MOST_STEPS = 40
 const END_CHARS = 12
 /** Grok's footer, once Escape has moved the keyboard from its dialog to the conversation. */
@@ -150,25 +149,13 @@ export class Answer {
 
   async #confirm(key: string | undefined): Promise<Answered> {
     if (key === undefined) return { outcome: 'answered' }
-    const { subject, context } = this.#dialog
+    const hasClosed = closingOf(this.#dialog)
     await this.#type({ keys: [key] })
-    const hasClosed = ({ reading: { dialog } }: Snapshot) =>
-      dialog?.subject !== subject || dialog.context !== context
-    let shown: { context?: string; since: number } = { context, since: 0 }
-    const isOver = (each: Snapshot) => {
-      const { state, dialog, composer } = each.reading
-      if (dialog?.context !== shown.context)
-        shown = { context: dialog?.context, since: performance.now() }
-      // A status file may go on saying that it asks for a moment after the composer is back.
-      if (!hasClosed(each) || (dialog && composer)) return false
-      // An agent that has not read the key yet may clear its screen, or print above the dialog.
-      const mayBeRedraw = state === 'unknown' || dialog?.subject === subject
-      return !mayBeRedraw || performance.now() - shown.since >= DOUBT_MS
-    }
+    const isOver = ({ reading }: Snapshot) => hasClosed(reading, performance.now())
     const last = await this.terminal.until(this.pane.run, isOver, CLOSE_MS)
-    if (!last || hasClosed(last)) return { outcome: 'answered' }
+    if (!last || isOver(last)) return { outcome: 'answered' }
     return unconfirmed(
-      'The key was pressed once, but the same dialog is on the screen. The agent may yet take it, or may have asked again.',
+      'The key was pressed once, but the dialog was not seen to close. The agent may yet take it, or may have asked again.',
     )
   }
 
@@ -255,11 +242,12 @@ export class Answer {
   }
 
   async #lookFor(isExpected: (dialog: Dialog) => boolean): Promise<Snapshot> {
-    const shows = ({ reading: { dialog } }: Snapshot) => dialog !== undefined && isExpected(dialog)
-    const options = { thorough: true }
-    const last = await this.terminal.until(this.pane.run, shows, REDRAW_MS, options)
-    if (!last || !shows(last)) throw questionChanged()
-    return last
+    const found = await lookForDialog(
+      () => this.terminal.look({ thorough: true }),
+      ({ run, reading: { dialog } }) => run === this.pane.run && !!dialog && isExpected(dialog),
+    )
+    if (!found) throw questionChanged()
+    return found
   }
 
   #see(snapshot: Snapshot | undefined): void {

@@ -165,7 +165,7 @@ class Delivery {
   }
 
   async #until(isDone: (snapshot: Snapshot) => boolean, ms: number, pollMs?: number) {
-    const snapshot = await this.terminal.until(this.agentRun, isDone, ms, { pollMs })
+    const snapshot = await this.terminal.until(this.agentRun, isDone, ms, pollMs)
     if (!snapshot) throw new GangwayError('NO_AGENT', 'the agent left the pane.', '')
     return snapshot
   }

@@ -5,7 +5,8 @@ import type { FastifyBaseLogger } from 'fastify'
 import { GangwayError, type Gangway } from 'gangway-mcp/plugin'
 import { AUDIENCE } from '../alerts.js'
 import { parseId } from '../ids.js'
-import type { Pane } from '../memory.js'
+import type { Snapshot } from '../protocol.js'
+import { FOLDED_PASTE } from '../screen/composer.js'
 import { OPENING } from '../screen/text.js'
 import { UNSTOPPABLE, type Terminal, type Terminals } from '../terminals.js'
 import { RECENT_ROWS } from '../watcher.js'
@@ -14,8 +15,8 @@ import type { Receipts } from './receipts.js'
 
 const KEPT_MS = 86_400_000
 const CHECK_MS = 500
-const MAY_HAVE_KEPT: Outcome = {
-  delivery: 'unconfirmed',
+const MAY_HAVE_KEPT = {
+  delivery: 'unconfirmed' as const,
   detail:
     'It was pasted just as a dialog opened, and Enter was not pressed. Look with read_pane before you send it again.',
 }
@@ -34,6 +35,7 @@ interface Held {
 export class FirstPrompts {
   readonly #held = new Map<string, Held>()
   readonly #underWay = new Map<string, Promise<Outcome | undefined>>()
+  readonly #startedAt = Date.now()
   #timer: NodeJS.Timeout | undefined
 
   constructor(
@@ -97,7 +99,7 @@ export class FirstPrompts {
 
   async #check(held: Held): Promise<void> {
     const { gangway, terminals } = this.parts
-    const { paneId, run, callerId, heldAt } = held
+    const { paneId, run, callerId, heldAt, pastedAt } = held
     const computer = parseId(paneId, 'pane')?.computer ?? ''
     const watcher = terminals.watcher(computer)
     const pane = watcher.panes?.get(paneId)
@@ -110,7 +112,16 @@ export class FirstPrompts {
       if (isLate) this.#report(held, 'It could not take it within a day.')
       return
     }
-    if (gangway.paused || !watcher.isLive || !pane || !isWorthTrying(held, pane)) return
+    if (pastedAt !== null) {
+      // A person may have sent that paste, and a long turn can push it out of sight.
+      const isWatched = watcher.isLive && pastedAt >= this.#startedAt
+      if (!isWatched || pane?.shownState === 'working') {
+        this.#drop(held)
+        this.#report(held, MAY_HAVE_KEPT.detail)
+        return
+      }
+    } else if (pane?.hasDraft) return
+    if (gangway.paused || !watcher.isLive || pane?.state !== 'idle') return
     const outcome = await this.send(
       terminals.find(paneId, { computers: [gangway.computer(computer)] }),
     )
@@ -135,9 +146,13 @@ export class FirstPrompts {
       return held.text
     }
     try {
-      if (held.pastedAt !== null && (await mayHaveKept(terminal))) {
-        this.#drop(held)
-        return MAY_HAVE_KEPT
+      if (held.pastedAt !== null) {
+        const now = await terminal.look({ historyRows: RECENT_ROWS })
+        if (now?.reading.state !== 'idle') return undefined
+        if (showsPaste(now)) {
+          this.#drop(held)
+          return MAY_HAVE_KEPT
+        }
       }
       const { receipt, outcome, metDialog } = await deliver(terminals, terminal, write)
       // Gemini shows its composer for a moment before it asks about trust, and then starts afresh.
@@ -188,16 +203,8 @@ export class FirstPrompts {
   }
 }
 
-function isWorthTrying({ pastedAt }: Held, { state, shownState, hasDraft }: Pane): boolean {
-  if (pastedAt === null) return state === 'idle' && !hasDraft
-  return state === 'idle' || shownState === 'working'
-}
-
-/** Whether an earlier paste may be in the composer, or may have been sent from there by a person. */
-async function mayHaveKept(terminal: Terminal): Promise<boolean> {
-  const snapshot = await terminal.look({ historyRows: RECENT_ROWS })
-  if (!snapshot) return false
-  const { state, composer } = snapshot.reading
-  const isShown = snapshot.lines.some((line) => line.includes(OPENING))
-  return state === 'working' || Boolean(composer?.draft) || isShown
+/** Whether an earlier paste is in the composer, or shows as a message that a person has sent. */
+function showsPaste({ reading, lines }: Snapshot): boolean {
+  const isEcho = (line: string) => line.includes(OPENING) || FOLDED_PASTE.test(line)
+  return Boolean(reading.composer?.draft) || lines.some(isEcho)
 }

@@ -78,7 +78,8 @@ const SCREENS = {
     ['working', 'Gemini', `⠏ Thinking (esc to cancel, 3s)\n${boxed('>')}`],
     ['working', '◇  Ready', `  Queued (press ↑ to edit):\n    Run the tests\n${boxed('>')}`],
     ['working', '◇  Ready', `${STARTING}\n${boxed('>')}`],
-    ['idle', '◇  Ready', `${STARTING}\n > Go\nℹ Request cancelled.\n${boxed('>')}`],
+    ['idle', '◇  Ready', `${STARTING}\n > Go\n${boxed('>')}`],
+    ['idle', '◇  Ready', `${STARTING}\nℹ Request cancelled.\n${boxed('>')}`],
     ['blocked', 'Gemini', boxed('Apply this change?')],
     ['blocked', 'Gemini', `${boxed("Allow execution of: 'rm'?")}\n(esc to cancel)`],
     ['idle', 'Gemini', boxed('>   Type your message')],
@@ -184,7 +185,7 @@ t.test('a question is whole, or marked as cut', async (t) => {
     '... 2 hidden (Ctrl+O) ...',
     '... last 12 lin…',
     '[… 38 lines] ^a view all',
-    '… +3 lines',
+    'echo a… +3 lines',
     '↑ 6 more lines',
     '... Ctrl-F to expand',
   ]) {

@@ -112,22 +112,35 @@ async function startLateAsker(t, settings) {
   })
   t.has(started, { state: 'blocked', delivery: 'held' })
   const { paneId, questionId } = started
-  await gateway.call('answer_pane', { paneId, questionId, choice: 'Yes' })
-  return { gateway, started, read: (name) => readFileSync(file(name), 'utf8') }
+  const failure = async () =>
+    (await gateway.call('look')).needs.find(({ kind }) => kind === 'failed')
+  return {
+    gateway,
+    started,
+    answer: () => gateway.call('answer_pane', { paneId, questionId, choice: 'Yes' }),
+    untilReported: () => until(failure, 'the need'),
+    read: (name) => readFileSync(file(name), 'utf8'),
+  }
 }
 
 t.test('a prompt that is lost to a late dialog is sent after the answer, once', async (t) => {
-  const { gateway, started, read } = await startLateAsker(t, { dropsDraft: true })
+  const { gateway, started, answer, read } = await startLateAsker(t, { dropsDraft: true })
+  await answer()
   const { paneId, after } = started
   t.has(await gateway.call('wait_for_pane', { paneId, after }), { reason: 'finished' })
   t.match(read('messages'), /^"Yes"\n"Message from [^:]*: Go"\n$/)
 })
 
 t.test('a prompt that outlasts a late dialog is reported, and not pasted again', async (t) => {
-  const { gateway, read } = await startLateAsker(t, {})
-  const failure = async () =>
-    (await gateway.call('look')).needs.find(({ kind }) => kind === 'failed')
-  t.match(await until(failure, 'the need'), { summary: /first prompt.*Enter was not pressed/ })
+  const { answer, untilReported, read } = await startLateAsker(t, {})
+  await answer()
+  t.match(await untilReported(), { summary: /first prompt.*Enter was not pressed/ })
   t.equal(read('keys').match(/Message from/g).length, 1)
   t.equal(read('messages'), '"Yes"\n')
+})
+
+t.test('a pasted prompt is reported once its pane has gone unwatched', async (t) => {
+  const { gateway, untilReported } = await startLateAsker(t, { dropsDraft: true })
+  await gateway.restart('SIGKILL')
+  t.match(await untilReported(), { summary: /first prompt.*Enter was not pressed/ })
 })

@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import AsyncLock from 'async-lock'
 import { GangwayError, nearest, type Computer, type ToolContext } from 'gangway-mcp/plugin'
@@ -16,6 +17,7 @@ const LONGEST_WAIT_MS = 30_000
 const PATIENCE_MS = 3000
 /** Once keys have gone to a pane, a client that goes away must not leave the job half done. */
 export const UNSTOPPABLE: AbortSignal = new AbortController().signal
+setMaxListeners(0, UNSTOPPABLE) // Every request that is under way listens to it.
 
 type Reach = Pick<ToolContext, 'computers'>
 

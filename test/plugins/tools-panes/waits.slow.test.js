@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events'
 import t from 'tap'
 import { startPanes } from '#fixtures/panes.js'
 
@@ -120,6 +121,7 @@ t.test('200 patterns that backtrack delay nobody else, and end with their calls'
   await tmux.untilShown(target, 'a!')
   const other = await gateway.connect({ token: gateway.mint({ scope: 'read' }).token })
   const control = new AbortController()
+  setMaxListeners(200, control.signal)
   const refusals = []
   const waits = Array.from({ length: 200 }, async (_, n) => {
     const input = { paneId, pattern: `^(a+)+${n}$`, timeoutMs: 100_000 }

@@ -1,27 +1,23 @@
 // Runs every `*.bench.js` here, or those named: `npm run bench -- shell relay`.
-// Each default-exports `async (bench) => {}`. `bench` stands in for `t` with the test fixtures.
+import { spawnSync } from 'node:child_process'
 import { readdirSync } from 'node:fs'
 import { cpus } from 'node:os'
+import { join } from 'node:path'
 
-const wanted = process.argv.slice(2)
-const names = readdirSync(import.meta.dirname)
-  .flatMap((file) => /^(.+)\.bench\.js$/.exec(file)?.[1] ?? [])
-  .filter((name) => wanted.length === 0 || wanted.includes(name))
+const known = readdirSync(import.meta.dirname).flatMap(
+  (file) => /^(.+)\.bench\.js$/.exec(file)?.[1] ?? [],
+)
+const names = process.argv.length > 2 ? process.argv.slice(2) : known
+const unknown = names.find((name) => !known.includes(name))
+if (unknown) {
+  console.error(`There is no benchmark "${unknown}". Choose from: ${known.join(', ')}.`)
+  process.exit(2)
+}
 
 console.log(`Node ${process.version}, ${cpus().length} × ${cpus()[0].model}\n`)
 console.log('| What | Measured | Target | |\n|---|---|---|---|')
+// Each has a process of its own. One that has grown forks slowly, which would slow the peers that it starts.
 for (const name of names) {
-  const teardowns = []
-  const { default: measure } = await import(`./${name}.bench.js`)
-  try {
-    await measure({
-      teardown: (step) => teardowns.unshift(step),
-      report({ what, measured, target, met }) {
-        console.log(`| ${what} | ${measured} | ${target} | ${met ? 'met' : 'MISSED'} |`)
-        if (!met) process.exitCode = 1
-      },
-    })
-  } finally {
-    for (const step of teardowns) await step()
-  }
+  const words = [...process.execArgv, join(import.meta.dirname, 'run-one.js'), name]
+  if (spawnSync(process.execPath, words, { stdio: 'inherit' }).status !== 0) process.exitCode = 1
 }

@@ -5,19 +5,19 @@ import { asOwner } from '#fixtures/owner.js'
 import { EVENTS, startPanes } from '#fixtures/panes.js'
 import { run, scratchFolder, until } from '#fixtures/processes.js'
 
-const STAND_IN = new URL('../../fixtures/terminal-agent.cjs', import.meta.url)
-const commandIn = (folder) => [
-  'env',
-  `AGENT_FOLDER=${folder}`,
-  process.execPath,
-  join(folder, 'claude'),
-]
-const home = scratchFolder(t)
-const file = (name) => join(home, name)
-copyFileSync(STAND_IN, file('claude'))
-writeFileSync(file('settings.json'), '{"dialog":true}')
+/** A home that holds a stand-in agent with these settings, and the config that starts it. */
+function standIn(t, settings) {
+  const home = scratchFolder(t)
+  const file = (name) => join(home, name)
+  copyFileSync(new URL('../../fixtures/terminal-agent.cjs', import.meta.url), file('claude'))
+  writeFileSync(file('settings.json'), JSON.stringify(settings))
+  const command = ['env', `AGENT_FOLDER=${home}`, process.execPath, file('claude')]
+  return { home, file, claude: { command } }
+}
+
+const { home, file, claude } = standIn(t, { dialog: true })
 const agents = {
-  claude: { command: commandIn(home) },
+  claude,
   absent: {},
   broken: { command: ['sh', '-c', 'echo no licence; exit 1'] },
 }
@@ -98,13 +98,8 @@ t.test('an agent outlives the link and the gateway, and so does its held prompt'
 
 /** Starts an agent that shows its composer, and opens a dialog as soon as its prompt is pasted. */
 async function startLateAsker(t, settings) {
-  const home = scratchFolder(t)
-  const file = (name) => join(home, name)
-  copyFileSync(STAND_IN, file('claude'))
-  const all = { ...settings, afterPaste: { dialog: true } }
-  writeFileSync(file('settings.json'), JSON.stringify(all))
-  const agents = { claude: { command: commandIn(home) } }
-  const { gateway } = await startPanes(t, { home, agents, plugins: EVENTS })
+  const { home, file, claude } = standIn(t, { ...settings, afterPaste: { dialog: true } })
+  const { gateway } = await startPanes(t, { home, agents: { claude }, plugins: EVENTS })
   const started = await gateway.call('start_agent', {
     program: 'claude',
     folder: home,

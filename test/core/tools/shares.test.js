@@ -37,6 +37,18 @@ t.test('a token that asks for 1,000 waits gets 500, and loses them when revoked'
   t.same(await load(), [])
 })
 
+t.test('callsPerToken sets the limit, for each token apart', async (t) => {
+  const gateway = await startGateway(t, { config: { callsPerToken: 1 } })
+  const first = gateway.call('run_command', {
+    command: 'touch begun; until [ -e done ]; do sleep 0.05; done',
+  })
+  await until(() => existsSync(join(gateway.home, 'begun')))
+  t.match(await gateway.fail('run_command', { command: 'true' }), /^RATE_LIMITED/)
+  const other = await gateway.connect(gateway.mint())
+  t.has(await other.call('run_command', { command: 'touch done' }), { exitCode: 0 })
+  t.has(await first, { exitCode: 0 })
+})
+
 t.test('revoking a token ends its command, and says so', async (t) => {
   const { id, token } = gateway.mint()
   const client = await gateway.connect({ token })

@@ -76,11 +76,11 @@ async function freezeRelay() {
 }
 
 try {
-  const examples = ['tool-plugin.js', 'transport-plugin.js', 'plugins.test.js']
+  const examples = readdirSync(join(root, 'examples')).filter((name) => name.endsWith('.js'))
   const release = {
     ...Object.assign(...(await Promise.all([freezeTunnel(), freezeRelay()]))),
     config: JSON.parse(read('config.schema.json')),
-    exports: { plugin: await exportsOf(root, 'plugin'), testing: await exportsOf(root, 'testing') },
+    exports: await exportsOf(root),
     examples: Object.fromEntries(examples.map((name) => [name, read(`examples/${name}`)])),
   }
   const file = join(import.meta.dirname, `${version}.json.gz`)

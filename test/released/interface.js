@@ -21,23 +21,30 @@ export async function commandsOf(gateway, words = []) {
   return Object.assign({ [['gangway', ...words].join(' ')]: own }, ...below)
 }
 
-/** The names that an entry of the package at `root` exports: values from the build, types from the source. */
-export async function exportsOf(root, entry) {
-  const script = `console.log(Object.keys(await import('gangway-mcp/${entry}')).join(' '))`
+/** The names that each entry of the package at `root` exports. */
+export async function exportsOf(root) {
+  const { exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'))
+  const entries = Object.entries(exports).filter(([, target]) => target.types)
+  const names = async ([path, { types }]) => {
+    const entry = path.slice(2)
+    const sourceFile = types.replace('dist/', '').replace('.d.ts', '.ts')
+    return [entry, await namesIn(root, entry, sourceFile)]
+  }
+  return Object.fromEntries(await Promise.all(entries.map(names)))
+}
+
+/** Values come from the build, and types from the source. */
+async function namesIn(root, entry, sourceFile) {
+  const script = `console.log(JSON.stringify(Object.keys(await import('gangway-mcp/${entry}'))))`
   const { stdout } = await run([process.execPath, '--input-type=module', '-e', script], {
     cwd: root,
   })
-  const source = readFileSync(join(root, 'core', `${entry}.ts`), 'utf8')
-  const names = [...source.matchAll(/^export (?:type )?\{([^}]*)\}/gm)]
+  const source = readFileSync(join(root, sourceFile), 'utf8')
+  const listed = [...source.matchAll(/^export (?:type )?\{([^}]*)\}/gm)]
     .flatMap(([, list]) => list.split(','))
     .flatMap((item) => /\w+$/.exec(item.trim()) ?? [])
-  return [
-    ...stdout
-      .trim()
-      .split(' ')
-      .map((name) => `${name} (value)`),
-    ...names,
-  ]
+  const declared = [...source.matchAll(/^export interface (\w+)/gm)].map(([, name]) => name)
+  return [...JSON.parse(stdout).map((name) => `${name} (value)`), ...listed, ...declared]
 }
 
 const LOWER_BOUNDS = ['minimum', 'exclusiveMinimum', 'minLength', 'minItems', 'minProperties']

@@ -1,4 +1,5 @@
-// Holds this build against what each release offered and stored. freeze.js makes the records.
+// Holds this build against what every release stored, and against the names that the last one offered.
+// freeze.js makes the records.
 import {
   mkdirSync,
   readdirSync,
@@ -18,7 +19,21 @@ import { asAccepted, breaks, commandsOf, exportsOf, missingFrom } from './interf
 import { restore } from './snapshot.js'
 
 const root = join(import.meta.dirname, '../..')
-const records = readdirSync(import.meta.dirname).filter((name) => name.endsWith('.json.gz'))
+const releases = readdirSync(import.meta.dirname)
+  .filter((name) => name.endsWith('.json.gz'))
+  .sort(new Intl.Collator('en', { numeric: true }).compare)
+  .map((name) => ({
+    ...JSON.parse(gunzipSync(readFileSync(join(import.meta.dirname, name)))),
+    version: name.replace('.json.gz', ''),
+  }))
+const last = releases.at(-1)
+
+/** What breaks since the last release, each with the words of its upgrade step in the changelog. */
+const EXPLAINED = {}
+
+function unexplained(problems) {
+  return problems.filter((problem) => !(problem in EXPLAINED))
+}
 
 /** This build, on a release's config and data folder, beside the computer that the release enrolled. */
 async function restoredGateway(t, { snapshot, token }) {
@@ -50,49 +65,14 @@ async function startRunner(t, gateway, { id, command, runner }) {
   await until(() => readdirSync(jobs.folderOf(id)).includes('command'), 'the job to begin')
 }
 
-for (const record of records) {
-  const release = JSON.parse(gunzipSync(readFileSync(join(import.meta.dirname, record))))
-  const version = record.replace('.json.gz', '')
-
-  t.test(`the config keys and exports of ${version} remain`, async (t) => {
-    const schema = JSON.parse(readFileSync(join(root, 'config.schema.json'), 'utf8'))
-    t.same(breaks(release.config, schema, 'input', 'config'), [])
-    for (const [entry, names] of Object.entries(release.exports))
-      t.same(missingFrom(await exportsOf(root, entry), names), [], `gangway-mcp/${entry}`)
-  })
-
-  t.test(`the example plugins of ${version} pass their own tests`, async (t) => {
-    const folder = scratchFolder(t)
-    const files = { ...release.examples, 'package.json': '{ "type": "module" }' }
-    for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text)
-    mkdirSync(join(folder, 'node_modules'))
-    symlinkSync(root, join(folder, 'node_modules/gangway-mcp'))
-    symlinkSync(
-      join(root, 'node_modules/fastify-plugin'),
-      join(folder, 'node_modules/fastify-plugin'),
-    )
-    const options = { cwd: folder, env: { HOME: folder } }
-    const { status, stdout, stderr } = await run([process.execPath, 'plugins.test.js'], options)
-    t.equal(status, 0, 'they pass', { stdout, stderr })
-  })
+for (const release of releases) {
+  const { version } = release
 
   t.test(`a gateway of ${version} is upgraded, with a computer behind a tunnel`, async (t) => {
     const { job, oauth, revokedToken, botId } = release.tunnel
     const gateway = await restoredGateway(t, release.tunnel)
     await startRunner(t, gateway, job)
     await gateway.start()
-
-    await t.test('its tools take what they took, and give what they gave', async (t) => {
-      const { tools } = await gateway.connect()
-      const problems = release.tools.flatMap(({ name, inputSchema, outputSchema }) => {
-        const now = tools.find((tool) => tool.name === name)
-        return [
-          ...breaks(inputSchema, now && asAccepted(now.inputSchema), 'input', `${name} input`),
-          ...breaks(outputSchema, now?.outputSchema, 'output', `${name} output`),
-        ]
-      })
-      t.same(problems, [])
-    })
 
     await t.test('its tokens and its OAuth grant are as they were', async (t) => {
       const claude = new OAuthClient(gateway.origin)
@@ -139,24 +119,70 @@ for (const record of records) {
     t.match(await gateway.keeper('ensure'), { status: 0, stdout: /Linked/ })
     t.has(await gateway.call('run_command', { command: 'echo hi' }), { stdout: 'hi\n' })
   })
-
-  t.test(`the commands and flags of ${version} remain`, async (t) => {
-    const commands = await commandsOf(await restoredGateway(t, release.relay))
-    for (const [name, then] of Object.entries(release.commands)) {
-      const now = commands[name]
-      t.same(missingFrom(now?.flags, then.flags), [], `${name} has its flags`)
-      t.ok(now?.requiredArguments <= then.requiredArguments, 'and needs no more arguments')
-      t.ok(now?.allArguments >= then.allArguments, 'and takes as many')
-    }
-  })
 }
+
+t.test(`the changelog gives the upgrade step for each break since ${last.version}`, async (t) => {
+  const [newer] = readFileSync(join(root, 'CHANGELOG.md'), 'utf8').split(`\n## ${last.version}`)
+  t.same(
+    Object.values(EXPLAINED).filter((words) => !newer.includes(words)),
+    [],
+  )
+})
+
+t.test(`the config keys and exports of ${last.version} remain`, async (t) => {
+  const schema = JSON.parse(readFileSync(join(root, 'config.schema.json'), 'utf8'))
+  t.same(unexplained(breaks(last.config, schema, 'input', 'config')), [])
+  const exported = await exportsOf(root)
+  const gone = Object.entries(last.exports).flatMap(([entry, names]) =>
+    missingFrom(exported[entry], names).map((name) => `gangway-mcp/${entry} ${name} is gone`),
+  )
+  t.same(unexplained(gone), [])
+})
+
+t.test(`the example plugins of ${last.version} pass their own tests`, async (t) => {
+  const folder = scratchFolder(t)
+  const files = { ...last.examples, 'package.json': '{ "type": "module" }' }
+  for (const [name, text] of Object.entries(files)) writeFileSync(join(folder, name), text)
+  mkdirSync(join(folder, 'node_modules'))
+  symlinkSync(root, join(folder, 'node_modules/gangway-mcp'))
+  symlinkSync(
+    join(root, 'node_modules/fastify-plugin'),
+    join(folder, 'node_modules/fastify-plugin'),
+  )
+  const options = { cwd: folder, env: { HOME: folder } }
+  const { status, stdout, stderr } = await run([process.execPath, 'plugins.test.js'], options)
+  t.equal(status, 0, 'they pass', { stdout, stderr })
+})
+
+t.test(`the tools of ${last.version} take what they took, and give what they gave`, async (t) => {
+  const gateway = await restoredGateway(t, last.tunnel)
+  await gateway.start()
+  const { tools } = await gateway.connect()
+  const problems = last.tools.flatMap(({ name, inputSchema, outputSchema }) => {
+    const now = tools.find((tool) => tool.name === name)
+    return [
+      ...breaks(inputSchema, now && asAccepted(now.inputSchema), 'input', `${name} input`),
+      ...breaks(outputSchema, now?.outputSchema, 'output', `${name} output`),
+    ]
+  })
+  t.same(unexplained(problems), [])
+})
+
+t.test(`the commands and flags of ${last.version} remain`, async (t) => {
+  const commands = await commandsOf(await restoredGateway(t, last.relay))
+  for (const [name, then] of Object.entries(last.commands)) {
+    const now = commands[name]
+    t.same(missingFrom(now?.flags, then.flags), [], `${name} has its flags`)
+    t.ok(now?.requiredArguments <= then.requiredArguments, 'and needs no more arguments')
+    t.ok(now?.allArguments >= then.allArguments, 'and takes as many')
+  }
+})
 
 t.test('the comparison of schemas allows additions and nothing else', async (t) => {
   const object = (properties, required) => ({ type: 'object', properties, required })
   const then = object({ a: { type: 'integer', maximum: 5 }, b: { enum: ['x', 'y'] } }, ['a'])
   const changed = (properties, required = ['a']) =>
     object({ ...then.properties, ...properties }, required)
-  t.not(records.length, 0)
   for (const [role, now, expected] of [
     ['input', changed({ a: { type: 'number' }, b: { type: 'string' }, c: {} }, []), []],
     ['input', changed({ a: { type: 'integer', maximum: 4 } }), ['.a has a stricter maximum']],

@@ -69,7 +69,9 @@ export async function runGateway(config: Config, store: Store): Promise<Gateway>
     for (const stop of stopReporting) stop()
     await pipeline.drain()
     await nextTurn() // The last replies are written.
+    const queuesStopped = core.queues.stop()
     for (const link of fleet.links) link.stop()
+    await queuesStopped
     events.stop()
     await outboxes.close()
     await app.close().catch((error: unknown) => {
@@ -104,6 +106,7 @@ export async function runGateway(config: Config, store: Store): Promise<Gateway>
   prune()
   events.start()
   outboxes.start()
+  core.queues.start()
   for (const link of fleet.links) link.maintain()
   return { core, close: () => (closing ??= close()) }
 }

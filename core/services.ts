@@ -22,12 +22,14 @@ import { Approvals } from './oversight/approvals.js'
 import { checkOversight } from './oversight/checks.js'
 import { Hooks } from './oversight/hooks.js'
 import { Pause } from './oversight/pause.js'
+import { Queues } from './oversight/queues.js'
 import { auditTool } from './oversight/audit.js'
 import { Tokens } from './oversight/tokens.js'
 import type { Loaded } from './plugins/gangway.js'
 import { sessionRoutes } from './sessions/routes.js'
 import { Sessions } from './sessions/sessions.js'
 import { Status } from './status/status.js'
+import { Clock } from './store/clock.js'
 import type { Store } from './store/store.js'
 import { Pipeline } from './tools/pipeline.js'
 import { ToolRegistry } from './tools/registry.js'
@@ -36,6 +38,7 @@ import type { Tool } from './tools/tool.js'
 export interface Services {
   config: Config
   store: Store
+  clock: Clock
   grants: Grants
   audit: AuditLog
   publication: Publication
@@ -52,6 +55,7 @@ export interface Services {
   approvals: Approvals
   hooks: Hooks
   tokens: Tokens
+  queues: Queues
   status: Status
   ownerTools: Tool[]
   sessions: Sessions
@@ -66,6 +70,11 @@ const SERVICES = [
   service('grants', ['store'], ({ store }) => new Grants(store)),
   service('audit', ['config', 'store'], ({ config, store }) => {
     return new AuditLog(store, [...config.secrets.values()])
+  }),
+  service('clock', ['store', 'audit'], ({ store, audit }) => {
+    const clock = new Clock(store)
+    clock.beginAt(audit.lastUsedAt())
+    return clock
   }),
   service('publication', ['grants'], ({ server, grants }) => new Publication(server, grants)),
   service('fleet', ['config', 'store'], ({ config, store }) => new Fleet(config, store)),
@@ -109,6 +118,7 @@ const SERVICES = [
     ['store', 'grants', 'audit', 'pipeline', 'jobs', 'approvals'],
     (app) => new Tokens(app),
   ),
+  service('queues', ['pause', 'tokens'], (app) => new Queues(app)),
   service('status', ['store', 'fleet', 'jobs', 'tools', 'pipeline', 'pause', 'hooks'], (app) => {
     const { jobs, tools, log } = app
     const status = new Status(app)

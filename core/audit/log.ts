@@ -183,6 +183,12 @@ export class AuditLog {
       .immediate()
   }
 
+  /** The time of the newest entry, in milliseconds. If there is none, now. */
+  lastUsedAt(): number {
+    const newest = 'SELECT time FROM audit ORDER BY id DESC LIMIT 1'
+    return Date.parse(this.#db.prepare<[], string>(newest).pluck().get() ?? '') || Date.now()
+  }
+
   hasEntryBefore(time: string): boolean {
     return this.#db.prepare('SELECT 1 FROM audit WHERE time < ?').get(time) !== undefined
   }

@@ -11,9 +11,12 @@ const MIGRATIONS = ['CREATE TABLE pause (one INTEGER PRIMARY KEY, since TEXT NOT
 
 export const AGENTS_CARRY_ON = 'The agents themselves carry on with what they were doing.'
 
+type Listener = () => void | Promise<void>
+
 /** The owner's stop switch. While it is on, the gateway starts nothing. */
 export class Pause {
-  readonly onResume: (() => void | Promise<void>)[] = []
+  readonly onPause: Listener[] = []
+  readonly onResume: Listener[] = []
   #since: string | undefined
 
   constructor(
@@ -56,6 +59,7 @@ export class Pause {
       run: async ({ cancel }) => {
         this.#store('INSERT OR IGNORE INTO pause VALUES (1, ?)', fromNow())
         this.#since ??= fromNow()
+        for (const listener of this.onPause) void this.#tell(listener)
         const ended = cancel ? await this.#cancelRunning() : undefined
         return { paused: true, note: AGENTS_CARRY_ON, ...ended }
       },
@@ -90,11 +94,11 @@ export class Pause {
     return { calls, jobs: await jobs.cancelAll() }
   }
 
-  async #tell(listener: () => void | Promise<void>): Promise<void> {
+  async #tell(listener: Listener): Promise<void> {
     try {
       await listener()
     } catch (error) {
-      this.core.log.error({ err: error }, 'a plugin failed to resume its work')
+      this.core.log.error({ err: error }, 'a plugin failed to follow a pause or a resume')
     }
   }
 

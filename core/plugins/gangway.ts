@@ -13,6 +13,7 @@ import type { JobKind, JobStarter } from '../jobs/kind.js'
 import type { Published } from '../auth/publication.js'
 import type { Prompt, Resource } from '../mcp/catalog.js'
 import type { Hook } from '../oversight/hooks.js'
+import type { Queue, QueueOptions } from '../oversight/queues.js'
 import type { Checks } from '../status/check.js'
 import type { Tool } from '../tools/tool.js'
 
@@ -51,6 +52,8 @@ export interface Gangway {
 
   /** Judges each call before it runs, but for the owner's tools. One that throws or takes 5 s denies. */
   addHook(hook: Hook): void
+  /** For work that callers leave for later. It is retried, held in a pause, and withdrawn with its token. */
+  addQueue(options: QueueOptions): Queue
   /** While the owner has paused the gateway, hold back whatever would act outside a tool call. */
   readonly paused: boolean
   onResume(listener: () => void | Promise<void>): void
@@ -74,6 +77,11 @@ export interface Gangway {
    * database. Only ever add steps, and start the names of your tables with a prefix of your own.
    */
   migrate(name: string, steps: readonly string[]): Database
+  /**
+   * For deleting by age: a record from before this time, in milliseconds, is surely `ageMs` old. Unlike
+   * `Date.now() - ageMs`, it holds when the clock jumps.
+   */
+  cutoff(ageMs: number): number
 
   readonly needs: PluginNeeds
   readonly events: PluginEvents

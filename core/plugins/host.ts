@@ -44,6 +44,7 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
     get paused() {
       return core.pause.isOn
     },
+    addQueue: (options) => core.queues.add(options, plugin),
     onResume: (listener) => void core.pause.onResume.push(listener),
     onWithdraw: (withdraw) => void core.tokens.onWithdraw.push({ withdraw, plugin }),
     onLoaded: (check) => void core.onLoaded.push(check),
@@ -57,6 +58,7 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
         throw new Error("migrate takes a name and a list of SQL steps: migrate('notes', [...]).")
       return store.migrate(`plugin/${name}`, steps)
     },
+    cutoff: (ageMs) => core.clock.cutoff(ageMs),
 
     needs: needsFor(core, plugin),
     events: eventsFor(core, plugin),

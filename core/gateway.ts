@@ -12,8 +12,10 @@ import { announceHead } from './oversight/audit.js'
 import { announceLoaded, loadPlugins } from './plugins/loader.js'
 import { configuredPlugins } from './plugins/modules.js'
 import { codeOf, GangwayError, messageOf } from './protocol/errors.js'
+import { Loop } from './protocol/loop.js'
 import { registerServices, type Services } from './services.js'
 import { Store } from './store/store.js'
+import { DAY_MS } from './times.js'
 
 const BODY_DEADLINE_MS = 120_000
 const PLUGIN_DEADLINE_MS = 30_000
@@ -65,30 +67,23 @@ export async function runGateway(config: Config, store: Store): Promise<Gateway>
   const stopReporting = fleet.links.map((link) => reportPresence(link, store, events))
   let closing: Promise<void> | undefined
   const close = async () => {
-    clearInterval(pruning)
+    await pruning.stop()
     for (const stop of stopReporting) stop()
     await pipeline.drain()
     await nextTurn() // The last replies are written.
     const queuesStopped = core.queues.stop()
     for (const link of fleet.links) link.stop()
     await queuesStopped
-    events.stop()
+    await events.stop()
     await outboxes.close()
     await app.close().catch((error: unknown) => {
       app.log.error({ err: error }, 'a plugin failed to close')
     })
   }
-  const prune = () => {
-    if (closing) return
-    try {
-      if (audit.prune(config.settings.audit.retentionDays)) setImmediate(prune)
-      for (const each of [approvals, needs, events, outboxes]) each.prune()
-      announceHead(core)
-    } catch (error) {
-      app.log.error({ err: error }, 'old records could not be removed')
-    }
-  }
-  const pruning = setInterval(prune, PRUNE_INTERVAL_MS)
+  const pruning = new Loop({
+    run: () => (prune(core) ? 0 : PRUNE_INTERVAL_MS),
+    onError: (err) => app.log.error({ err }, 'old records could not be removed'),
+  })
 
   try {
     audit.closeInterrupted()
@@ -103,12 +98,23 @@ export async function runGateway(config: Config, store: Store): Promise<Gateway>
     await close()
     throw error
   }
-  prune()
+  void pruning.start()
+  await pruning.nextRound()
   events.start()
   outboxes.start()
   core.queues.start()
   for (const link of fleet.links) link.maintain()
   return { core, close: () => (closing ??= close()) }
+}
+
+/** Removes what is too old to keep. Returns whether more remains. */
+function prune(core: Services): boolean {
+  const { config, clock, audit, approvals, needs, events, outboxes } = core
+  clock.save()
+  const hasMore = audit.prune(clock.cutoffTime(config.settings.audit.retentionDays * DAY_MS))
+  for (const each of [approvals, needs, events, outboxes]) each.prune()
+  announceHead(core)
+  return hasMore
 }
 
 /** Node's own `requestTimeout` would also cut a long upload, which a route allows with `slowBody`. */

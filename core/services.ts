@@ -89,13 +89,19 @@ const SERVICES = [
   }),
   service('tools', [], () => new ToolRegistry()),
   service('pipeline', ['config', 'grants', 'tools', 'fleet', 'audit'], (app) => new Pipeline(app)),
-  service('events', ['store', 'tools'], ({ store, tools, log }) => new Events(store, tools, log)),
-  service('needs', ['store', 'events', 'tools'], ({ store, events, tools, log }) => {
-    const needs = new Needs(store, events, tools, log)
-    tools.add(needs.dismissTool, { name: 'core', log })
-    return needs
+  service('events', ['store', 'clock', 'tools'], ({ store, clock, tools, log }) => {
+    return new Events(store, clock, tools, log)
   }),
-  service('outboxes', ['store'], ({ store }) => new Outboxes(store)),
+  service(
+    'needs',
+    ['store', 'clock', 'events', 'tools'],
+    ({ store, clock, events, tools, log }) => {
+      const needs = new Needs(store, clock, events, tools)
+      tools.add(needs.dismissTool, { name: 'core', log })
+      return needs
+    },
+  ),
+  service('outboxes', ['store', 'clock'], ({ store, clock }) => new Outboxes(store, clock)),
   service('jobs', ['config', 'store', 'tools', 'connectWork', 'events', 'needs'], (app) => {
     const { config, tools, connectWork } = app
     const jobs = new Jobs(app, tools, [...config.secrets.values()])

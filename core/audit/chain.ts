@@ -5,6 +5,7 @@
 // - Pruning takes links only from the start of a chain, and leaves the last of them as an anchor.
 import { hash } from 'node:crypto'
 import type { Database } from 'better-sqlite3'
+import { fromNow } from '../times.js'
 
 export const CHAIN_MIGRATION = `CREATE TABLE audit_links (
   stranger INTEGER NOT NULL,
@@ -83,19 +84,20 @@ export class Chain {
     this.#add.run(entry.stranger, last.position + 1, id, entry.whole, link(last.hash, entry.text))
   }
 
-  /** Removes entries older than `time` from the start of each chain, `limit` links at most. */
+  /**
+   * Removes entries older than `time` from the start of each chain, about `limit` links at most. One that is
+   * dated in the future was written by a wrong clock, and goes when an old entry follows it.
+   */
   pruneBefore(time: string, limit: number): boolean {
-    const oldest = this.db.prepare<
-      [number, number],
-      { position: number; time: string; outcome: string }
-    >(
+    const oldest = this.db.prepare<object, { position: number; time: string; outcome: string }>(
       `SELECT position, time, outcome FROM audit_links CROSS JOIN audit ON id = entry
-       WHERE audit_links.stranger = ? ORDER BY position LIMIT ?`,
+       WHERE audit_links.stranger = @stranger AND (time <= @now OR outcome = '${RUNNING}')
+       ORDER BY position LIMIT @limit`,
     )
     let hasMore = false
     for (const stranger of [0, 1]) {
       const old: number[] = []
-      for (const row of oldest.iterate(stranger, limit)) {
+      for (const row of oldest.iterate({ stranger, now: fromNow(), limit })) {
         if (row.time >= time || row.outcome === RUNNING) break
         old.push(row.position)
       }

@@ -1,6 +1,6 @@
 import { RateLimit } from '../auth/rate-limit.js'
 import type { Store } from '../store/store.js'
-import { DAY_MS, fromNow } from '../times.js'
+import { fromNow } from '../times.js'
 import { Chain, CHAIN_MIGRATION, RUNNING } from './chain.js'
 import { redact, summarise } from './summarise.js'
 
@@ -174,9 +174,8 @@ export class AuditLog {
       .immediate()
   }
 
-  /** Removes a batch of old entries, so as not to hold calls up. Returns whether more remain. */
-  prune(retentionDays: number): boolean {
-    const cutoff = fromNow(-retentionDays * DAY_MS)
+  /** Removes a batch of the entries from before `cutoff`, so as not to hold calls up. Returns whether more remain. */
+  prune(cutoff: string): boolean {
     if (!this.hasEntryBefore(cutoff)) return false
     return this.#db
       .transaction(() => this.#chain.pruneBefore(cutoff, LINKS_PRUNED_AT_ONCE))

@@ -1,10 +1,10 @@
-import { EventEmitter } from 'node:events'
+import { EventEmitter, once } from 'node:events'
 import { Mutex } from 'async-mutex'
 import pTimeout from 'p-timeout'
-import { createTimeout } from 'retry'
 import type { ComputerSettings } from '../config/schema.js'
 import type { ComputerFacts } from '../protocol/commands.js'
 import { GangwayError, messageOf } from '../protocol/errors.js'
+import { keepRunning } from '../protocol/loop.js'
 import { MACHINE_ID_FILE } from '../protocol/machine-id.js'
 import { startHelper } from './bootstrap.js'
 import { checkIdentity } from './identity.js'
@@ -13,7 +13,7 @@ import { Session } from './session.js'
 import { LinkError, type Route, type StartCommand, type Transport } from './transport.js'
 
 const CONNECT_DEADLINE_MS = 25_000
-const BACK_OFF = { minTimeout: 250, maxTimeout: 10_000, factor: 2 }
+const BACK_OFF = { firstMs: 250, longestMs: 10_000 }
 /** How long a call waits for a computer that has just hung, before it is told so. */
 const HUNG_WAIT_MS = 1000
 /** An attempt that takes this long to fail has hung, whichever deadline ended it. */
@@ -44,8 +44,6 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
   readonly #claims = new Mutex()
   /** Set if the last attempt hung, so that a call need not wait as long for the next one. */
   #hang: LinkError | undefined
-  #retry: NodeJS.Timeout | undefined
-  #failures = 0
   /** Why the last dial failed, while the next is not yet due. */
   #backingOff: LinkError | undefined
   readonly #stopping = new AbortController()
@@ -68,7 +66,7 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
   async connect(): Promise<Connection> {
     if (this.#connection) return this.#connection
     if (this.#backingOff) throw this.#backingOff
-    const attempt = (this.#attempt ??= this.#dial().finally(() => (this.#attempt = undefined)))
+    const attempt = this.#dialOnce()
     return this.#hang
       ? pTimeout(attempt, { milliseconds: HUNG_WAIT_MS, message: this.#hang })
       : attempt
@@ -113,14 +111,28 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
 
   /** Connects in the background, and again whenever the link ends. */
   maintain(): void {
-    this.#backingOff = undefined
-    this.connect().catch(() => undefined)
+    let waitedOut: unknown
+    const hold = async (signal: AbortSignal) => {
+      // A call's own dial may have failed meanwhile, and asked for a longer wait.
+      if (this.#backingOff && this.#backingOff !== waitedOut) throw this.#backingOff
+      this.#backingOff = undefined
+      if (!this.#connection) await this.#dialOnce()
+      // A link that gives way to a newer one goes down just as that one comes up.
+      while (this.#connection) await once(this, 'down', { signal })
+    }
+    const onError = (error: unknown) => (waitedOut = error)
+    void keepRunning(hold, { signal: this.#stopping.signal, backOff: BACK_OFF, onError })
   }
 
   stop(): void {
     this.#stopping.abort()
-    clearTimeout(this.#retry)
     this.#connection?.session.close('the gateway is stopping')
+  }
+
+  /** All who want a connection meanwhile share one dial. */
+  #dialOnce(): Promise<Connection> {
+    this.#attempt ??= this.#dial().finally(() => (this.#attempt = undefined))
+    return this.#attempt
   }
 
   async #dial(): Promise<Connection> {
@@ -131,7 +143,6 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
       const failure = toLinkError(error)
       // Asking after a computer that dials in costs nothing, and gives the newest reason.
       if (!this.parts.route.enrolment) this.#backingOff = failure
-      this.#retryLater(failure.retryAfterMs)
       throw failure
     }
   }
@@ -173,30 +184,20 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
     this.#connection?.session.close('a newer link took over')
     this.#connection = connection
     this.#hang = this.#backingOff = undefined
-    const openedAt = performance.now()
-    session.ended.addEventListener('abort', () => this.#onEnd(session, openedAt))
+    session.ended.addEventListener('abort', () => this.#onEnd(session))
     this.emit('up', connection)
     return connection
   }
 
-  #onEnd(session: Session, openedAt: number): void {
+  #onEnd(session: Session): void {
     const reason = String(session.ended.reason)
     this.#connection = undefined
     if (session.wentSilent) {
       const fix = 'It may be asleep, or its network may be down. The link heals by itself.'
       this.#hang = new LinkError('link', 'It has stopped answering.', fix)
     }
-    if (performance.now() - openedAt > BACK_OFF.maxTimeout) this.#failures = 0
-    this.#retryLater()
     this.parts.records.noteSeen(this.name, session.lastHeardAt)
     this.emit('down', reason)
-  }
-
-  #retryLater(atLeastMs = 0): void {
-    clearTimeout(this.#retry)
-    if (this.#stopping.signal.aborted) return
-    const delayMs = Math.max(atLeastMs, createTimeout(this.#failures++, BACK_OFF))
-    this.#retry = setTimeout(() => this.maintain(), delayMs)
   }
 }
 

@@ -1,6 +1,8 @@
 import { EventEmitter, once } from 'node:events'
 import type { FastifyBaseLogger } from 'fastify'
 import type { Principal } from '../auth/caller.js'
+import { Loop } from '../protocol/loop.js'
+import type { Clock } from '../store/clock.js'
 import type { Store } from '../store/store.js'
 import { DAY_MS, fromNow } from '../times.js'
 import { bound } from '../tools/outcome.js'
@@ -25,7 +27,7 @@ const MIGRATIONS = [
 const KEPT_MS = 7 * DAY_MS
 const MOST_KEPT = 20_000
 const BATCH = 500
-const RETRY_MS = 5000
+const BACK_OFF = { firstMs: 1000, longestMs: 10_000 }
 
 export interface NewEvent {
   /** Such as `job.ended`. */
@@ -78,13 +80,14 @@ export interface Subscriber {
 /** What has happened: stored, numbered, and pruned with age. */
 export class Events {
   readonly #db
-  readonly #subscribers = new Map<string, Subscriber>()
+  /** Each has a loop of its own, so one that fails holds up no other. */
+  readonly #subscribers = new Map<string, Loop>()
   readonly #waiting = new EventEmitter().setMaxListeners(0)
   #running = false
-  #timer: NodeJS.Timeout | undefined
 
   constructor(
     store: Store,
+    private readonly clock: Clock,
     private readonly tools: ToolRegistry,
     private readonly log: FastifyBaseLogger,
   ) {
@@ -95,19 +98,16 @@ export class Events {
   emit({ type, computer, audience, key, ...body }: NewEvent): GangwayEvent | undefined {
     const used = this.#db.prepare('SELECT 1 FROM events WHERE key = ?')
     if (key !== undefined && used.get(key)) return undefined
+    const insert = `INSERT INTO events (type, time, computer, tool, callerId, key, body)
+      VALUES (@type, @time, @computer, @tool, @callerId, @key, @json) RETURNING *`
+    const { tool, callerId } = audience
+    const json = JSON.stringify(bound(body))
     const row = this.#db
-      .prepare<unknown[], EventRow>('INSERT INTO events VALUES (NULL,?,?,?,?,?,?,?) RETURNING *')
-      .get(
-        type,
-        fromNow(),
-        computer,
-        audience.tool,
-        audience.callerId,
-        key,
-        JSON.stringify(bound(body)),
-      )
+      .prepare<object, EventRow>(insert)
+      .get({ type, time: fromNow(), computer, tool, callerId, key, json })
     // Not at once, because the caller may be in a transaction that has yet to commit.
-    this.#dispatchIn(0)
+    setImmediate(() => this.#waiting.emit('event'))
+    for (const loop of this.#subscribers.values()) loop.wake()
     return row && toEvent(row)
   }
 
@@ -137,18 +137,24 @@ export class Events {
 
   subscribe(name: string, subscriber: Subscriber): void {
     if (this.#subscribers.has(name)) throw new Error(`"${name}" is already subscribed to events.`)
-    this.#subscribers.set(name, subscriber)
-    this.#dispatchIn(0)
+    const advance = this.#db.transaction(() => this.#advance(name, subscriber))
+    const loop = new Loop({
+      run: () => (advance() ? 0 : undefined),
+      backOff: BACK_OFF,
+      onError: (err) => this.log.error({ err, subscriber: name }, 'events could not be handled'),
+    })
+    this.#subscribers.set(name, loop)
+    if (this.#running) void loop.start()
   }
 
   start(): void {
     this.#running = true
-    this.#dispatch()
+    for (const loop of this.#subscribers.values()) void loop.start()
   }
 
-  stop(): void {
+  async stop(): Promise<void> {
     this.#running = false
-    clearTimeout(this.#timer)
+    await Promise.all([...this.#subscribers.values()].map((loop) => loop.stop()))
   }
 
   prune(): void {
@@ -156,7 +162,7 @@ export class Events {
       .prepare(
         'DELETE FROM events WHERE id <= max(?, ifnull((SELECT max(id) FROM events WHERE time < ?), 0))',
       )
-      .run(this.#newest() - MOST_KEPT, fromNow(-KEPT_MS))
+      .run(this.#newest() - MOST_KEPT, this.clock.cutoffTime(KEPT_MS))
     // One that comes back after missing pruned events starts afresh, with its backlog.
     const departed = `DELETE FROM event_cursors WHERE position < ?
       AND subscriber NOT IN (SELECT value FROM json_each(?))`
@@ -165,24 +171,10 @@ export class Events {
       .run(this.#lastPruned(), JSON.stringify([...this.#subscribers.keys()]))
   }
 
-  #dispatchIn(ms: number): void {
-    clearTimeout(this.#timer)
-    if (this.#running) this.#timer = setTimeout(() => this.#dispatch(), ms)
-  }
-
-  #dispatch(): void {
-    this.#waiting.emit('event')
-    for (const [name, subscriber] of this.#subscribers) {
-      try {
-        if (this.#db.transaction(() => this.#advance(name, subscriber))()) this.#dispatchIn(0)
-      } catch (error) {
-        this.log.error({ err: error, subscriber: name }, 'events could not be handled')
-        this.#dispatchIn(RETRY_MS)
-      }
-    }
-  }
-
-  /** What a subscriber stores commits with its cursor, so a crash neither loses nor repeats an event. */
+  /**
+   * What a subscriber stores commits with its cursor, so a crash neither loses nor repeats an event.
+   * Returns whether more events wait.
+   */
   #advance(name: string, subscriber: Subscriber): boolean {
     const cursor = 'SELECT position FROM event_cursors WHERE subscriber = ?'
     const position = this.#db.prepare<[string], number>(cursor).pluck().get(name)

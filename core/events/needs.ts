@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto'
-import type { FastifyBaseLogger } from 'fastify'
 import Type from 'typebox'
 import type { Principal } from '../auth/caller.js'
 import { GangwayError } from '../protocol/errors.js'
+import type { Clock } from '../store/clock.js'
 import type { Store } from '../store/store.js'
 import { DAY_MS, fromNow } from '../times.js'
 import { bound } from '../tools/outcome.js'
@@ -29,7 +29,7 @@ const MIGRATIONS = [
   ) STRICT`,
 ]
 
-const MOST_OPEN_PER_PLUGIN = 1000
+const MOST_OPEN_PER_PLUGIN = 10_000
 const CLOSED_KEPT_MS = 30 * DAY_MS
 
 interface NeedFields {
@@ -105,41 +105,16 @@ export class Needs {
 
   constructor(
     store: Store,
+    private readonly clock: Clock,
     private readonly events: Events,
     private readonly tools: ToolRegistry,
-    private readonly log: FastifyBaseLogger,
   ) {
     this.#db = store.migrate('core/needs', MIGRATIONS)
   }
 
   /** Raising a need again makes no event. If it is still open, its fields are brought up to date. */
-  raise(plugin: string, { key, audience, since, expiresAt, computer, ...fields }: NewNeed): void {
-    if (expiresAt !== undefined && expiresAt <= fromNow()) return
-    const body = JSON.stringify(bound(fields))
-    const [known] = this.#select('plugin = ? AND key = ? AND computer = ?', plugin, key, computer)
-    if (known) {
-      if (known.body !== body && known.closedAt === null)
-        this.#db.prepare('UPDATE needs SET body = ? WHERE id = ?').run(body, known.id)
-      return
-    }
-    if (!this.#makeRoom(plugin)) {
-      this.log.warn({ plugin }, `a need was dropped, since ${MOST_OPEN_PER_PLUGIN} are open`)
-      return
-    }
-    const { tool, callerId } = audience
-    const id = `need_${randomBytes(6).toString('hex')}`
-    const row = { id, plugin, computer, key, tool, callerId, since: since ?? fromNow(), body }
-    this.#db.transaction(() => {
-      const need = this.#toNeed(row)
-      const { summary } = need
-      const event = this.events.emit({ type: 'need.opened', summary, computer, audience, need })
-      this.#db
-        .prepare(
-          `INSERT INTO needs VALUES (@id, @plugin, @computer, @key, @tool, @callerId, @since,
-           @expiresAt, NULL, @eventId, @body)`,
-        )
-        .run({ ...row, expiresAt, eventId: event?.id })
-    })()
+  raise(plugin: string, need: NewNeed): void {
+    if (this.#put(plugin, need)) this.#keepWithinLimit(plugin)
   }
 
   clear(plugin: string, key: string, computer?: string): void {
@@ -154,7 +129,8 @@ export class Needs {
     const keys = JSON.stringify(needs.map(({ key }) => key))
     this.#db.transaction(() => {
       this.#close(others, [plugin, computer, prefix, keys], 'resolved')
-      for (const need of needs) this.raise(plugin, need)
+      const added = needs.filter((need) => this.#put(plugin, need))
+      if (added.length > 0) this.#keepWithinLimit(plugin)
     })()
   }
 
@@ -182,17 +158,49 @@ export class Needs {
   }
 
   prune(): void {
-    this.#close('closedAt IS NULL AND expiresAt <= ?', [fromNow()], 'expired')
-    this.#close('closedAt < ?', [fromNow(-CLOSED_KEPT_MS)], 'resolved')
+    // A clock that has jumped ahead hides these for a while, but must not close them.
+    const due = this.#select('closedAt IS NULL AND expiresAt <= ?', fromNow())
+    for (const { id, since, expiresAt } of due) {
+      const lifeMs = Math.max(0, Date.parse(expiresAt ?? '') - Date.parse(since) || 0)
+      if (since <= this.clock.cutoffTime(lifeMs)) this.#close('id = ?', [id], 'expired')
+    }
+    this.#close('closedAt < ?', [this.clock.cutoffTime(CLOSED_KEPT_MS)], 'resolved')
   }
 
-  /** At the limit the oldest failure gives way, so that reports of the past cannot keep out a question. */
-  #makeRoom(plugin: string): boolean {
+  /** Returns whether it is new. */
+  #put(plugin: string, { key, audience, since, expiresAt, computer, ...fields }: NewNeed): boolean {
+    if (expiresAt !== undefined && expiresAt <= fromNow()) return false
+    const body = JSON.stringify(bound(fields))
+    const [known] = this.#select('plugin = ? AND key = ? AND computer = ?', plugin, key, computer)
+    if (known) {
+      if (known.body !== body && known.closedAt === null)
+        this.#db.prepare('UPDATE needs SET body = ? WHERE id = ?').run(body, known.id)
+      return false
+    }
+    const { tool, callerId } = audience
+    const id = `need_${randomBytes(6).toString('hex')}`
+    const row = { id, plugin, computer, key, tool, callerId, since: since ?? fromNow(), body }
+    this.#db.transaction(() => {
+      const need = this.#toNeed(row)
+      const { summary } = need
+      const event = this.events.emit({ type: 'need.opened', summary, computer, audience, need })
+      this.#db
+        .prepare(
+          `INSERT INTO needs (id, plugin, computer, key, tool, callerId, since, expiresAt, eventId, body)
+           VALUES (@id, @plugin, @computer, @key, @tool, @callerId, @since, @expiresAt, @eventId, @body)`,
+        )
+        .run({ ...row, expiresAt, eventId: event?.id })
+    })()
+    return true
+  }
+
+  /** Every need opens, and so is told. Past the limit guesses give way, then failures, and then the oldest. */
+  #keepWithinLimit(plugin: string): void {
     const open = 'plugin = ? AND closedAt IS NULL'
     const count = this.#db.prepare<[string], number>(`SELECT count(*) FROM needs WHERE ${open}`)
-    if ((count.pluck().get(plugin) ?? 0) < MOST_OPEN_PER_PLUGIN) return true
-    const oldestFailure = `${open} AND body ->> 'kind' = 'failed' ORDER BY since, rowid LIMIT 1`
-    return this.#close(oldestFailure, [plugin], 'expired') > 0
+    const excess = (count.pluck().get(plugin) ?? 0) - MOST_OPEN_PER_PLUGIN
+    const order = "body ->> 'guessed' IS 1 DESC, body ->> 'kind' = 'failed' DESC, since, rowid"
+    if (excess > 0) this.#close(`${open} ORDER BY ${order} LIMIT ?`, [plugin, excess], 'expired')
   }
 
   /** Returns how many matched. A resolved need is forgotten, so that its cause can come again. */

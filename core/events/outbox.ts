@@ -2,35 +2,25 @@ import { randomUUID } from 'node:crypto'
 import type { Database } from 'better-sqlite3'
 import type { FastifyBaseLogger } from 'fastify'
 import pTimeout from 'p-timeout'
-import { createTimeout } from 'retry'
-import { RateLimit } from '../auth/rate-limit.js'
 import { messageOf } from '../protocol/errors.js'
+import { backOffMs, Loop, retryAfterMsOf, type Rest } from '../protocol/loop.js'
+import type { Clock } from '../store/clock.js'
 import type { Store } from '../store/store.js'
 import { DAY_MS, MINUTE_MS } from '../times.js'
+import { MIGRATIONS, Waiting, type Message } from './waiting.js'
 
-const MIGRATIONS = [
-  `CREATE TABLE outbox (
-    channel TEXT NOT NULL,
-    id TEXT NOT NULL,
-    payload TEXT NOT NULL,
-    createdAt INTEGER NOT NULL,
-    dueAt INTEGER NOT NULL,
-    attempts INTEGER NOT NULL DEFAULT 0,
-    problem TEXT,
-    UNIQUE (channel, id)
-  ) STRICT;
-  CREATE INDEX outbox_by_due_time ON outbox (channel, dueAt)`,
-]
-
-const RETRY = { minTimeout: 1000, maxTimeout: 15 * MINUTE_MS }
+const BACK_OFF = { firstMs: 1000, longestMs: 15 * MINUTE_MS }
 const GIVE_UP_MS = 7 * DAY_MS
 const DELIVERY_DEADLINE_MS = 30_000
 /** A delivery in flight gets this long to land, or the next start would send it again. */
 const CLOSE_GRACE_MS = 2000
-const MOST_WAITING = 10_000
 const UNFOLDED_PER_MINUTE = 5
+const PROBLEM_CHARS = 200
 
-/** Throw to have it tried again. The message shows in `status`; `retryAfterMs` on the error delays it. */
+/**
+ * Throw to have this message tried again, while the others go on. The error's message shows in `status`.
+ * With `retryAfterMs` on the error, the whole outbox waits that long.
+ */
 export type Deliver<Payload> = (
   payload: Payload,
   attempt: { id: string; signal: AbortSignal },
@@ -48,27 +38,22 @@ export interface Outbox<Payload> {
   failing(): { count: number; problem: string } | undefined
 }
 
-interface Message {
-  id: string
-  payload: string
-  createdAt: number
-  dueAt: number
-  attempts: number
-}
-
 /** Every plugin's outboxes. They deliver only while the gateway serves. */
 export class Outboxes {
-  readonly #db
+  readonly #db: Database
   readonly #channels = new Map<string, Pick<Channel<never>, 'start' | 'close'>>()
   #running = false
 
-  constructor(store: Store) {
+  constructor(
+    store: Store,
+    private readonly clock: Clock,
+  ) {
     this.#db = store.migrate('core/outbox', MIGRATIONS)
   }
 
   open<Payload>(name: string, terms: ChannelTerms<Payload>): Outbox<Payload> {
     if (this.#channels.has(name)) throw new Error(`there is already an outbox "${name}".`)
-    const channel = new Channel(this.#db, name, terms)
+    const channel = new Channel(new Waiting(this.#db, name), this.clock, terms)
     this.#channels.set(name, channel)
     if (this.#running) channel.start()
     return channel
@@ -85,7 +70,10 @@ export class Outboxes {
 
   /** Drops what is left for a destination that has gone from the config. */
   prune(): void {
-    this.#db.prepare('DELETE FROM outbox WHERE createdAt < ?').run(Date.now() - 2 * GIVE_UP_MS)
+    const abandoned = `DELETE FROM outbox
+      WHERE createdAt < ? AND channel NOT IN (SELECT value FROM json_each(?))`
+    const open = JSON.stringify([...this.#channels.keys()])
+    this.#db.prepare(abandoned).run(this.clock.cutoff(2 * GIVE_UP_MS), open)
   }
 }
 
@@ -96,131 +84,110 @@ interface ChannelTerms<Payload> extends OutboxOptions<Payload> {
 
 /** One destination. Its messages go one at a time, so a slow one delays no other destination. */
 class Channel<Payload> implements Outbox<Payload> {
-  readonly #stop = new AbortController()
-  readonly #rate = new RateLimit(UNFOLDED_PER_MINUTE, MINUTE_MS)
-  #running = false
-  #heldBack = false
-  #timer: NodeJS.Timeout | undefined
-  #sending: Promise<void> | undefined
+  readonly #abandon = new AbortController()
+  readonly #loop = new Loop({
+    run: () => this.#sendDue(),
+    backOff: BACK_OFF,
+    onError: (error) => {
+      if (retryAfterMsOf(error) === 0)
+        this.terms.log.error({ err: error }, 'an outbox could not be read or written')
+    },
+  })
+  /** When the last few were accepted. One that failed has buzzed nobody, so it does not count. */
+  #acceptedAt: number[] = []
+  /** Messages have piled up behind a rate limit, ours or the destination's. */
+  #wasHeld = false
+  /** Stores how the last attempt went. Until that succeeds, it would be sent again and again. */
+  #record: (() => void) | undefined
 
   constructor(
-    private readonly db: Database,
-    private readonly name: string,
+    private readonly waiting: Waiting,
+    private readonly clock: Clock,
     private readonly terms: ChannelTerms<Payload>,
   ) {}
 
   add(payload: Payload, id: string = randomUUID()): void {
-    const { db, name } = this
-    db.prepare('INSERT OR IGNORE INTO outbox VALUES (?, ?, ?, ?, ?, 0, NULL)').run(
-      name,
-      id,
-      JSON.stringify(payload),
-      Date.now(),
-      Date.now(),
-    )
-    const oldest =
-      'SELECT rowid FROM outbox WHERE channel = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?'
-    const dropped = db
-      .prepare(`DELETE FROM outbox WHERE rowid IN (${oldest})`)
-      .run(name, MOST_WAITING)
-    if (dropped.changes > 0) this.terms.log.warn('an outbox is full, so its oldest was dropped')
-    this.#sendIn(0)
+    const dropped = this.waiting.add(id, JSON.stringify(payload))
+    if (dropped > 0) this.terms.log.warn('an outbox is full, so its oldest was dropped')
+    // If the database was what failed, this write has shown that it works again.
+    if (retryAfterMsOf(this.#loop.error) === 0) void this.#loop.runNow()
   }
 
   failing() {
-    const query = `SELECT count(*) AS count, max(problem) AS problem FROM outbox
-      WHERE channel = ? AND attempts > 0 HAVING count(*) > 0`
-    return this.db.prepare<[string], { count: number; problem: string }>(query).get(this.name)
+    const { error } = this.#loop
+    if (error === undefined) return this.waiting.failing()
+    return { count: this.waiting.count(), problem: problemOf(error) }
   }
 
   start(): void {
-    this.#running = true
-    this.#sendIn(0)
+    void this.#loop.start()
   }
 
   async close(): Promise<void> {
-    this.#running = false
-    clearTimeout(this.#timer)
-    const timer = setTimeout(() => this.#stop.abort(), CLOSE_GRACE_MS)
-    await this.#sending
+    const timer = setTimeout(() => this.#abandon.abort(), CLOSE_GRACE_MS)
+    await this.#loop.stop()
     clearTimeout(timer)
   }
 
-  #sendIn(ms: number): void {
-    clearTimeout(this.#timer)
-    if (!this.#running) return
-    this.#timer = setTimeout(() => {
-      this.#sending ??= this.#sendDue()
-        .catch((error: unknown) => {
-          this.terms.log.error({ err: error }, 'an outbox could not be read or written')
-          this.#sendIn(MINUTE_MS)
-        })
-        .finally(() => (this.#sending = undefined))
-    }, ms)
-  }
-
-  /** Sends what is due, and sets the timer for the rest. */
-  async #sendDue(): Promise<void> {
+  /** Sends one message if one is due. It throws if the destination asks for a rest. */
+  async #sendDue(): Promise<Rest> {
+    this.#recordAttempt()
+    const next = this.waiting.next()
+    if (!next) return undefined
+    if (next.dueInMs > 0) return next.dueInMs
     const { fold } = this.terms
-    const first = 'SELECT * FROM outbox WHERE channel = ? ORDER BY dueAt, rowid LIMIT 1'
-    while (this.#running) {
-      const message = this.db.prepare<[string], Message>(first).get(this.name)
-      if (!message) return
-      const dueInMs = Math.min(message.dueAt - Date.now(), RETRY.maxTimeout)
-      const heldMs = fold && dueInMs <= 0 ? this.#rate.take('all') : 0
-      if (dueInMs > 0 || heldMs > 0) {
-        this.#heldBack ||= heldMs > 0
-        this.#sendIn(Math.max(dueInMs, heldMs))
-        return
-      }
-      const folded = fold && this.#heldBack ? this.#foldAll(fold) : undefined
-      this.#heldBack = false
-      await this.#send(folded ?? message)
+    const heldMs = fold ? this.#heldMs() : 0
+    if (heldMs > 0) {
+      this.#wasHeld = true
+      return heldMs
     }
+    const join = (payloads: string[]) => JSON.stringify(fold?.(payloads.map(parse<Payload>)))
+    const message = fold && this.#wasHeld ? this.waiting.fold(next, join) : next
+    this.#wasHeld = false
+    this.#record = await this.#attempt(message)
+    this.#recordAttempt()
+    return 0
   }
 
-  /** What is folded is a new message. Under an id that was tried, a receiver would drop it as a repeat. */
-  #foldAll(fold: (payloads: Payload[]) => Payload): Message | undefined {
-    const { db, name } = this
-    const all = 'SELECT payload FROM outbox WHERE channel = ? ORDER BY rowid'
-    const stored = db.prepare<[string], string>(all).pluck().all(name)
-    if (stored.length === 1) return undefined
-    const payload = JSON.stringify(fold(stored.map((each) => JSON.parse(each) as Payload)))
-    // It keeps their count of attempts and their problem, so that the back-off and `status` go on.
-    const insert = `INSERT INTO outbox
-      SELECT channel, ?, ?, max(createdAt), min(dueAt), max(attempts), max(problem)
-      FROM outbox WHERE channel = ? RETURNING *`
-    return db.transaction(() => {
-      const id = randomUUID()
-      const folded = db.prepare<unknown[], Message>(insert).get(id, payload, name)
-      db.prepare('DELETE FROM outbox WHERE channel = ? AND id != ?').run(name, id)
-      return folded
-    })()
+  #recordAttempt(): void {
+    this.#record?.()
+    this.#record = undefined
   }
 
-  async #send({ id, payload, createdAt, attempts }: Message): Promise<void> {
-    const { db, name, terms } = this
-    const { signal } = this.#stop
+  #heldMs(): number {
+    const oldest = this.#acceptedAt.at(-UNFOLDED_PER_MINUTE) ?? -Infinity
+    return oldest + MINUTE_MS - performance.now()
+  }
+
+  /** Resolves to the write that records how it went. */
+  async #attempt({ id, payload, createdAt, attempts }: Message): Promise<(() => void) | undefined> {
+    const { signal } = this.#abandon
     try {
-      const delivery = terms.deliver(JSON.parse(payload) as Payload, { id, signal })
+      const delivery = this.terms.deliver(parse(payload), { id, signal })
       await pTimeout(delivery, { milliseconds: DELIVERY_DEADLINE_MS, signal })
+      this.#acceptedAt = [...this.#acceptedAt, performance.now()].slice(-UNFOLDED_PER_MINUTE)
     } catch (error) {
-      if (signal.aborted) return
-      const problem = messageOf(error).slice(0, 200)
-      if (Date.now() - createdAt < GIVE_UP_MS) {
-        const asked =
-          error instanceof Error && 'retryAfterMs' in error && Number(error.retryAfterMs)
-        const waitMs = Math.max(
-          createTimeout(attempts, RETRY),
-          Math.min(asked || 0, RETRY.maxTimeout),
-        )
-        const retry =
-          'UPDATE outbox SET attempts = ?, dueAt = ?, problem = ? WHERE channel = ? AND id = ?'
-        db.prepare(retry).run(attempts + 1, Date.now() + Math.ceil(waitMs), problem, name, id)
-        return
+      if (signal.aborted) return undefined
+      const problem = problemOf(error)
+      const restMs = retryAfterMsOf(error)
+      if (restMs > 0) {
+        this.waiting.postponeAll(restMs, problem)
+        this.#wasHeld = true
+        throw error
       }
-      terms.log.warn({ id, problem }, 'a notice was given up')
+      if (createdAt >= this.clock.cutoff(GIVE_UP_MS))
+        return () => this.waiting.postpone(id, backOffMs(attempts + 1, BACK_OFF), problem)
+      this.terms.log.warn({ id, problem }, 'a notice was given up')
     }
-    db.prepare('DELETE FROM outbox WHERE channel = ? AND id = ?').run(name, id)
+    return () => this.waiting.remove(id)
   }
+}
+
+// eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- `add` stored it.
+function parse<Payload>(json: string): Payload {
+  return JSON.parse(json) as Payload
+}
+
+function problemOf(error: unknown): string {
+  return messageOf(error).slice(0, PROBLEM_CHARS)
 }

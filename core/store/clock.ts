@@ -56,16 +56,18 @@ export class Clock {
     this.#spans.push({ id: 1, fromMs: wallMs, toMs: wallMs, uptimeMs: this.#now().uptimeMs })
   }
 
-  /** The earliest time that the clock has shown in the last `ageMs`. A record from before it is older. */
+  /**
+   * A record from before this time is at least `ageMs` old. If the clock has jumped in that while, any of
+   * its settings may have been the right one, so the earliest answer holds.
+   */
   cutoff(ageMs: number): number {
     this.#advance()
     let earliest = Infinity
     let leftMs = ageMs
-    for (const [index, { fromMs, toMs }] of this.#spans.entries()) {
-      const isLast = leftMs <= toMs - fromMs || index === this.#spans.length - 1
-      earliest = Math.min(earliest, isLast ? toMs - leftMs : fromMs)
-      if (isLast) break
+    for (const { fromMs, toMs } of this.#spans) {
+      earliest = Math.min(earliest, toMs - leftMs)
       leftMs -= toMs - fromMs
+      if (leftMs <= 0) break
     }
     return earliest
   }

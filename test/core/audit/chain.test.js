@@ -4,14 +4,15 @@ import { Store } from '#core/store/store.js'
 import { scratchFolder } from '#fixtures/processes.js'
 
 const DAY_MS = 86_400_000
+const daysAgo = (days) => new Date(Date.now() - days * DAY_MS).toISOString()
 
 function openLog(t) {
   const store = new Store(scratchFolder(t))
   t.teardown(() => store.close())
   const log = new AuditLog(store)
   // An entry's time is when its call began.
-  const add = (daysAgo = 0, stranger = false) =>
-    log.record({ tool: 'read_file', outcome: 'ok', durationMs: daysAgo * DAY_MS }, stranger)
+  const add = (age = 0, stranger = false) =>
+    log.record({ tool: 'read_file', outcome: 'ok', durationMs: age * DAY_MS }, stranger)
   const sql = (statement) => store.db.exec(statement)
   // A command opens the log anew, which must never mend it.
   const verify = (head) => new AuditLog(store).verify(head)
@@ -122,14 +123,14 @@ t.test('pruning is no alarm, and hides no later edit', async (t) => {
   const recent = add(1)
   log.finish(long, { outcome: 'ok', durationMs: 5 })
   const { head } = log
-  t.equal(log.prune(90), true, 'it goes in batches')
+  t.equal(log.prune(daysAgo(90)), true, 'it goes in batches')
   t.has(verify(head), { ok: true })
-  t.equal(log.prune(90), false)
+  t.equal(log.prune(daysAgo(90)), false)
   t.has(verify(head), { ok: true, entries: 2 }, 'a call stays until its ending is the oldest link')
 
   sql(`UPDATE audit SET outcome = 'FAILED' WHERE id = ${recent}`)
   t.has(verify(), { ok: false })
-  log.prune(0.5)
+  log.prune(daysAgo(0.5))
   t.has(verify(head), { ok: true, entries: 0, head })
   add()
   t.has(verify(head), { ok: true, entries: 1 })

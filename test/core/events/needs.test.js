@@ -114,15 +114,25 @@ t.test('a garbled or pruned cursor says so, and gives the present one', async (t
   t.equal((await gateway.call('look', { after })).lost, undefined)
 })
 
-t.test('a plugin has at most 1,000 needs, and a failure gives way to a new one', async (t) => {
-  const all = Array.from({ length: 1000 }, (_, at) => {
-    return { key: `${at}`, summary: `${at}`, kind: at === 7 ? 'failed' : 'question' }
-  })
-  await gateway.call('sync', { prefix: '', all })
-  const raise = (key) => eventsOf(() => gateway.call('raise', { key, summary: key }))
-  t.same(await raise('Pay?'), ['need.closed 7 expired', 'need.opened Pay?'])
-  t.same(await raise('One too many'), [])
+t.test('past 10,000 needs, guesses give way, then failures, and none opens untold', async (t) => {
   await gateway.call('sync', { prefix: '', all: [] })
+  gateway.withStore(({ db }) => {
+    const fill = `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10000)
+      INSERT INTO needs (id, plugin, computer, key, since, body)
+      SELECT i, ?, 'bots', i, '2020', json_object('summary', 'n' || i,
+        'kind', iif(i = 7, 'failed', 'question'), 'guessed', json(iif(i = 9, 'true', 'false'))) FROM n`
+    db.prepare(fill).run(plugin)
+  })
+  const lastTwo = 'SELECT type, body FROM events ORDER BY id DESC LIMIT 2'
+  const raise = async (key) => {
+    await gateway.call('raise', { key, summary: key })
+    const rows = gateway.withStore(({ db }) => db.prepare(lastTwo).all())
+    return rows.map(({ type, body }) => `${type} ${JSON.parse(body).need.summary}`).reverse()
+  }
+  t.same(await raise('Pay?'), ['need.opened Pay?', 'need.closed n9'])
+  t.same(await raise('Ship?'), ['need.opened Ship?', 'need.closed n7'])
+  t.same(await raise('Stop?'), ['need.opened Stop?', 'need.closed n1'])
+  gateway.withStore(({ db }) => db.exec('DELETE FROM needs'))
 })
 
 t.test('only the newest 20,000 events are kept', async (t) => {

@@ -73,6 +73,24 @@ t.test('a failed delivery shows in status, outlives a crash, and keeps its id', 
   t.equal(new Set(hook.requests.map(({ headers }) => headers['idempotency-key'])).size, 1)
 })
 
+t.test('a 429 makes one request for 31 notices, and status quotes its reason', async (t) => {
+  const limited = await startWebhook(t)
+  const url = `${limited.url}/secret-topic-name`
+  const error = `limit reached:\n daily message quota for ${url} and secret-topic-name`
+  limited.answer = () => [429, { code: 42908, error }, { 'retry-after': '120' }]
+  const notices = { to: [{ url }, { url: hook.url }] }
+  const other = await startGateway(t, { plugins: { [plugin]: null, notices } })
+  hook.requests.length = 0
+  await other.call('emit', { all: Array(31).fill({ type: 'job.ended', summary: 'Done' }) })
+  await arrived(hook, 31)
+  const failing = async () =>
+    (await other.call('status')).checks.find(({ name }) => name === 'notices')
+  t.match(await until(failing), {
+    detail: '31 (HTTP 429: limit reached: daily message quota for [hidden] and [hidden])',
+  })
+  t.equal(limited.requests.length, 1)
+})
+
 t.test('notices test says how each destination answered', async (t) => {
   jobsOnly.answer = () => [404]
   const { status, stdout } = await gateway.cli('notices', 'test')

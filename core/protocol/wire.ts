@@ -24,6 +24,13 @@ export type ResponseLine<Result> =
 const SESSION_WINDOW_BYTES = 16 * 1024 * 1024
 /** What one stream may send ahead of its reader, and so what a stalled reader costs in memory. */
 const STREAM_WINDOW_BYTES = 2 * 1024 * 1024
+/**
+ * Node's HTTP/2 reads nothing while one of its writes is unfinished. If both ends wrote more than the
+ * pipes hold at the same moment, each would wait for the other to read, for ever. So the wire goes on
+ * reading by itself. This is room for all that flow control lets the peer send, and as much again for
+ * headers and pings, so only a peer that breaks the protocol is ever made to wait.
+ */
+const READ_AHEAD_BYTES = 2 * SESSION_WINDOW_BYTES
 const NEWLINE = 0x0a
 const PING_INTERVAL_MS = 3000
 
@@ -42,7 +49,7 @@ export class Wire extends Duplex {
     private readonly input: Readable,
     private readonly output: Writable,
   ) {
-    super()
+    super({ readableHighWaterMark: READ_AHEAD_BYTES })
     input.on('data', (chunk: Buffer) => {
       this.#silentPings = 0
       if (!this.push(chunk)) input.pause()

@@ -1,6 +1,5 @@
 import { RateLimit } from '../auth/rate-limit.js'
 import type { Store } from '../store/store.js'
-import { fromNow } from '../times.js'
 import { Chain, CHAIN_MIGRATION, RUNNING } from './chain.js'
 import { redact, summarise } from './summarise.js'
 

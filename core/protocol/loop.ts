@@ -52,6 +52,7 @@ export class Loop {
   error: unknown
   readonly #stopping = new AbortController()
   #isStarted = false
+  #stopsAtFailure = false
   #failures = 0
   #isBackingOff = false
   /** A round will begin as soon as the event loop gets to it. */
@@ -77,6 +78,13 @@ export class Loop {
     await new Promise((resolve) => signal.addEventListener('abort', resolve))
     until?.removeEventListener('abort', stop)
     await this.#round
+  }
+
+  /** Like `start`, for a loop that somebody else restarts: the first failure ends it, and is thrown. */
+  async startUntilFailure(until?: AbortSignal): Promise<void> {
+    this.#stopsAtFailure = true
+    await this.start(until)
+    if (this.#failures > 0) throw this.error
   }
 
   /** Resolves once the round that is running has ended. */
@@ -151,6 +159,7 @@ export class Loop {
   #onFailure(error: unknown): void {
     this.error = error
     this.#isBackingOff = true
+    if (this.#stopsAtFailure) void this.stop()
     const waitMs = backOffMs(++this.#failures, this.options.backOff ?? BACK_OFF)
     this.#end(this.#asked === 'now' ? 0 : Math.max(waitMs, retryAfterMsOf(error)))
     if (!this.#stopping.signal.aborted) this.options.onError?.(error, this.#failures)

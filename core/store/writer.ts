@@ -1,5 +1,6 @@
 import type { Database } from 'better-sqlite3'
 import { codeOf, type GangwayError } from '../protocol/errors.js'
+import { Loop } from '../protocol/loop.js'
 import { explainStoreError } from './failure.js'
 
 /** How long the gateway lets a write wait for a lock. Its whole event loop waits too. */
@@ -18,7 +19,7 @@ export class Writer {
   /** How many writes were given up because the backlog was full. */
   dropped = 0
   readonly #backlog: (() => void)[] = []
-  #probing: NodeJS.Timeout | undefined
+  #probing: Loop | undefined
   #onError: (error: unknown) => void = () => undefined
 
   constructor(private readonly connections: [Database, ...Database[]]) {}
@@ -28,7 +29,8 @@ export class Writer {
     this.#onError = onError
     this.#waitForLocks(LOCK_WAIT_MS)
     // Plugins write directly, so a lock must also be noticed while core has nothing to write.
-    this.#probing = setInterval(() => this.probe(), PROBE_INTERVAL_MS).unref()
+    this.#probing = new Loop({ run: () => this.probe(), everyMs: PROBE_INTERVAL_MS })
+    void this.#probing.start()
   }
 
   /** Writes now, or throws. A locked, full or damaged database gives a `STORE_FAILED`. */
@@ -59,7 +61,7 @@ export class Writer {
     const [db] = this.connections
     if (!db.open) return
     if (this.#backlog.length > 0) {
-      if (this.#catchUp(BACKLOG_PER_TURN)) setImmediate(() => this.probe())
+      if (this.#catchUp(BACKLOG_PER_TURN)) this.#probing?.wake()
       return
     }
     // Taking the lock writes nothing. Only a real write shows that a full disk has room again.
@@ -69,7 +71,7 @@ export class Writer {
   }
 
   close(): void {
-    clearInterval(this.#probing)
+    void this.#probing?.stop()
     this.#catchUp(Infinity)
   }
 

@@ -19,12 +19,14 @@ export default fp<Options>(
     // Looked up at each call, because tools-panes may load later, or not at all.
     const tabs = () => (app.hasDecorator('tabs') ? app.getDecorator<Tabs>('tabs') : WITHOUT_PANES)
     gangway.addTools(coordinatorTools(new Coordinators(store, dispatcher, tabs)))
-    gangway.onWithdraw(async (callerId) => store.withdraw(callerId))
-    if (!dispatcher) return
+    if (!dispatcher) {
+      // Messages from when it was on would otherwise go once it is on again.
+      gangway.onWithdraw((callerId) => store.withdraw(callerId))
+      return
+    }
 
     gangway.addCheck((computer) => checkCommand(computer, agent))
     gangway.onConnect(async (computer) => dispatcher.resume(computer))
-    app.addHook('preClose', async () => dispatcher.close())
   },
   { name: 'tools-coordinator', fastify: '5.x' },
 )

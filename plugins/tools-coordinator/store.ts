@@ -67,14 +67,14 @@ export interface RecentMessage {
 export class MessageStore {
   readonly #db: ReturnType<Gangway['migrate']>
 
-  constructor(gangway: Gangway) {
+  constructor(private readonly gangway: Gangway) {
     this.#db = gangway.migrate('tools-coordinator', MIGRATIONS)
   }
 
   /** Once this returns, the message is on disk and will be delivered. */
   accept(message: NewMessage): Message {
     const handle = `ask_${randomBytes(10).toString('hex')}`
-    const oldest = new Date(Date.now() - ANSWERS_KEPT_DAYS * 86_400_000).toISOString()
+    const oldest = new Date(this.gangway.cutoff(ANSWERS_KEPT_DAYS * 86_400_000)).toISOString()
     const insert = this.#db.transaction(() => {
       this.#db.prepare('DELETE FROM coordinator_messages WHERE answered_at < ?').run(oldest)
       const id: unknown = this.#db
@@ -144,12 +144,12 @@ export class MessageStore {
     return conversation
   }
 
-  /** The ids of the conversations on a computer that owe an answer. */
-  busyConversations(computer: string): string[] {
+  /** The ids of the conversations that owe an answer, on one computer or on all. */
+  busyConversations(computer?: string): string[] {
     return this.#db
-      .prepare<[string], string>(
+      .prepare<[string | undefined], string>(
         `SELECT DISTINCT id FROM coordinator_messages JOIN coordinator_conversations ON id = conversation
-         WHERE answered_at IS NULL AND computer = ?`,
+         WHERE answered_at IS NULL AND computer = ifnull(?, computer)`,
       )
       .pluck()
       .all(computer)

@@ -31,8 +31,8 @@ export default fp<Options>(
       log,
       onChange: (...change) => alerts.update(...change),
     })
-    const receipts = new Receipts(db)
-    const prompts = new FirstPrompts({ db, gangway, log, terminals, receipts })
+    const receipts = new Receipts(db, gangway)
+    const prompts = new FirstPrompts({ db, gangway, terminals, receipts })
     const services = { terminals, receipts, prompts }
     const numbers = new LineNumbers()
 
@@ -61,7 +61,6 @@ export default fp<Options>(
     app.decorate('tabs', tabs)
 
     app.addHook('onReady', async () => {
-      prompts.start()
       if (!app.hasDecorator('agents')) return
       alerts.logs = app.agents
       const on = (computer: string) => {
@@ -73,10 +72,7 @@ export default fp<Options>(
       }
       app.agents.addLive({ ...AUDIENCE, on, hurry })
     })
-    app.addHook('onClose', async () => {
-      prompts.stop()
-      terminals.stop()
-    })
+    app.addHook('onClose', async () => terminals.stop())
   },
   { name: 'tools-panes', fastify: '5.x' },
 )

@@ -1,15 +1,16 @@
 // The gateway's half of the watcher: a copy of one computer's panes, which every list and wait shares.
 import { EventEmitter, once } from 'node:events'
-import { setTimeout as sleep } from 'node:timers/promises'
 import { isDeepStrictEqual } from 'node:util'
 import type { FastifyBaseLogger } from 'fastify'
+import { keepRunning, Loop } from 'gangway-mcp/loop'
 import { GangwayError, type Computer } from 'gangway-mcp/plugin'
 import { remember, type Memories, type Memory, type Pane } from './memory.js'
 import type { Options } from './options.js'
 import type { Operations, PaneStatus, Snapshot, Update } from './protocol.js'
 
 const PROGRAM = new URL('computer/main.program.cjs', import.meta.url)
-const RETRY_MS = 2000
+/** It stays short, since a call that lists the panes waits for the watch. */
+const BACK_OFF = { firstMs: 500, longestMs: 2000 }
 const UPDATE_MS = 15_000
 /** How far back a message and the waits that follow it look. */
 export const RECENT_ROWS = 500
@@ -49,13 +50,24 @@ export class Watcher {
   #link: Computer | undefined
   #waits = 0
   #hurry: AbortController | undefined
-  #retry: NodeJS.Timeout | undefined
+  #isStored = true
+  /** Stores what could not be stored at once. */
+  readonly #storing = new Loop({
+    run: () => this.#save(),
+    backOff: BACK_OFF,
+    onError: (err) =>
+      this.parts.log.warn(
+        { err, computer: this.name },
+        'the state of the panes could not be stored',
+      ),
+  })
 
   constructor(
     readonly name: string,
     private readonly parts: WatcherParts,
   ) {
     this.#memories = parts.memories.load(name)
+    void this.#storing.start()
   }
 
   /** Calls computer/main.program.ts. */
@@ -75,12 +87,12 @@ export class Watcher {
     this.#version = -1
     this.#setPace()
     const onEvent = (update: unknown) => this.#apply(update as Update)
-    while (!signal.aborted) {
-      // Whoever asks for the panes meanwhile meets the same error, and `status` shows it.
-      await this.run(computer, 'watch', {}, { timeoutMs: Infinity, onEvent }).catch(() => undefined)
-      if (this.#link === computer) this.isLive = false
-      await sleep(RETRY_MS, undefined, { signal }).catch(() => undefined)
-    }
+    // Whoever asks for the panes after a failure meets the same error, and `status` shows it.
+    const watch = () =>
+      this.run(computer, 'watch', {}, { timeoutMs: Infinity, onEvent }).finally(() => {
+        if (this.#link === computer) this.isLive = false
+      })
+    await keepRunning(watch, { signal, backOff: BACK_OFF })
   }
 
   /** The panes as they are now, in one round trip. */
@@ -140,7 +152,7 @@ export class Watcher {
   }
 
   stop(): void {
-    clearTimeout(this.#retry)
+    void this.#storing.stop()
   }
 
   #setPace(): void {
@@ -195,23 +207,26 @@ export class Watcher {
     this.#unsaved.add(paneId)
   }
 
-  /** Reading goes on while the database is full or locked. Memories go first, so no need is raised twice. */
+  /** Reading goes on while the database is full or locked. */
   #store(): void {
-    const { memories, onChange, log } = this.parts
-    if (this.#retry) return
+    if (!this.#isStored) return
+    this.#isStored = false
     try {
-      for (const paneId of this.#unsaved)
-        memories.save(this.name, paneId, this.#memories.get(paneId))
-      this.#unsaved.clear()
-      onChange(this.name, [...(this.panes?.values() ?? [])], this.#turns)
-      this.#turns = []
-    } catch (error) {
-      log.warn({ err: error, computer: this.name }, 'the state of the panes could not be stored')
-      this.#retry = setTimeout(() => {
-        this.#retry = undefined
-        this.#store()
-      }, RETRY_MS).unref()
+      this.#save()
+    } catch {
+      this.#storing.wake()
     }
+  }
+
+  /** Memories go first, so no need is raised twice. */
+  #save(): void {
+    const { memories, onChange } = this.parts
+    if (this.#isStored) return
+    for (const paneId of this.#unsaved) memories.save(this.name, paneId, this.#memories.get(paneId))
+    this.#unsaved.clear()
+    onChange(this.name, [...(this.panes?.values() ?? [])], this.#turns)
+    this.#turns = []
+    this.#isStored = true
   }
 }
 

@@ -1,5 +1,5 @@
 import { defineTool, MAX_RESULT_CHARS, MAX_WAIT_MS, takeWhatFits, Type } from 'gangway-mcp/plugin'
-import type { Gangway, Tool } from 'gangway-mcp/plugin'
+import type { Gangway, Need, Tool } from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
 import { Cursor, parseSince, UNTRUSTED } from '../arguments.js'
 import type { Roster } from '../roster/roster.js'
@@ -11,8 +11,11 @@ import { AGENTS_WATCHED, type Watcher } from './watcher.js'
 
 /** How long to wait for a computer that has just connected to be read. */
 const LOADING_WAIT_MS = 800
-/** What holds up work comes before what only reports the past. Within a kind, the oldest is first. */
-const URGENCY = ['approval', 'question', 'stuck', 'failed']
+/**
+ * What holds up work comes before what only reports the past, and that before what may be no question at
+ * all. Within a kind, the oldest is first.
+ */
+const URGENCY = ['approval', 'question', 'stuck', 'failed', 'guess']
 const ACTING_TOOLS = ['answer_pane', 'send_task', 'cancel_task']
 
 interface Parts {
@@ -61,7 +64,7 @@ export function overview({ gangway, roster, needs, watchers }: Parts): Tool {
       const open = gangway.needs
         .list(caller)
         .filter(({ computer }) => byName.has(computer))
-        .sort((a, b) => URGENCY.indexOf(a.kind) - URGENCY.indexOf(b.kind))
+        .sort((a, b) => urgencyOf(a) - urgencyOf(b))
         .map((need) => ({
           ...need,
           paneId: need.paneId ?? paneOf(need),
@@ -96,7 +99,7 @@ export function overview({ gangway, roster, needs, watchers }: Parts): Tool {
       }
       const notes = [
         news.lost && `${news.lost} Events may have been missed; this is the present state.`,
-        leftOut(open, shown.needs, 'needs', 'Name a computer, or deal with these first.'),
+        leftOut(open, shown.needs, 'needs', adviseOnNeeds(open.slice(shown.needs.length))),
         leftOut(active, shown.agents, 'active agents', 'Raise limit, or see list_agents.'),
         leftOut(jobs, shown.jobs, 'jobs', 'See status.'),
       ]
@@ -115,6 +118,16 @@ export function overview({ gangway, roster, needs, watchers }: Parts): Tool {
       }
     },
   })
+}
+
+function urgencyOf({ kind, guessed }: Need): number {
+  return URGENCY.indexOf(guessed ? 'guess' : kind)
+}
+
+function adviseOnNeeds(hidden: Need[]): string {
+  const guesses = hidden.filter(({ guessed }) => guessed).length
+  const share = guesses > 0 ? `Guessed questions among them: ${guesses}. ` : ''
+  return `${share}Name a computer, or deal with these first.`
 }
 
 function leftOut(all: unknown[], shown: unknown[], what: string, advice: string) {

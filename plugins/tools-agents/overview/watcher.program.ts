@@ -1,7 +1,8 @@
 // Runs on the computer. It polls the files that match each source's globs, and reports those that
 // were added, changed or removed. Unlike inotify, polling needs no watch for each of many folders.
 import { statSync } from 'node:fs'
-import { setTimeout as sleep, setImmediate as yieldToOthers } from 'node:timers/promises'
+import { setImmediate as yieldToOthers } from 'node:timers/promises'
+import { Loop } from 'gangway-mcp/loop'
 import type { Program, ProgramContext } from 'gangway-mcp/plugin'
 
 const POLL_MS = { hurried: 250, busy: 500, quiet: 1500 }
@@ -24,18 +25,18 @@ export interface Change {
 type Request = { globs: Record<string, string[]> } | { hurryMs: number }
 
 let hurriedUntil = 0
-let wake = (): void => undefined
+let polling: Loop | undefined
 
 export const run: Program<Request, void> = async (request, context) => {
   if ('globs' in request) return watch(request.globs, context)
-  if (hurriedUntil < performance.now()) wake()
+  if (hurriedUntil < performance.now()) polling?.wake()
   hurriedUntil = performance.now() + request.hurryMs
 }
 
 async function watch(globs: Record<string, string[]>, context: ProgramContext): Promise<void> {
   const known = new Map<string, Map<string, string>>()
   let changedAt = 0
-  for (;;) {
+  const poll = async () => {
     for (const [source, patterns] of Object.entries(globs)) {
       const [before, now] = [known.get(source), await versions(patterns, context)]
       known.set(source, now)
@@ -49,10 +50,10 @@ async function watch(globs: Record<string, string[]>, context: ProgramContext): 
     const files = [...known.values()].reduce((sum, each) => sum + each.size, 0)
     const usual = performance.now() - changedAt < QUIET_MS ? 'busy' : 'quiet'
     const pace = performance.now() < hurriedUntil ? 'hurried' : usual
-    const waitMs = Math.max(POLL_MS[pace], files * POLL_MS_A_FILE)
-    const woken = new Promise<void>((resolve) => (wake = resolve))
-    await Promise.race([woken, sleep(waitMs, undefined, { signal: context.signal })])
+    return Math.max(POLL_MS[pace], files * POLL_MS_A_FILE)
   }
+  polling = new Loop({ run: poll })
+  await polling.startUntilFailure(context.signal)
 }
 
 async function versions(patterns: string[], context: ProgramContext) {

@@ -1,7 +1,6 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import type { FastifyBaseLogger } from 'fastify'
+import { keepRunning, Loop } from 'gangway-mcp/loop'
 import { GangwayError, type Computer } from 'gangway-mcp/plugin'
-import pTimeout from 'p-timeout'
 import type { Roster } from '../roster/roster.js'
 import { lastMessageOf, MESSAGES_KEPT, toStatus, type Status } from '../roster/statuses.js'
 import type { Agent, AgentSource, Recent } from '../sources/source.js'
@@ -11,12 +10,12 @@ import type { Change } from './watcher.program.js'
 const PROGRAM = new URL('watcher.program.cjs', import.meta.url)
 /** Of each source on each computer, this many of the most recently active have a status. */
 export const AGENTS_WATCHED = 200
-/** How often programs are checked for having ended, and what failed is tried again. */
+/** How often programs are checked for having ended. */
 const TICK_MS = 15_000
 /** A change to a known agent's file is read at once. The whole list, which costs more, follows after this. */
 const RELIST_MS = 30_000
 const LONGEST_REST_MS = 2000
-const RESTART_MS = 3000
+const BACK_OFF = { firstMs: 1000, longestMs: TICK_MS }
 const READS_AT_ONCE = 8
 const UUID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/gi
 
@@ -63,29 +62,25 @@ export class Watcher {
     this.computer.run(PROGRAM, { hurryMs }, { timeoutMs: hurryMs }).catch(() => undefined)
   }
 
-  async #poll(signal: AbortSignal): Promise<void> {
+  #poll(linked: AbortSignal): Promise<void> {
+    const { computer } = this
     const onEvent = (event: unknown) => {
       const change = event as Change
       this.#problem = undefined
       this.#sources.get(change.source)?.notice(change)
     }
-    for (;;) {
-      try {
-        const globs: Record<string, string[]> = {}
-        for (const [name, { source }] of this.#sources)
-          globs[name] = (await source.watch?.(this.computer)) ?? []
-        await this.computer.run(PROGRAM, { globs }, { timeoutMs: Infinity, signal, onEvent })
-      } catch (error) {
-        if (signal.aborted) return
-        this.#problem = `Its agents are not being watched. ${problemOf(error)}`
-        for (const each of this.#sources.values()) each.notice({})
-        this.parts.log.warn(
-          { err: error, computer: this.computer.name },
-          'the watch on agents ended',
-        )
-      }
-      await sleep(RESTART_MS, undefined, { signal })
+    const watch = async (signal: AbortSignal) => {
+      const globs: Record<string, string[]> = {}
+      for (const [name, { source }] of this.#sources)
+        globs[name] = (await source.watch?.(computer)) ?? []
+      await computer.run(PROGRAM, { globs }, { timeoutMs: Infinity, signal, onEvent })
     }
+    const onError = (error: unknown) => {
+      this.#problem = `Its agents are not being watched. ${problemOf(error)}`
+      for (const each of this.#sources.values()) each.notice({})
+      this.parts.log.warn({ err: error, computer: computer.name }, 'the watch on agents ended')
+    }
+    return keepRunning(watch, { signal: linked, backOff: BACK_OFF, onError })
   }
 }
 
@@ -94,7 +89,7 @@ class SourceWatcher {
   readonly loaded: Promise<void>
   problem: string | undefined = 'Its agents are still being read.'
   #onLoaded = (): void => undefined
-  #wake = (): void => undefined
+  readonly #loop = new Loop({ run: (signal) => this.#round(signal), backOff: BACK_OFF })
   /** By id, as listed and described. */
   #watched = new Map<string, Agent>()
   readonly #stale = new Set<string>()
@@ -103,7 +98,7 @@ class SourceWatcher {
   #listAt = Infinity
   /** A list that is slow to read is read less often, however much changes. */
   #restUntil = 0
-  #hasNews = false
+  #hasHadNotice = false
 
   constructor(
     private readonly computer: Computer,
@@ -126,37 +121,35 @@ class SourceWatcher {
     }
     if (paths === undefined) for (const id of this.#watched.keys()) this.#stale.add(id)
     this.#listIn(needsList ? 0 : RELIST_MS)
-    this.#hasNews = true
-    this.#wake()
+    this.#hasHadNotice = true
+    void this.#loop.runNow()
   }
 
-  /** The first read waits for the first `notice`, so that no change falls between the two. */
   async run(signal: AbortSignal): Promise<void> {
-    for (let milliseconds = Infinity; ; milliseconds = this.#untilDue()) {
-      const woken = new Promise<void>((resolve) => (this.#wake = resolve))
-      if (!this.#hasNews) await pTimeout(woken, { milliseconds, signal, message: false })
-      this.#hasNews = false
-      try {
-        this.problem = await this.#refresh()
-      } catch (error) {
-        signal.throwIfAborted()
-        if (!(error instanceof GangwayError))
-          this.parts.log.warn({ err: error, source: this.source.name }, 'agents could not be read')
-        this.problem = `${this.source.name}: ${problemOf(error)}`
-        this.#listIn(TICK_MS)
-      } finally {
-        this.#onLoaded()
-      }
-      this.parts.onChange(this.computer.name)
+    await this.#loop.start(signal)
+    this.#onLoaded()
+  }
+
+  async #round(signal: AbortSignal): Promise<number> {
+    // The first read waits for the first `notice`, so that no change falls between the two.
+    if (!this.#hasHadNotice) return Infinity
+    try {
+      this.problem = await this.#refresh()
+      return Math.min(this.#listAt - performance.now(), TICK_MS)
+    } catch (error) {
+      if (!(error instanceof GangwayError) && !signal.aborted)
+        this.parts.log.warn({ err: error, source: this.source.name }, 'agents could not be read')
+      this.problem = `${this.source.name}: ${problemOf(error)}`
+      this.#listIn(TICK_MS)
+      throw error
+    } finally {
+      this.#onLoaded()
+      if (!signal.aborted) this.parts.onChange(this.computer.name)
     }
   }
 
   #listIn(ms: number): void {
     this.#listAt = Math.max(Math.min(this.#listAt, performance.now() + ms), this.#restUntil)
-  }
-
-  #untilDue(): number {
-    return Math.max(Math.min(this.#listAt - performance.now(), TICK_MS), 1)
   }
 
   get #kept(): ReadonlyMap<string, Status> {

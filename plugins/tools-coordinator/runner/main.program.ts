@@ -2,6 +2,7 @@
 // argument is a conversation's mailbox. It is started by name, so no two ever share one.
 
 import { watch } from 'node:fs'
+import { Loop } from 'gangway-mcp/loop'
 import { Conversation } from './conversation.js'
 import { MailboxFolder } from './mailbox-folder.js'
 import { nextTurn } from './turn.js'
@@ -18,38 +19,34 @@ async function serve(mailbox: MailboxFolder, conversation: Conversation): Promis
   for (const handle of mailbox.begun())
     mailbox.answer(handle, { status: 'failed', error: INTERRUPTED })
 
-  const nextChange = watchFolder(mailbox.path)
-  let lastTurnAt = Date.now()
+  let lastTurnAt = performance.now()
   let wasBusy = false
-  while (mailbox.exists) {
-    const waiting = mailbox.waiting()
-    if (waiting.length > 0) {
+  const isIdleTooLong = () =>
+    performance.now() - lastTurnAt >
+    (conversation.livesOnlyInMemory ? IDLE_IF_UNRESTORABLE_MS : IDLE_MS)
+  const loop: Loop = new Loop({
+    async run() {
+      if (!mailbox.exists) return void loop.stop()
+      const waiting = mailbox.waiting()
       // Only messages that had to queue share a turn. The one that found the agent free has its own.
-      await conversation.deliver(wasBusy ? nextTurn(waiting) : waiting.slice(0, 1))
-      lastTurnAt = Date.now()
-    } else {
-      const idleLimit = conversation.livesOnlyInMemory ? IDLE_IF_UNRESTORABLE_MS : IDLE_MS
+      const turn = wasBusy ? nextTurn(waiting) : waiting.slice(0, 1)
+      wasBusy = waiting.length > 0
+      if (wasBusy) {
+        await conversation.deliver(turn)
+        lastTurnAt = performance.now()
+        return 0
+      }
       // A letter that lands just now is safe: the gateway starts another runner for it.
-      if (Date.now() - lastTurnAt > idleLimit) return
-      await nextChange()
-    }
-    wasBusy = waiting.length > 0
-  }
-}
-
-/** Gives a function that waits until the folder changes, or for a poll's length. */
-function watchFolder(path: string): () => Promise<void> {
-  let wake = (): void => undefined
+      if (isIdleTooLong()) void loop.stop()
+      return POLL_MS
+    },
+  })
   try {
-    watch(path, () => wake()).on('error', () => undefined)
+    watch(mailbox.path, () => loop.wake()).on('error', () => undefined)
   } catch {
     // The system is out of watches, and polling is enough.
   }
-  return () =>
-    new Promise((resolve) => {
-      wake = resolve
-      setTimeout(resolve, POLL_MS)
-    })
+  await loop.startUntilFailure()
 }
 
 async function main(folder: string): Promise<void> {

@@ -1,6 +1,7 @@
 // The computer's half of the watcher. It polls tmux, reads the panes that have had output, and tells
 // the gateway what has changed.
 import { setTimeout as sleep } from 'node:timers/promises'
+import { Loop } from 'gangway-mcp/loop'
 import type { PaneStatus, Update } from '../protocol.js'
 import { shorten } from '../screen/text.js'
 import { isAlive } from './foreground.js'
@@ -46,7 +47,7 @@ export class Poller {
   #sentIds: string | undefined
   #emit: ((update: Update) => void) | undefined
   #hurries = 0
-  #wake = new AbortController()
+  #loop: Loop | undefined
   /** Polls run one at a time, and all who ask during one share the next. */
   #running: Promise<unknown> = Promise.resolve()
   #next: Promise<void> | undefined
@@ -59,13 +60,15 @@ export class Poller {
     this.#sentIds = undefined
     for (const each of this.#tracked.values()) each.sent = undefined
     this.#report(true)
-    try {
-      while (!signal.aborted) {
-        this.#wake = new AbortController()
-        await sleep(this.#pause(), undefined, { signal: this.#wake.signal }).catch(() => undefined)
+    this.#loop = new Loop({
+      run: async () => {
         await this.#poll()
         this.#report(false)
-      }
+        return this.#pause()
+      },
+    })
+    try {
+      await this.#loop.startUntilFailure(signal)
     } finally {
       if (this.#emit === emit) this.#emit = undefined
     }
@@ -73,7 +76,7 @@ export class Poller {
 
   hurry(signal: AbortSignal): Promise<undefined> {
     this.#hurries++
-    this.#wake.abort()
+    this.#loop?.wake()
     return new Promise((resolve) => {
       const end = () => {
         this.#hurries--

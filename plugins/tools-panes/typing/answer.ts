@@ -64,7 +64,8 @@ export class Answer {
     spend: (choice: Choice) => void,
   ): Promise<Answered> {
     const { since = 0, answers = 0 } = this.pane.memory.appearance ?? {}
-    await sleep(Math.max(0, since + YOUNGEST_DIALOG_MS - Date.now()))
+    // A clock that has gone back makes its age negative.
+    await sleep(Math.max(0, YOUNGEST_DIALOG_MS - Math.max(0, Date.now() - since)))
     const unmoved = (each: Dialog) => dialogMark({ ...each, focus: undefined })
     const first = await this.#lookFor((dialog) => unmoved(dialog) === unmoved(this.#dialog))
     if (!first.takesInput) throw PANE_LOCKED

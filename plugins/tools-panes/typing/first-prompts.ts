@@ -1,8 +1,7 @@
 // A new agent's first prompt is stored until its composer shows, since a dialog may come first and be
 // answered hours later, after the gateway has restarted.
 import type { Database } from 'better-sqlite3'
-import type { FastifyBaseLogger } from 'fastify'
-import { GangwayError, type Gangway } from 'gangway-mcp/plugin'
+import { GangwayError, type Gangway, type Queue } from 'gangway-mcp/plugin'
 import { AUDIENCE } from '../alerts.js'
 import { parseId } from '../ids.js'
 import type { Snapshot } from '../protocol.js'
@@ -36,36 +35,39 @@ export class FirstPrompts {
   readonly #held = new Map<string, Held>()
   readonly #underWay = new Map<string, Promise<Outcome | undefined>>()
   readonly #startedAt = Date.now()
-  #timer: NodeJS.Timeout | undefined
+  /** Each pane is a lane. */
+  readonly #queue: Queue
 
   constructor(
     private readonly parts: {
       db: Database
       gangway: Gangway
-      log: FastifyBaseLogger
       terminals: Terminals
       receipts: Receipts
     },
-  ) {}
-
-  start(): void {
-    const rows = this.parts.db.prepare<[], Held>(
+  ) {
+    const rows = parts.db.prepare<[], Held>(
       `SELECT pane_id AS paneId, run, text, caller_id AS callerId, after, held_at AS heldAt,
          pasted_at AS pastedAt
        FROM panes_prompts`,
     )
     for (const held of rows.all()) this.#held.set(held.paneId, held)
-    this.#timer = setInterval(() => {
-      for (const held of this.#held.values()) {
-        this.#check(held).catch((error: unknown) =>
-          this.parts.log.warn({ err: error }, 'a first prompt failed'),
-        )
-      }
-    }, CHECK_MS)
-  }
-
-  stop(): void {
-    clearInterval(this.#timer)
+    const restOf = (paneId: string) => (this.#held.has(paneId) ? CHECK_MS : undefined)
+    this.#queue = parts.gangway.addQueue({
+      lanes: () => this.#held.keys(),
+      run: async (paneId) => {
+        if (this.#review(paneId) === 'due') await this.#sendHeld(paneId)
+        return restOf(paneId)
+      },
+      whilePaused: (paneId) => {
+        this.#review(paneId)
+        return restOf(paneId)
+      },
+      withdraw: (callerId) => {
+        for (const held of this.#held.values()) if (held.callerId === callerId) this.#drop(held)
+      },
+      backOff: { firstMs: CHECK_MS, longestMs: 10_000 },
+    })
   }
 
   /** Returns the `after` of its turn. */
@@ -77,6 +79,7 @@ export class FirstPrompts {
       linesBefore: '',
     })
     this.#store({ ...prompt, after, heldAt: Date.now(), pastedAt: null })
+    this.#queue.lane(prompt.paneId).wake()
     return after
   }
 
@@ -97,20 +100,21 @@ export class FirstPrompts {
     return sending
   }
 
-  async #check(held: Held): Promise<void> {
+  /** Drops a prompt that can no longer be sent, and says whether it is time for one that can. */
+  #review(paneId: string): 'due' | 'waiting' | 'gone' {
     const { gangway, terminals } = this.parts
-    const { paneId, run, callerId, heldAt, pastedAt } = held
-    const computer = parseId(paneId, 'pane')?.computer ?? ''
-    const watcher = terminals.watcher(computer)
+    const held = this.#held.get(paneId)
+    if (!held) return 'gone'
+    if (this.#underWay.has(paneId)) return 'waiting'
+    const { run, callerId, heldAt, pastedAt } = held
+    const watcher = terminals.watcher(computerOf(paneId))
     const pane = watcher.panes?.get(paneId)
-    if (this.#underWay.has(paneId)) return
-    const isLate = Date.now() - heldAt > KEPT_MS
+    const isLate = heldAt < gangway.cutoff(KEPT_MS)
     const hasLeft = watcher.isLive && (!pane || (run !== null && pane.run !== run))
-    const caller = gangway.caller(callerId)
-    if (isLate || hasLeft || !caller) {
+    if (isLate || hasLeft || !gangway.caller(callerId)) {
       this.#drop(held)
       if (isLate) this.#report(held, 'It could not take it within a day.')
-      return
+      return 'gone'
     }
     if (pastedAt !== null) {
       // A person may have sent that paste, and a long turn can push it out of sight.
@@ -118,10 +122,18 @@ export class FirstPrompts {
       if (!isWatched || pane?.shownState === 'working') {
         this.#drop(held)
         this.#report(held, MAY_HAVE_KEPT.detail)
-        return
+        return 'gone'
       }
-    } else if (pane?.hasDraft) return
-    if (gangway.paused || !watcher.isLive || pane?.state !== 'idle') return
+    } else if (pane?.hasDraft) return 'waiting'
+    return watcher.isLive && pane?.state === 'idle' ? 'due' : 'waiting'
+  }
+
+  async #sendHeld(paneId: string): Promise<void> {
+    const { gangway, terminals } = this.parts
+    const held = this.#held.get(paneId)
+    if (!held) return
+    const computer = computerOf(paneId)
+    const caller = gangway.caller(held.callerId)
     const outcome = await this.send(
       terminals.find(paneId, { computers: [gangway.computer(computer)] }),
     )
@@ -194,13 +206,17 @@ export class FirstPrompts {
     this.parts.gangway.needs.raise({
       key: `prompt:${after}`,
       kind: 'failed',
-      computer: parseId(paneId, 'pane')?.computer ?? '',
+      computer: computerOf(paneId),
       paneId,
       summary: `A new agent may not have its first prompt. ${why}`,
       audience: AUDIENCE,
       expiresAt: new Date(Date.now() + KEPT_MS).toISOString(),
     })
   }
+}
+
+function computerOf(paneId: string): string {
+  return parseId(paneId, 'pane')?.computer ?? ''
 }
 
 /** Whether an earlier paste is in the composer, or shows as a message that a person has sent. */

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import type { Database } from 'better-sqlite3'
-import { GangwayError } from 'gangway-mcp/plugin'
+import { GangwayError, type Gangway } from 'gangway-mcp/plugin'
 
 const KEPT_MS = 7 * 24 * 60 * 60_000
 const MOST_KEPT = 2000
@@ -21,7 +21,10 @@ export interface Receipt {
 
 /** The receipts that `after` stands for. They are stored, so that it outlasts a restart. */
 export class Receipts {
-  constructor(private readonly db: Database) {}
+  constructor(
+    private readonly db: Database,
+    private readonly clock: Pick<Gangway, 'cutoff'>,
+  ) {}
 
   /** Returns the `after`. Given one, it replaces that receipt. */
   keep(receipt: Receipt, id = `msg_${randomBytes(8).toString('hex')}`): string {
@@ -32,7 +35,7 @@ export class Receipts {
       .run({ ...receipt, id, now: Date.now() })
     this.db
       .prepare('DELETE FROM panes_receipts WHERE sent_at < ? OR rowid <= ?')
-      .run(Date.now() - KEPT_MS, Number(lastInsertRowid) - MOST_KEPT)
+      .run(this.clock.cutoff(KEPT_MS), Number(lastInsertRowid) - MOST_KEPT)
     return id
   }
 

@@ -103,6 +103,16 @@ t.test('stop aborts the round, waits for it, releases waiters and runs no more',
   t.same([began, clock.pending()], [[0], 0])
 })
 
+t.test('a loop that another restarts ends with its first failure', async (t) => {
+  const clock = fakeClock(t)
+  let rounds = 0
+  const loop = new Loop({ run: () => (++rounds === 3 ? fail() : 100) })
+  const ended = t.rejects(loop.startUntilFailure(), { message: 'No.' })
+  await clock.pass(60_000)
+  await ended
+  t.equal(rounds, 3)
+})
+
 t.test('work that should last is restarted, and sooner once it has lasted', async (t) => {
   const clock = fakeClock(t)
   const began = []

@@ -39,5 +39,5 @@ t.test('a list that cannot be read on connecting forgets no agent', async (t) =>
   await report(undefined)
   t.same([forgotten, watcher.problems], [['billing'], []])
   link.abort()
-  await t.rejects(running)
+  await t.resolves(running)
 })

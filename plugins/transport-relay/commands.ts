@@ -1,7 +1,8 @@
 import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
 import { isIP } from 'node:net'
-import { GangwayError, isLoopback, parseAddress, type PluginCommand } from 'gangway-mcp/plugin'
+import { GangwayError, parseAddress, type PluginCommand } from 'gangway-mcp/plugin'
+import { defaultKeyFile, ensureKeyFile } from './relay/keys.js'
 import { GATEWAY_ID } from './wire/paths.js'
 
 const MAKE_A_KEY =
@@ -14,7 +15,8 @@ const relayCommand: PluginCommand = {
     { flags: '--listen <HOST:PORT>', description: 'where to serve plain HTTP', required: true },
     {
       flags: '--key-file <FILE>',
-      description: 'keys, one a line, of which a gateway needs one; required off loopback',
+      description:
+        'keys, one a line, of which a gateway needs one (default: ~/.config/gangway/relay.key, made if need be)',
     },
     {
       flags: '--host <NAME=ID>',
@@ -30,9 +32,8 @@ const relayCommand: PluginCommand = {
 
   async run({ listen, keyFile, host, trustProxy, json }) {
     const address = parseAddress(String(listen))
-    const keys = typeof keyFile === 'string' ? readKeys(keyFile) : undefined
-    if (!keys && !isLoopback(address.host))
-      throw mistake('Off loopback a relay needs --key-file, or anybody could use it.', MAKE_A_KEY)
+    const file = typeof keyFile === 'string' ? keyFile : ownKeyFile()
+    const keys = readKeys(file)
     const { Relay } = await import('./relay/server.js')
     const relay = new Relay({
       keys,
@@ -51,10 +52,22 @@ const relayCommand: PluginCommand = {
     const bound = relay.server.address()
     const port = typeof bound === 'object' && bound ? bound.port : address.port
     const url = `http://${isIP(address.host) === 6 ? `[${address.host}]` : address.host}:${port}`
-    if (!keys)
-      console.error('Warning: with no --key-file, any gateway that reaches it may register.')
-    console.log(json ? JSON.stringify({ url }) : `The relay is serving ${url}`)
+    const advice = `A gateway needs a key from ${file}, as transport-relay’s \`key\`.`
+    console.log(
+      json ? JSON.stringify({ url, keyFile: file }) : `The relay is serving ${url}\n${advice}`,
+    )
   },
+}
+
+/** Even on loopback a relay needs a key, since a proxy in front of it brings everybody there. */
+function ownKeyFile(): string {
+  try {
+    const file = defaultKeyFile()
+    ensureKeyFile(file)
+    return file
+  } catch (error) {
+    throw mistake(`A relay needs a key, and none could be made: ${reasonOf(error)}.`, MAKE_A_KEY)
+  }
 }
 
 function readKeys(file: string): string[] {

@@ -15,7 +15,7 @@ export class Registry {
   readonly #arrivals = new EventEmitter().setMaxListeners(0)
 
   constructor(
-    private readonly relayKeys: readonly string[] | undefined,
+    private readonly relayKeys: readonly string[],
     private readonly metrics: Metrics,
   ) {}
 

@@ -19,8 +19,8 @@ const KEEP_ALIVE_MS = 72_000
 const JSON_TYPE = { 'content-type': 'application/json', 'cache-control': 'no-store' }
 
 export interface RelaySettings {
-  /** A gateway must hold one of these to register. Left out, any may. */
-  keys?: readonly string[]
+  /** A gateway must hold one of these to register. */
+  keys: readonly string[]
   /** Host names that belong to one gateway each, and their ids. */
   hosts: ReadonlyMap<string, string>
   /** Addresses, besides loopback, whose X-Forwarded-For is believed. */

@@ -50,7 +50,6 @@ t.test('wrong usage of the command is refused, with the next step', async (t) =>
   writeFileSync(join(relay.folder, 'empty.key'), '\n')
   const id = '0'.repeat(32)
   const cases = [
-    [['0.0.0.0:0'], 2, /needs --key-file.*openssl rand/],
     [['0', '--key-file', 'absent.key'], 2, /cannot be read.*ENOENT/],
     [['0', '--key-file', 'empty.key'], 2, /holds no key/],
     [['0', '--host', 'a.example=nonsense'], 2, /not NAME=ID.*gangway status/],

@@ -38,7 +38,8 @@ export function readAddressee(
 ): Addressee {
   const client = clients.find(query.required('client_id'))
   if (!client) {
-    const problem = 'This gateway does not know the app. Remove the connector and add it again.'
+    const problem =
+      'This gateway does not know the app. If its client id is a URL, add it under auth.clients in the gateway’s config, and reload. Otherwise remove the connector and add it again.'
     throw new OAuthError('invalid_request', problem)
   }
   const [only, another] = client.redirectUris

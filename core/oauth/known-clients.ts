@@ -45,4 +45,14 @@ export const BUILT_IN_CLIENTS: KnownClient[] = [
     ],
   },
   { id: 'https://grok.com/oauth/mcp-client.json', name: 'Grok', redirectUris: [GROK] },
+  {
+    id: 'https://zed.dev/oauth/client-metadata.json',
+    name: 'Zed',
+    redirectUris: ['http://127.0.0.1/callback'],
+  },
+  {
+    id: 'https://goose-docs.ai/oauth/client-metadata.json',
+    name: 'goose',
+    redirectUris: ['http://127.0.0.1/oauth_callback'],
+  },
 ]

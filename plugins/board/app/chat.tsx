@@ -38,10 +38,20 @@ const drafts = new Map<string, string>()
 let question = {}
 
 function resultOf({ isError, content, structuredContent }: ToolResult): unknown {
-  if (!isError) return structuredContent
-  const text = content.find((block) => block.type === 'text')?.text ?? 'The call failed.'
+  const text = content.find((block) => block.type === 'text')?.text ?? 'The result was empty.'
+  // Codex is sent no structured part, and some hosts drop it. The text is the same result, as JSON.
+  if (!isError) return structuredContent ?? parseResult(text)
   const [, code = 'FAILED', problem = text] = /^([A-Z_]+): (.*)/s.exec(text) ?? []
   throw new CallError({ code, problem, fix: '' })
+}
+
+function parseResult(text: string): unknown {
+  try {
+    return JSON.parse(text)
+  } catch {
+    const problem = 'The chat passed on only part of the result.'
+    throw new CallError({ code: 'FAILED', problem, fix: 'Open the board to see it.' })
+  }
 }
 
 function show(result: ToolResult): void {

@@ -3,11 +3,14 @@ import { Mutex } from 'async-mutex'
 import pTimeout from 'p-timeout'
 import { OWNER } from './auth/caller.js'
 import { loadConfig, type Config } from './config/config.js'
+import { UnsetVariable } from './config/document.js'
+import { recordServed } from './config/trust.js'
 import { serveControl, type Reloaded } from './control/server.js'
 import { buildGateway, runGateway, tryAddress, type Gateway } from './gateway.js'
 import { readPolicy } from './oauth/policy.js'
 import { codeOf, GangwayError, messageOf } from './protocol/errors.js'
 import type { Services } from './services.js'
+import { sweepScratch } from './store/scratch.js'
 import { Store } from './store/store.js'
 import type { RunningCall } from './tools/shares.js'
 
@@ -44,7 +47,7 @@ export class Server {
     // A command that comes while the gateway starts then waits for it, rather than finding none.
     const control = serveControl(config.dataDir, {
       core: async () => (await started).#settledCore(),
-      reload: async () => (await started).reload(),
+      reload: async (variables) => (await started).reload(variables),
     })
     try {
       const [server, socket] = await Promise.all([started, control])
@@ -52,6 +55,7 @@ export class Server {
       store.writer.watch((err) =>
         server.core.log.error({ err }, 'the database could not be written'),
       )
+      server.#tidyDataDir()
       return server
     } catch (error) {
       await Promise.allSettled([
@@ -67,20 +71,27 @@ export class Server {
     return this.#gateway.core
   }
 
-  /** Applies the config file as it is now, or throws and goes on as before. */
-  reload(): Promise<Reloaded> {
+  /**
+   * Applies the config file as it is now, or throws and goes on as before. `variables` are the config's,
+   * as the shell that asks has them.
+   */
+  reload(variables: Record<string, string> = {}): Promise<Reloaded> {
     return this.#reloading.runExclusive(async () => {
       const linked = this.core.fleet.links.filter((link) => link.current).map(({ name }) => name)
       try {
         await this.#replace(await this.#readConfig())
       } catch (error) {
         this.#record(codeOf(error) ?? 'INTERNAL')
-        const { code, problem, fix } =
-          error instanceof GangwayError ? error : new GangwayError('INTERNAL', messageOf(error), '')
+        const { code, problem, fix } = explainReload(error)
         throw new GangwayError(code, problem, `${fix} ${UNCHANGED}`.trim())
       }
       this.#record('ok')
-      return { file: this.core.config.file ?? null, away: await this.#awaitLinks(linked) }
+      const { file = null, secrets } = this.core.config
+      const outdated = [...secrets]
+        .filter(([name, value]) => (variables[name] ?? value) !== value)
+        .map(([name]) => name)
+      const away = await this.#awaitLinks(linked)
+      return outdated.length > 0 ? { file, away, outdated } : { file, away }
     })
   }
 
@@ -91,6 +102,22 @@ export class Server {
       await this.#control?.close()
       this.store.close()
     }))
+  }
+
+  /** None of this is worth not serving for. */
+  #tidyDataDir(): void {
+    const { config, log } = this.core
+    sweepScratch(config.dataDir, (err) =>
+      log.error(
+        { err },
+        'a copy of the data folder that a killed command left could not be removed',
+      ),
+    )
+    try {
+      recordServed(config)
+    } catch (err) {
+      log.warn({ err }, 'the config could not be recorded as served')
+    }
   }
 
   async #settledCore(): Promise<Services> {
@@ -144,6 +171,19 @@ export class Server {
     const { id: grantId, account } = OWNER
     this.core.audit.recordEventually({ grantId, account, tool: 'reload', outcome })
   }
+}
+
+function explainReload(error: unknown): GangwayError {
+  if (error instanceof UnsetVariable) {
+    const { code, place, variable } = error
+    const problem = `${place} uses \${${variable}}, which the gateway was started without. A reload cannot add it.`
+    return new GangwayError(
+      code,
+      problem,
+      `Set ${variable} where the gateway starts, and restart it.`,
+    )
+  }
+  return error instanceof GangwayError ? error : new GangwayError('INTERNAL', messageOf(error), '')
 }
 
 /** Lets the calls that are acting finish, and starts no more. Throws if a reload would lose a job. */

@@ -113,17 +113,18 @@ const SERVICES = [
     app.pipeline.guards.push((call) => pause.check(call))
     return pause
   }),
-  service('approvals', ['needs', 'grants', 'pause'], (app) => new Approvals(app)),
+  service('approvals', ['clock', 'needs', 'grants', 'pause'], (app) => new Approvals(app)),
   service('hooks', ['pipeline', 'pause', 'approvals'], (app) => {
     const hooks = new Hooks(app)
     app.pipeline.guards.push((call) => hooks.check(call))
     return hooks
   }),
-  service(
-    'tokens',
-    ['store', 'grants', 'audit', 'pipeline', 'jobs', 'approvals'],
-    (app) => new Tokens(app),
-  ),
+  service('tokens', ['store', 'grants', 'audit', 'pipeline', 'jobs', 'approvals'], (app) => {
+    const tokens = new Tokens(app)
+    app.addHook('onReady', async () => void tokens.loop.start())
+    app.addHook('onClose', () => tokens.loop.stop())
+    return tokens
+  }),
   service('queues', ['pause', 'tokens'], (app) => new Queues(app)),
   service('status', ['store', 'fleet', 'jobs', 'tools', 'pipeline', 'pause', 'hooks'], (app) => {
     const { jobs, tools, log } = app
@@ -145,14 +146,18 @@ const SERVICES = [
     for (const tool of all) app.tools.add(tool, { name: 'core', log: app.log })
     return all
   }),
-  service('sessions', ['config', 'store', 'grants', 'audit', 'publication'], async (app) => {
-    const sessions = new Sessions(app)
-    await app.register(sessionRoutes, { sessions })
-    return sessions
-  }),
+  service(
+    'sessions',
+    ['config', 'store', 'clock', 'grants', 'audit', 'publication'],
+    async (app) => {
+      const sessions = new Sessions(app)
+      await app.register(sessionRoutes, { sessions })
+      return sessions
+    },
+  ),
   service(
     'signIn',
-    ['config', 'store', 'grants', 'audit', 'publication', 'status', 'sessions'],
+    ['config', 'store', 'clock', 'grants', 'tokens', 'audit', 'publication', 'status', 'sessions'],
     offerSignIn,
   ),
   service('onLoaded', [], () => []),

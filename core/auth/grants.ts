@@ -142,18 +142,24 @@ export class Grants {
   /** Makes a token for a grant. With no `expiresAt`, it lasts as long as the grant. */
   issue(id: string, expiresAt?: string): string {
     const token = `${id}_${newSecret()}`
-    this.#db.prepare('INSERT INTO access_tokens VALUES (?, ?, ?)').run(sha256(token), id, expiresAt)
+    // Room is made first, or a clock that was set back would make the new token the one to go.
     this.#db
       .prepare(
         `DELETE FROM access_tokens WHERE hash IN (SELECT hash FROM access_tokens
          WHERE grantId = ? ORDER BY expiresAt DESC LIMIT -1 OFFSET ?)`,
       )
-      .run(id, ACCESS_TOKENS_KEPT)
+      .run(id, ACCESS_TOKENS_KEPT - 1)
+    this.#db
+      .prepare('INSERT INTO access_tokens (hash, grantId, expiresAt) VALUES (?, ?, ?)')
+      .run(sha256(token), id, expiresAt)
     return token
   }
 
+  /** It never shortens a grant's life, as it would while the clock is behind. */
   extend(id: string, expiresAt: string): void {
-    this.#db.prepare('UPDATE grants SET expiresAt = ? WHERE id = ?').run(expiresAt, id)
+    this.#db
+      .prepare("UPDATE grants SET expiresAt = max(ifnull(expiresAt, ''), ?) WHERE id = ?")
+      .run(expiresAt, id)
   }
 
   /** Whose grant this is, and what keeps it from being used on a route, if anything does. */

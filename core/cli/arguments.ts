@@ -1,17 +1,11 @@
 import { InvalidArgumentError } from 'commander'
-import { fromNow, parseAge, parseTime } from '../times.js'
+import { fromNow, parseAge } from '../times.js'
 
 /** A lifetime, as the time at which it ends. */
 export function parseExpiry(text: string): string {
   const ms = parseAge(text)
   if (ms) return fromNow(ms)
   throw new InvalidArgumentError('Write a number and s, m, h, d or w, as in 30d.')
-}
-
-export function parseSince(text: string): string {
-  const time = parseTime(text)
-  if (time) return time
-  throw new InvalidArgumentError('Write an age such as 12h, or a time such as 2026-12-01T09:00Z.')
 }
 
 export function parseCount(text: string): number {

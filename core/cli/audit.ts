@@ -4,7 +4,8 @@ import { loadConfig } from '../config/config.js'
 import { GangwayError } from '../protocol/errors.js'
 import { cutText } from '../protocol/text.js'
 import { isRecord } from '../schema/json-schema.js'
-import { requireDatabase, Store } from '../store/store.js'
+import { requireDatabase, withStore } from '../store/store.js'
+import { parsePeriod } from '../times.js'
 import { printJson, printTable, shortTime, type CommonOptions } from './output.js'
 
 const ARGUMENTS_SHOWN = 80
@@ -19,20 +20,12 @@ export function audit(options: AuditOptions & CommonOptions): void {
   const show = options.verify || options.head !== undefined ? verify : list
   // Opening a store makes one, and an empty log would pass.
   if (show === verify) requireDatabase(dataDir)
-  const store = new Store(dataDir)
-  try {
-    show(new AuditLog(store), options)
-  } finally {
-    store.close()
-  }
+  withStore(dataDir, (store) => show(new AuditLog(store), options))
 }
 
 function list(log: AuditLog, options: AuditQuery & CommonOptions): void {
-  if (options.since && options.until && options.since > options.until) {
-    const problem = '--since is later than --until, so nothing could match.'
-    throw new GangwayError('INVALID_ARGUMENTS', problem, 'Swap them.')
-  }
-  const { entries, omitted } = log.read(options)
+  const period = parsePeriod({ ...options, timeZone: 'local' }, '--')
+  const { entries, omitted } = log.read({ ...options, ...period })
   if (options.json) for (const entry of entries) printJson(entry)
   else printEntries(entries)
   if (omitted > 0)

@@ -3,16 +3,20 @@ import fs from 'node:fs'
 import { dirname, join, relative, resolve, sep } from 'node:path'
 import { promisify } from 'node:util'
 import { loadConfig } from '../config/config.js'
+import { AFTER_RESTORE, PauseRecord } from '../oversight/pause-record.js'
 import { GangwayError, messageOf } from '../protocol/errors.js'
+import { isScratchNote, Scratch, sweepScratch } from '../store/scratch.js'
 import { openSqlite } from '../store/sqlite.js'
-import { DATABASE, requireDatabase } from '../store/store.js'
+import { DATABASE, requireDatabase, withStore } from '../store/store.js'
 import { printJson, type CommonOptions } from './output.js'
 
 /** The database is copied by SQLite, and the rest of these belong to the running process. */
 const NOT_COPIED = /^(gangway\.db(-wal|-shm)?|gateway\.lock|control\.sock)$/
 const ALL_PAGES = 0x7fffffff
 
-const tar = (...args: string[]) => promisify(execFile)('tar', args)
+const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
+
+type Work = (scratch: string, tar: (...args: string[]) => Promise<unknown>) => Promise<void>
 
 export async function backup(name: string, options: CommonOptions): Promise<void> {
   const { dataDir } = loadConfig(options.config)
@@ -31,19 +35,26 @@ export async function backup(name: string, options: CommonOptions): Promise<void
       'Name a file elsewhere.',
     )
 
-  await beside(file, 'The backup could not be written', async (scratch) => {
-    const copy = join(scratch, 'data')
-    const filter = (path: string) => !NOT_COPIED.test(relative(dataDir, path))
-    fs.cpSync(dataDir, copy, { recursive: true, dereference: true, filter })
-    const db = openSqlite(join(dataDir, DATABASE), { fileMustExist: true })
-    // In one step, since a copy that is made in several starts again whenever the gateway writes.
-    await db.backup(join(copy, DATABASE), { progress: () => ALL_PAGES }).finally(() => db.close())
-    checkDatabase(copy)
-    const archive = join(scratch, 'archive')
-    await tar('-czf', archive, '-C', copy, '.')
-    fs.chmodSync(archive, 0o600)
-    fs.renameSync(archive, file)
-  })
+  sweep(dataDir)
+  await inScratch(
+    dataDir,
+    dirname(file),
+    'The backup could not be written',
+    async (scratch, tar) => {
+      const copy = join(scratch, 'data')
+      const isCopied = (name: string) => !NOT_COPIED.test(name) && !isScratchNote(name)
+      const filter = (path: string) => isCopied(relative(dataDir, path))
+      fs.cpSync(dataDir, copy, { recursive: true, dereference: true, filter })
+      const db = openSqlite(join(dataDir, DATABASE), { fileMustExist: true })
+      // In one step, since a copy that is made in several starts again whenever the gateway writes.
+      await db.backup(join(copy, DATABASE), { progress: () => ALL_PAGES }).finally(() => db.close())
+      checkDatabase(copy)
+      const archive = join(scratch, 'archive')
+      await tar('-czf', archive, '-C', copy, '.')
+      fs.chmodSync(archive, 0o600)
+      fs.renameSync(archive, file)
+    },
+  )
   if (options.json) printJson({ file, bytes: fs.statSync(file).size })
   else console.log(`Wrote ${file}. It holds the gateway’s private keys, so guard it.`)
 }
@@ -56,7 +67,9 @@ export async function restore(name: string, options: CommonOptions): Promise<voi
       `There is no ${name}.`,
       'Name a file from `gangway backup`.',
     )
-  if (fs.existsSync(dataDir) && fs.readdirSync(dataDir).length > 0) {
+  fs.mkdirSync(dataDir, { recursive: true, mode: 0o700 })
+  sweep(dataDir)
+  if (!fs.readdirSync(dataDir).every(isScratchNote)) {
     const problem = `${dataDir} is not empty, so nothing was restored.`
     throw new GangwayError(
       'FILE_EXISTS',
@@ -65,32 +78,52 @@ export async function restore(name: string, options: CommonOptions): Promise<voi
     )
   }
   // Unpacked inside the folder, because a service's user may not write to the one above it.
-  fs.mkdirSync(dataDir, { recursive: true, mode: 0o700 })
-  await beside(join(dataDir, DATABASE), `${name} could not be restored`, async (scratch) => {
+  await inScratch(dataDir, dataDir, `${name} could not be restored`, async (scratch, tar) => {
     await tar('-xzf', resolve(name), '-C', scratch)
     checkDatabase(scratch)
-    for (const each of fs.readdirSync(scratch))
-      fs.renameSync(join(scratch, each), join(dataDir, each))
+    withStore(scratch, (store) => new PauseRecord(store).begin('restore'))
+    // The database goes last, so that it is never there without the keys.
+    const rest = fs.readdirSync(scratch).filter((each) => each !== DATABASE)
+    for (const each of [...rest, DATABASE]) fs.renameSync(join(scratch, each), join(dataDir, each))
   })
-  if (options.json) printJson({ dataDir })
+  if (options.json) printJson({ dataDir, paused: true })
   else
     console.log(
-      `Restored ${dataDir}. Tokens that were revoked after the backup work again: see \`gangway token list\`.`,
+      `Restored ${dataDir}. The gateway will start paused.\n${AFTER_RESTORE.why}\n${AFTER_RESTORE.next}`,
     )
 }
 
-/** Lends a private folder on the same disk as `file`, so that a failure leaves nothing half made. */
-async function beside(file: string, failure: string, work: (scratch: string) => Promise<void>) {
-  let scratch: string | undefined
+/** Lends a private folder in `parent`, so that neither a failure nor a signal leaves anything half made. */
+async function inScratch(dataDir: string, parent: string, failure: string, work: Work) {
+  let scratch: Scratch | undefined
+  const stopping = new AbortController()
+  const tar = (...args: string[]) => promisify(execFile)('tar', args, { signal: stopping.signal })
+  const cleanUp = () => {
+    stopping.abort()
+    scratch?.remove()
+    for (const signal of ENDING_SIGNALS) process.off(signal, dieCleanly)
+  }
+  const dieCleanly = (signal: NodeJS.Signals) => {
+    cleanUp()
+    process.kill(process.pid, signal)
+  }
+  for (const signal of ENDING_SIGNALS) process.on(signal, dieCleanly)
   try {
-    scratch = fs.mkdtempSync(join(dirname(file), '.gangway-'))
-    await work(scratch)
+    scratch = new Scratch(dataDir, parent)
+    await work(scratch.path, tar)
   } catch (error) {
+    if (error instanceof GangwayError) throw error
     const fix = 'Check the path, that this user may write there, and that the disk has room.'
     throw new GangwayError('FAILED', `${failure}: ${messageOf(error).trim()}.`, fix)
   } finally {
-    if (scratch) fs.rmSync(scratch, { recursive: true, force: true })
+    cleanUp()
   }
+}
+
+function sweep(dataDir: string): void {
+  sweepScratch(dataDir, (error) =>
+    console.error(`A copy that an earlier command left could not be removed: ${messageOf(error)}.`),
+  )
 }
 
 function checkDatabase(folder: string): void {

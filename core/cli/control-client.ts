@@ -1,7 +1,8 @@
 import { request, type IncomingMessage } from 'node:http'
 import { json } from 'node:stream/consumers'
 import type { Config } from '../config/config.js'
-import type { ControlActions, Reloaded } from '../control/server.js'
+import { UnsetVariable } from '../config/document.js'
+import type { ControlActions, Reload } from '../control/server.js'
 import { withSocketPath } from '../control/socket.js'
 import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
 import { isRecord } from '../schema/json-schema.js'
@@ -11,7 +12,7 @@ import { inert } from './output.js'
 /** The gateway ends every call at its own deadline. This is for a gateway that has hung. */
 const DEADLINE_MS = 2 * 3_600_000
 
-type Actions = ControlActions & { reload: () => Promise<Reloaded> }
+type Actions = ControlActions & { reload: Reload }
 type Name = keyof Actions
 type Input<N extends Name> = Parameters<Actions[N]>[0]
 type Result<N extends Name> = Awaited<ReturnType<Actions[N]>>
@@ -22,11 +23,14 @@ export async function ask<N extends Name>(
   { dataDir }: Config,
   name: N,
   input: Input<N>,
+  deadlineMs = DEADLINE_MS,
 ): Promise<Result<N>> {
   refuseUnderGateway(name, input)
   let answer: Answer<Result<N>>
   try {
-    answer = (await withSocketPath(dataDir, (path) => post(path, name, input))) as typeof answer
+    answer = (await withSocketPath(dataDir, (path) =>
+      post(path, name, input, deadlineMs),
+    )) as typeof answer
   } catch (error) {
     if (!['ENOENT', 'ECONNREFUSED'].includes(codeOf(error) ?? '')) {
       const fix = `Run this as the user who owns ${dataDir}. If a call was under way, check its effects.`
@@ -43,14 +47,29 @@ export async function ask<N extends Name>(
 }
 
 /** Calls a tool on the running gateway, as the owner. */
-export async function callTool(config: Config, name: string, input: unknown = {}) {
-  const outcome = await ask(config, 'call', { name, arguments: input })
+export async function callTool(
+  config: Config,
+  name: string,
+  input: unknown = {},
+  deadlineMs?: number,
+) {
+  const outcome = await ask(config, 'call', { name, arguments: input }, deadlineMs)
   if (!outcome.ok) throw toError({ ...outcome, text: inert(outcome.text) })
   return outcome
 }
 
+/** The tool's result, or undefined if no gateway is running. */
+export async function callIfRunning(...call: Parameters<typeof callTool>) {
+  try {
+    return (await callTool(...call)).result
+  } catch (error) {
+    if (codeOf(error) === 'GATEWAY_OFFLINE') return undefined
+    throw error
+  }
+}
+
 /** Asks the running gateway or, if there is none, one that is built for the purpose and not started. */
-export async function askAny<N extends keyof ControlActions>(
+export async function askAny<N extends 'enroll' | 'publishedUrl'>(
   config: Config,
   name: N,
   input: Input<N>,
@@ -60,12 +79,26 @@ export async function askAny<N extends keyof ControlActions>(
   } catch (error) {
     if (codeOf(error) !== 'GATEWAY_OFFLINE') throw error
   }
-  const { core } = await (await import('../gateway.js')).buildGateway(config)
+  const { core } = await buildUnstarted(config)
   try {
     const action = (await import('../control/server.js')).controlActions(core)[name]
     return { result: (await action(input as never)) as Result<N>, running: false }
   } finally {
     core.store.close()
+  }
+}
+
+/** What is asked of it concerns the transports, so a variable that another plugin lacks is no obstacle. */
+async function buildUnstarted(config: Config) {
+  const { buildGateway } = await import('../gateway.js')
+  try {
+    return await buildGateway(config)
+  } catch (error) {
+    if (!(error instanceof UnsetVariable)) throw error
+    config.document.keepOnly(['plugins'], (name) => name.startsWith('transport-'))
+    return buildGateway(config).catch((later: unknown) => {
+      throw later instanceof UnsetVariable ? later : error
+    })
   }
 }
 
@@ -86,11 +119,16 @@ function refuseUnderGateway(action: Name, input: unknown): void {
   )
 }
 
-async function post(socketPath: string, name: string, input: unknown): Promise<unknown> {
+async function post(
+  socketPath: string,
+  name: string,
+  input: unknown,
+  deadlineMs: number,
+): Promise<unknown> {
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
     const headers = { 'content-type': 'application/json' }
     const options = { socketPath, method: 'POST', path: `/${name}`, headers, agent: false }
-    request({ ...options, signal: AbortSignal.timeout(DEADLINE_MS) }, resolve)
+    request({ ...options, signal: AbortSignal.timeout(deadlineMs) }, resolve)
       .on('error', reject)
       .end(JSON.stringify(input ?? null))
   })

@@ -5,7 +5,7 @@ import { SCOPES } from '../auth/caller.js'
 import { GangwayError } from '../protocol/errors.js'
 import { explainStoreError } from '../store/failure.js'
 import { version } from '../version.js'
-import { parseCount, parseExpiry, parseList, parseSince } from './arguments.js'
+import { parseCount, parseExpiry, parseList } from './arguments.js'
 import type { CommonOptions } from './output.js'
 
 const USAGE_CODES = ['INVALID_CONFIG', 'INVALID_ARGUMENTS', 'UNKNOWN_TOOL']
@@ -53,9 +53,9 @@ token
   .action(async () => (await import('./token.js')).listTokens(common()))
 token
   .command('revoke')
-  .description('end a token or grant, and its running calls')
+  .description('end a token or grant, its running calls and what it has queued')
   .argument('<ID|NAME>', 'from `gangway token list`')
-  .option('--cancel-work', 'also end its jobs, and withdraw its undelivered tasks', false)
+  .option('--cancel-work', 'also end its jobs', false)
   .action(async (given: string, options: { cancelWork: boolean }) =>
     (await import('./token.js')).revokeToken(given, { ...common(), ...options }),
   )
@@ -118,8 +118,8 @@ program
 program
   .command('audit')
   .description('show the newest calls, oldest first')
-  .option('--since <TIME>', 'an age such as 12h, or a time such as 2026-12-01T09:00Z', parseSince)
-  .option('--until <TIME>', 'the same', parseSince)
+  .option('--since <TIME>', 'an age such as 12h, or a local date or time such as 2026-12-01T09:00')
+  .option('--until <TIME>', 'the same; a date includes that whole day')
   .option('--computer <NAME>', 'only this computer')
   .option('--tool <TOOL>', 'only this tool')
   .option('--account <ACCOUNT>', 'only this token name, token id or address')
@@ -150,12 +150,12 @@ program
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined)
 
 try {
-  const [name] = program.parseOptions(
-    process.argv.slice(2).filter((word) => !/^(-V|--version)$/.test(word)),
-  ).operands
-  const isOurs = program.commands.some((command) => command.name() === name)
-  if (!isOurs && !process.argv.includes('--version')) {
-    await (await import('./plugin-commands.js')).addPluginCommands(program, name, common())
+  const words = process.argv.slice(2)
+  if (!words.some((word) => /^(-V|--version)$/.test(word))) {
+    const [first, second] = program.parseOptions(words).operands
+    const wanted = first === 'help' ? second : first
+    if (!program.commands.some((command) => command.name() === wanted))
+      await (await import('./plugin-commands.js')).addPluginCommands(program, wanted, common())
   }
   await program.parseAsync()
 } catch (error) {

@@ -1,4 +1,5 @@
 import { shellJoin } from '../computer/shell-words.js'
+import { localTime } from '../times.js'
 
 export interface CommonOptions {
   config?: string
@@ -33,9 +34,9 @@ export function printTable(header: string[], rows: (string | number | null)[][])
   }
 }
 
-/** A time to the second. */
+/** A damaged record may hold anything, and is shown as it is. */
 export function shortTime(time: string | null): string | null {
-  return time?.replace(/\.\d+Z$/, 'Z') ?? null
+  return time === null || Number.isNaN(Date.parse(time)) ? time : localTime(time)
 }
 
 export function printEndedJobs({ cancelled, pending }: { cancelled: string[]; pending: string[] }) {

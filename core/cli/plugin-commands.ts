@@ -1,32 +1,39 @@
 import { Option, type Command } from 'commander'
 import { localUrl } from '../config/address.js'
-import { loadConfig } from '../config/config.js'
+import { isChosen, loadConfig } from '../config/config.js'
 import { DEFAULT_COMPUTERS } from '../config/schema.js'
+import { wasServed } from '../config/trust.js'
 import type { PluginCommand } from '../plugins/gangway.js'
 import * as modules from '../plugins/modules.js'
 import { callTool } from './control-client.js'
 import { printJson, printTable, type CommonOptions } from './output.js'
 
-/** Adds the plugins' commands. Other people's plugins are loaded only until `wanted` is found. */
+/**
+ * Adds the plugins' commands. Finding those of other people's plugins runs their code, so it is done only
+ * until `wanted` is found, and not for a config that merely lies in the current folder.
+ */
 export async function addPluginCommands(
   program: Command,
   wanted: string | undefined,
   options: CommonOptions,
 ) {
-  const has = (name: string | undefined) =>
-    program.commands.some((command) => command.name() === name)
+  const has = (name: string) => program.commands.some((command) => command.name() === name)
   for (const command of await modules.builtInCommands()) add(program, command)
-  if (has(wanted)) return
-  try {
-    const config = loadConfig(options.config)
-    for (const plugin of modules.configuredPlugins(config)) {
-      if (has(wanted) || modules.builtInPlugins().includes(plugin)) continue
-      // A plugin that cannot load is reported by `serve`. It should not break `--help`.
-      const module = await modules.importPlugin(plugin, config).catch(() => undefined)
-      for (const command of module?.commands ?? []) if (!has(command.name)) add(program, command)
-    }
-  } catch (error) {
-    if (wanted !== undefined && wanted !== 'help') throw error
+  if (wanted === undefined || has(wanted)) return
+  const config = loadConfig(options.config)
+  const builtIn = modules.builtInPlugins()
+  const others = modules.configuredPlugins(config).filter((name) => !builtIn.includes(name))
+  if (others.length > 0 && !isChosen(config, options.config) && !wasServed(config)) {
+    console.error(
+      'The gangway.yaml in this folder has not been served, so its plugins were not loaded. For a command of theirs, add --config gangway.yaml.',
+    )
+    return
+  }
+  for (const plugin of others) {
+    if (has(wanted)) return
+    // A plugin that cannot load is reported by `serve`. It should not hide another's commands.
+    const module = await modules.importPlugin(plugin, config).catch(() => undefined)
+    for (const command of module?.commands ?? []) if (!has(command.name)) add(program, command)
   }
 }
 

@@ -4,12 +4,18 @@ import { ask } from './control-client.js'
 import { printJson, type CommonOptions } from './output.js'
 
 export async function reload(options: CommonOptions): Promise<void> {
-  const result = await ask(readConfig(options), 'reload', undefined)
+  const config = readConfig(options)
+  const exported = [...config.secrets].filter(([, value]) => value !== '')
+  const result = await ask(config, 'reload', Object.fromEntries(exported))
   if (options.json) {
     printJson(result)
     return
   }
   console.log(`Reloaded ${result.file ?? 'the default config'}.`)
+  for (const name of result.outdated ?? [])
+    console.log(
+      `${name} has another value in this shell. The gateway keeps its own until a restart.`,
+    )
   if (result.away.length > 0)
     console.log(`Not back yet: ${result.away.join(', ')}. \`gangway status\` says why.`)
 }

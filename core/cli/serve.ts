@@ -2,6 +2,7 @@ import { isatty } from 'node:tty'
 import { setFlagsFromString } from 'node:v8'
 import pTimeout from 'p-timeout'
 import { loadConfig } from '../config/config.js'
+import { AFTER_RESTORE } from '../oversight/pause-record.js'
 import { Server } from '../server.js'
 import { failCurrentCall } from '../tools/handler.js'
 import { printBoardLink } from './board.js'
@@ -32,7 +33,7 @@ export async function serve(options: CommonOptions): Promise<void> {
   const gateway = await starting
   // On a roomy machine V8 lets garbage reach several times the live heap, which doubles our size.
   setFlagsFromString('--heap-growing-percent=50')
-  const { grants, audit, sessions } = gateway.core
+  const { grants, audit, sessions, pause } = gateway.core
   const url = `${config.publicUrl}/mcp`
 
   const stop = () => {
@@ -62,6 +63,9 @@ export async function serve(options: CommonOptions): Promise<void> {
       arguments: { id: first.id, ...FIRST_TOKEN },
       outcome: 'ok',
     })
+  if (pause.state?.cause === 'restore')
+    console.error(`The gateway is paused. ${AFTER_RESTORE.why} ${AFTER_RESTORE.next}`)
+  else if (pause.isOn) console.error('The gateway is paused, until `gangway resume`.')
   if (options.json) {
     printJson({ url, ...first })
     return

@@ -4,13 +4,14 @@ import { OWNER, printableName, type Scope } from '../auth/caller.js'
 import { Grants } from '../auth/grants.js'
 import { loadConfig, type Config } from '../config/config.js'
 import { DEFAULT_COMPUTERS } from '../config/schema.js'
-import { askAny, callTool } from './control-client.js'
+import { askAny, callIfRunning } from './control-client.js'
+import { JobRecords } from '../jobs/records.js'
 import { Revocations } from '../oversight/revocation.js'
 import type { Revoked } from '../oversight/tokens.js'
-import { codeOf, GangwayError } from '../protocol/errors.js'
+import { GangwayError } from '../protocol/errors.js'
 import { configuredPlugins } from '../plugins/modules.js'
 import { suggest } from '../schema/nearest.js'
-import { Store } from '../store/store.js'
+import { withStore, type Store } from '../store/store.js'
 import {
   printEndedJobs,
   printJson,
@@ -19,6 +20,9 @@ import {
   shortTime,
   type CommonOptions,
 } from './output.js'
+
+/** Longer than the gateway gives the token's calls, its jobs and the plugins. */
+const WITHDRAW_DEADLINE_MS = 120_000
 
 export interface CreateOptions {
   name: string
@@ -95,31 +99,51 @@ export async function revokeToken(
     new Revocations({ store, grants, audit: new AuditLog(store) }).revoke(token, cancelWork),
   )
   if (!options.json) console.log(`Revoked ${id}.`)
-  const withdrawn = cancelWork ? await withdrawWork(config, id) : undefined
-  if (withdrawn?.failed) process.exitCode = 1
+  const request = { token: id, cancelWork }
+  const answer = await callIfRunning(config, 'revoke_token', request, WITHDRAW_DEADLINE_MS)
+  const result = (answer as Static<typeof Revoked> | undefined) ?? revokedOffline(config, request)
+  const { jobs, running = [], failed } = result
+  if (failed) process.exitCode = 1
   if (options.json) {
-    printJson(withdrawn ?? { id, revoked: true })
+    printJson(result)
     return
   }
-  if (withdrawn?.jobs) {
-    printEndedJobs(withdrawn.jobs)
-    const failed = withdrawn.failed?.join(', ')
-    if (failed)
-      console.log(`What it queued in ${failed} could not be withdrawn. The gateway’s log says why.`)
-    else console.log('What it queued is withdrawn. What an agent has already been given is not.')
-  } else if (cancelWork)
-    console.log('The gateway is not running. Its work is ended when that starts.')
-  else
-    console.log(`Its jobs and queued tasks go on. To end them, run this again with --cancel-work.`)
+
+  if (failed) {
+    const advice = 'The gateway tries again every minute, and its log says why.'
+    console.log(`What it queued in ${failed.join(', ')} is not withdrawn yet. ${advice}`)
+  } else if (answer)
+    console.log('What it queued is withdrawn. What an agent has already taken is not.')
+  else {
+    const work = cancelWork
+      ? 'Its jobs are ended and what it queued is withdrawn'
+      : 'What it queued is withdrawn'
+    console.log(`The gateway is not running. ${work} when that starts.`)
+  }
+  if (jobs) printEndedJobs(jobs)
+  if (running.length === 0) return
+  console.log('These jobs go on. To end them, run this again with --cancel-work.')
+  printTable(
+    ['JOB', 'COMPUTER', 'TOOL', 'STARTED', 'WHAT'],
+    running.map(({ job, computer, tool, startedAt, label }) => [
+      job,
+      computer,
+      tool,
+      shortTime(startedAt),
+      label,
+    ]),
+  )
 }
 
-async function withdrawWork(config: Config, token: string) {
-  try {
-    const { result } = await callTool(config, 'revoke_token', { token, cancelWork: true })
-    return result as Static<typeof Revoked>
-  } catch (error) {
-    if (codeOf(error) === 'GATEWAY_OFFLINE') return undefined
-    throw error
+function revokedOffline(
+  { dataDir }: Config,
+  { token: id, cancelWork }: { token: string; cancelWork: boolean },
+): Static<typeof Revoked> {
+  if (cancelWork) return { id, revoked: true }
+  return {
+    id,
+    revoked: true,
+    running: withStore(dataDir, (store) => new JobRecords(store).goingOn(id)),
   }
 }
 
@@ -131,12 +155,7 @@ function record(store: Store, tool: string, grantId: string, details: object): v
 }
 
 function withGrants<T>(config: Config, use: (grants: Grants, store: Store) => T): T {
-  const store = new Store(config.dataDir)
-  try {
-    return use(new Grants(store), store)
-  } finally {
-    store.close()
-  }
+  return withStore(config.dataDir, (store) => use(new Grants(store), store))
 }
 
 function requireKnown(kind: string, names: string[] | undefined, known: string[]): void {

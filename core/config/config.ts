@@ -1,24 +1,28 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
-import type { Static } from 'typebox'
+import Type, { type Static } from 'typebox'
 import { GangwayError, messageOf } from '../protocol/errors.js'
 import { localUrl, parseAddress, type Address } from './address.js'
-import { ConfigDocument } from './document.js'
-import { Settings } from './schema.js'
+import { ConfigDocument, UnsetVariable } from './document.js'
+import { DEFAULT_DATA_DIR, Settings } from './schema.js'
 
 /** A config may use these to build a path. Commands need them, and they are no secret. */
 const ORDINARY_VARIABLE = /^(HOME|PATH|USER|LOGNAME|SHELL|PWD|LANG|TMPDIR|DISPLAY|XDG_\w+)$/
 
+interface Serving {
+  settings: Static<typeof Settings>
+  listen: Address
+  publicUrl: string | undefined
+}
+
 export class Config {
   readonly document: ConfigDocument
-  readonly settings: Static<typeof Settings>
   readonly dataDir: string
-  /** A port of 0 is replaced by the real one once the gateway listens. */
-  readonly listen: Address
   /** The environment variables that the config names and that may be secret, with their values. */
   readonly secrets: Map<string, string>
-  readonly #publicUrl: string | undefined
+  /** Most commands need only `dataDir`, so an unset variable here fails only those that use it. */
+  readonly #serving: Serving | UnsetVariable
 
   /** `file` is undefined for the default set-up. */
   constructor(
@@ -29,17 +33,25 @@ export class Config {
     // The parser takes a lone CR for text, which would make one comment of a whole file.
     const lines = text.replace(/\r\n?/g, '\n')
     this.document = new ConfigDocument(file ?? 'the default config', lines, env)
-    this.settings = this.document.read([], Settings)
-    this.dataDir = this.resolvePath(this.settings.dataDir)
-    this.listen = env.GANGWAY_LISTEN ? parseAddress(env.GANGWAY_LISTEN) : this.#readListen()
-    this.#publicUrl = this.#readPublicUrl()
+    this.#serving = this.#readServing(env)
+    const dataDir = this.document.read(['dataDir'], Type.String(), DEFAULT_DATA_DIR)
+    this.dataDir = this.resolvePath(dataDir)
     const variables = [...this.document.variables()]
     this.secrets = new Map(variables.filter(([name]) => !ORDINARY_VARIABLE.test(name)))
   }
 
+  get settings(): Static<typeof Settings> {
+    return this.#requireServing().settings
+  }
+
+  /** A port of 0 is replaced by the real one once the gateway listens. */
+  get listen(): Address {
+    return this.#requireServing().listen
+  }
+
   /** An origin: it has no path and no trailing slash. */
   get publicUrl(): string {
-    return this.#publicUrl ?? localUrl(this.listen)
+    return this.#requireServing().publicUrl ?? localUrl(this.listen)
   }
 
   /** Resolves a path on the gateway's machine: `~` is home, and the rest is relative to the file. */
@@ -48,17 +60,35 @@ export class Config {
     return resolve(base, /^~(\/|$)/.test(path) ? join(homedir(), path.slice(1)) : path)
   }
 
-  #readListen(): Address {
+  #requireServing(): Serving {
+    if (this.#serving instanceof UnsetVariable) throw this.#serving
+    return this.#serving
+  }
+
+  #readServing({ GANGWAY_LISTEN }: NodeJS.ProcessEnv): Serving | UnsetVariable {
     try {
-      return parseAddress(this.settings.listen)
+      const settings = this.document.read([], Settings)
+      const listen = GANGWAY_LISTEN
+        ? parseAddress(GANGWAY_LISTEN)
+        : this.#readListen(settings.listen)
+      return { settings, listen, publicUrl: this.#readPublicUrl(settings.publicUrl) }
+    } catch (error) {
+      if (error instanceof UnsetVariable) return error
+      throw error
+    }
+  }
+
+  #readListen(text: string): Address {
+    try {
+      return parseAddress(text)
     } catch (error) {
       throw this.document.mistake(['listen'], `is wrong: ${messageOf(error)}`)
     }
   }
 
-  #readPublicUrl(): string | undefined {
-    if (this.settings.publicUrl === undefined) return undefined
-    const url = URL.parse(this.settings.publicUrl)
+  #readPublicUrl(text: string | undefined): string | undefined {
+    if (text === undefined) return undefined
+    const url = URL.parse(text)
     if (url && /^https?:$/.test(url.protocol) && url.href === `${url.origin}/`) return url.origin
     throw this.document.mistake(
       ['publicUrl'],
@@ -69,11 +99,20 @@ export class Config {
 
 /** Loads the config that `--config` names, or else the first one found in the usual places. */
 export function loadConfig(named: string | undefined): Config {
-  const usual = ['gangway.yaml', join(homedir(), '.config/gangway/gangway.yaml')]
+  const usual = ['gangway.yaml', homeConfig()]
   const found = named ?? (process.env.GANGWAY_CONFIG || usual.find((path) => existsSync(path)))
   if (found === undefined) return new Config(undefined, '')
   const file = resolve(found)
   return new Config(file, readText(file))
+}
+
+/** Whether the user pointed at this config, as opposed to its lying in the current folder. */
+export function isChosen({ file }: Config, named: string | undefined): boolean {
+  return named !== undefined || Boolean(process.env.GANGWAY_CONFIG) || file === homeConfig()
+}
+
+function homeConfig(): string {
+  return join(homedir(), '.config/gangway/gangway.yaml')
 }
 
 function readText(file: string): string {

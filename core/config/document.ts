@@ -6,6 +6,17 @@ import { isRecord, mapValues, type JsonSchema, type Path } from '../schema/json-
 
 const VARIABLE = /\$(\$?)\{([A-Za-z_]\w*)\}/g
 
+/** `place` names the file, line and key. */
+export class UnsetVariable extends GangwayError {
+  constructor(
+    readonly place: string,
+    readonly variable: string,
+  ) {
+    const problem = `${place} uses \${${variable}}, which is not set.`
+    super('INVALID_CONFIG', problem, `Export ${variable} and try again.`)
+  }
+}
+
 /**
  * A YAML config whose parts are checked one at a time, because a plugin's schema is known only once
  * it has loaded. A `${NAME}` need be set only for commands that read the part it is in.
@@ -43,6 +54,13 @@ export class ConfigDocument {
     if (value === undefined || value === null) return undefined
     if (isRecord(value)) return Object.keys(value)
     throw this.mistake(path, 'must be a set of names, one to a line, each ending with a colon.')
+  }
+
+  /** From now on, the mapping at `path` reads as if it had only these keys. */
+  keepOnly(path: Path, isKept: (key: string) => boolean): void {
+    const value = this.#valueAt(path)
+    if (!isRecord(value)) return
+    for (const key of Object.keys(value)) if (!isKept(key)) Reflect.deleteProperty(value, key)
   }
 
   /** The checked value at `path`, with variables and defaults filled in. */
@@ -91,7 +109,7 @@ export class ConfigDocument {
       if (escape) return whole.slice(1)
       const value = this.env[name]
       if (value !== undefined) return value
-      throw this.mistake(path, `uses \${${name}}, which is not set. Export ${name} and try again.`)
+      throw new UnsetVariable(this.#place(path), name)
     })
   }
 
@@ -100,8 +118,12 @@ export class ConfigDocument {
   }
 
   #describe({ path, text }: Mistake): string {
+    return `${this.#place(path)} ${text}`
+  }
+
+  #place(path: Path): string {
     const subject = path.length > 0 ? path.join('.') : 'The config'
-    return `${this.label}:${this.#lineOf(path)}: ${subject} ${text}`
+    return `${this.label}:${this.#lineOf(path)}: ${subject}`
   }
 
   /** The line of the deepest key on `path` that the file has. */

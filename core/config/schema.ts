@@ -3,6 +3,8 @@ import Type, { type Static } from 'typebox'
 const Strings = (description: string) => Type.Array(Type.String(), { default: [], description })
 const Section = (description: string) => Type.Optional(Type.Unknown({ description }))
 
+export const DEFAULT_DATA_DIR = '~/.local/share/gangway'
+
 /** The top of the config. The three sections are checked by those who use them. */
 export const Settings = Type.Object({
   listen: Type.String({
@@ -13,7 +15,7 @@ export const Settings = Type.Object({
     Type.String({ description: 'Where clients reach the gateway. Default: http://<listen>.' }),
   ),
   dataDir: Type.String({
-    default: '~/.local/share/gangway',
+    default: DEFAULT_DATA_DIR,
     description: 'The folder for the database and keys, relative to this file.',
   }),
   allowedHosts: Strings('Host names to answer to, besides that of publicUrl and loopback.'),

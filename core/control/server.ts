@@ -29,14 +29,18 @@ export type ControlActions = ReturnType<typeof controlActions>
 
 export interface Reloaded {
   file: string | null
+  /** The variables that the asking shell has with another value than the gateway. */
+  outdated?: string[]
   /** The computers that were connected, and are not back yet. */
   away: string[]
 }
 
+export type Reload = (variables?: Record<string, string>) => Promise<Reloaded>
+
 /** The socket outlasts a reload, so it asks for the gateway anew at each request. */
 interface Controlled {
   core(): Promise<Services>
-  reload(): Promise<Reloaded>
+  reload: Reload
 }
 
 /** Answers on a socket in the data folder. Only its owner can enter that, so input is trusted. */
@@ -50,7 +54,9 @@ export async function serveControl(
       error instanceof GangwayError ? error : new GangwayError('INTERNAL', messageOf(error), '')
     return reply.send({ error: { code, problem, fix } })
   })
-  app.post('/reload', async () => ({ result: await controlled.reload() }))
+  app.post<{ Body: Parameters<Reload>[0] | null }>('/reload', async ({ body }) => ({
+    result: await controlled.reload(body ?? undefined),
+  }))
   app.post<{ Params: { name: string } }>('/:name', async ({ params, body }, reply) => {
     const control = new AbortController()
     reply.raw.on('close', () => control.abort())

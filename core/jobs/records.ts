@@ -55,6 +55,18 @@ export class JobRecords {
     return this.#select('computer = ? AND endSeenAt IS NULL ORDER BY rowid', computer)
   }
 
+  /** One caller's that have not been seen to end and are not being cancelled, oldest first. */
+  goingOn(callerId: string) {
+    const condition = 'callerId = ? AND endSeenAt IS NULL AND NOT toCancel ORDER BY rowid'
+    return this.#select(condition, callerId).map(({ id, tool, computer, label, startedAt }) => ({
+      job: id,
+      tool,
+      computer,
+      label,
+      startedAt,
+    }))
+  }
+
   /** The ended ones that are older than `before`, or not among the last `keep`. */
   expired(computer: string, before: Date, keep: number): JobRecord[] {
     const ended = 'computer = ? AND endSeenAt IS NOT NULL'

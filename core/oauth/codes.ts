@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
 import type { Scope } from '../auth/caller.js'
 import { newSecret, sha256 } from '../auth/secrets.js'
+import type { Clock } from '../store/clock.js'
 import type { Store } from '../store/store.js'
 import type { Authorization } from './authorization.js'
 import { OAuthError } from './error.js'
@@ -48,7 +49,10 @@ export interface Claim {
 export class Codes {
   readonly #db
 
-  constructor(store: Store) {
+  constructor(
+    store: Store,
+    private readonly clock: Clock,
+  ) {
     this.#db = store.migrate('core/oauth/codes', MIGRATIONS)
   }
 
@@ -56,7 +60,9 @@ export class Codes {
     const { clientId, redirectUri, challenge, scope } = authorization
     const code = newSecret()
     const expiresAt = fromNow(CODE_LIFE_MS)
-    this.#db.prepare('DELETE FROM oauth_codes WHERE expiresAt < ?').run(fromNow(-DAY_MS))
+    this.#db
+      .prepare('DELETE FROM oauth_codes WHERE expiresAt < ?')
+      .run(this.clock.cutoffTime(DAY_MS))
     const { changes } = this.#db
       .prepare('INSERT OR IGNORE INTO oauth_codes VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)')
       .run(sha256(code), approval, account, clientId, redirectUri, challenge, scope, expiresAt)

@@ -3,8 +3,10 @@ import type { AuditEvent, AuditLog } from '../audit/log.js'
 import type { Grants } from '../auth/grants.js'
 import type { Publication } from '../auth/publication.js'
 import type { Config } from '../config/config.js'
+import type { Tokens as Revoker } from '../oversight/tokens.js'
 import type { Sessions } from '../sessions/sessions.js'
 import type { Status } from '../status/status.js'
+import type { Clock } from '../store/clock.js'
 import type { Store } from '../store/store.js'
 import type { Accounts } from './accounts.js'
 import { Clients } from './clients.js'
@@ -18,7 +20,9 @@ import { Tokens } from './tokens.js'
 export interface SignInServices {
   config: Config
   store: Store
+  clock: Clock
   grants: Grants
+  tokens: Revoker
   audit: AuditLog
   publication: Publication
   status: Status
@@ -30,7 +34,7 @@ export type Parts = ReturnType<typeof createParts>
 /** The parts of the authorization server, wired to each other. */
 export function createParts(core: SignInServices, policy: Policy, accounts: Accounts) {
   const { config, store, audit, publication } = core
-  const codes = new Codes(store)
+  const codes = new Codes(store, core.clock)
 
   const recordRefusal = (
     request: FastifyRequest,

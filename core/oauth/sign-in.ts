@@ -27,6 +27,8 @@ export async function offerSignIn(app: FastifyInstance & SignInServices): Promis
       if (kind !== 'bearer' && name !== OWNER.account && !remaining.has(name))
         endGrant(app, id, 'The config no longer allows this account.')
     }
+    // Before any queued work is delivered.
+    await app.tokens.withdrawPending()
   })
   if (!policy) return false
 

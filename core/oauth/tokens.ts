@@ -2,6 +2,7 @@ import type { AuditLog } from '../audit/log.js'
 import { scopesWithin, type Scope } from '../auth/caller.js'
 import type { Grants, Route } from '../auth/grants.js'
 import { newSecret, sha256 } from '../auth/secrets.js'
+import type { Tokens as Revoker } from '../oversight/tokens.js'
 import type { Store } from '../store/store.js'
 import type { Client } from './clients.js'
 import type { Claim, Codes } from './codes.js'
@@ -26,12 +27,18 @@ const GRACE_MS = 2 * MINUTE_MS
 /** Of each grant. An older one is refused too, but is no longer recognised as stolen. */
 const REFRESH_TOKENS_KEPT = 1000
 
+interface GrantKeepers {
+  grants: Grants
+  audit: AuditLog
+  tokens: Revoker
+}
+
 /** The life of a grant that is made by signing in: its first tokens, their successors, its end. */
 export class Tokens {
   readonly #db
 
   constructor(
-    private readonly core: { store: Store; grants: Grants; audit: AuditLog },
+    private readonly core: GrantKeepers & { store: Store },
     private readonly codes: Codes,
   ) {
     this.#db = core.store.migrate('core/oauth/tokens', MIGRATIONS)
@@ -93,7 +100,7 @@ export class Tokens {
     const grant = grants.standing(id, route)
     if (grant?.clientId !== client.id)
       throw new OAuthError('invalid_grant', 'The token was not issued to this client.')
-    endGrant(this.core, grant.id, 'The client asked for it.')
+    endGrant(this.core, grant.id, 'The client asked for it.', { keepWork: true })
   }
 
   #find(token: string) {
@@ -127,15 +134,20 @@ export class Tokens {
   }
 }
 
-/** Revokes a grant, and records why. One that has already ended is not recorded again. */
+/**
+ * Revokes a grant, withdraws what it queued, and records why. One that has already ended is not recorded
+ * again. `keepWork` is for a holder who leaves in good standing.
+ */
 export function endGrant(
-  { grants, audit }: { grants: Grants; audit: AuditLog },
+  { grants, audit, tokens }: GrantKeepers,
   grantId: string,
   reason: string,
+  { keepWork = false } = {},
 ): void {
   const grant = grants.list().find(({ id }) => id === grantId)
   if (!grant) return
-  grants.revoke(grantId)
+  if (keepWork) grants.revoke(grantId)
+  else tokens.revoke(grantId)
   audit.record({
     grantId,
     account: grant.name,

@@ -7,6 +7,7 @@ import type { Grants } from '../auth/grants.js'
 import { RateLimit } from '../auth/rate-limit.js'
 import type { Needs } from '../events/needs.js'
 import { cancelled, GangwayError } from '../protocol/errors.js'
+import type { Clock } from '../store/clock.js'
 import { fromNow, MINUTE_MS } from '../times.js'
 import type { ValidCall } from '../tools/pipeline.js'
 import { ResendGuard } from '../tools/resend-guard.js'
@@ -46,14 +47,16 @@ export class Approvals {
   readonly #decisions = new EventEmitter().setMaxListeners(0)
   readonly #waitingCalls = new Set<AbortController>()
 
-  constructor(private readonly core: { needs: Needs; grants: Grants; pause: Pause }) {}
+  constructor(
+    private readonly core: { needs: Needs; grants: Grants; pause: Pause; clock: Clock },
+  ) {}
 
   /** Returns once the owner has approved this very call, and uses that approval up. */
   async obtain(call: ValidCall, reason: string): Promise<void> {
     const { principal, tool, input, computer, control } = call
     this.prune()
     const fingerprint = ResendGuard.fingerprint(principal.id, tool.name, { ...input, computer })
-    const approval = this.#byFingerprint.get(fingerprint) ?? this.#open(call, fingerprint, reason)
+    const approval = this.#unexpired(fingerprint) ?? this.#open(call, fingerprint, reason)
     const { id } = approval
     call.audit({ approval: id })
     if (approval.state === 'waiting') await this.#wait(approval, call)
@@ -62,7 +65,7 @@ export class Approvals {
     if (signal.aborted) throw signal.reason instanceof GangwayError ? signal.reason : cancelled()
     this.core.pause.check(call)
     this.prune()
-    const isCurrent = this.#byFingerprint.get(fingerprint) === approval
+    const isCurrent = this.#unexpired(fingerprint) === approval
     if (isCurrent && approval.state === 'waiting') {
       const problem = `This call needs the owner’s approval, and has not run. ${reason}`.trim()
       const fix = `Ask the owner to approve it on the board, or with \`gangway approve ${id}\`, by ${approval.expiresAt}. Then send the identical call again.`
@@ -89,13 +92,14 @@ export class Approvals {
     )
   }
 
-  /** Forgets the approvals that have expired, and those whose callers are no longer let in. */
+  /** Forgets the approvals that have surely expired, and those whose callers are no longer let in. */
   prune(): void {
-    const now = fromNow()
+    if (this.#byFingerprint.size === 0) return
+    const surelyPast = new Date(this.core.clock.cutoff(LIFETIME_MS) + LIFETIME_MS).toISOString()
     for (const approval of this.#byFingerprint.values()) {
-      if (approval.expiresAt > now && this.core.grants.holderOf(approval.principal.id)) continue
-      this.#byFingerprint.delete(approval.fingerprint)
-      this.#stopWaiting(approval)
+      if (approval.expiresAt > surelyPast && this.core.grants.holderOf(approval.principal.id))
+        continue
+      this.#forget(approval)
     }
   }
 
@@ -173,6 +177,8 @@ export class Approvals {
     })
     const request = { principal, tool: tool.name, computer, arguments: input, reason }
     const approval: Approval = { id, fingerprint, ...request, expiresAt, state: 'waiting' }
+    const lapsed = this.#byFingerprint.get(fingerprint)
+    if (lapsed) this.#forget(lapsed)
     this.#byFingerprint.set(fingerprint, approval)
     return approval
   }
@@ -193,8 +199,10 @@ export class Approvals {
 
   #decide(id: string, state: Approval['state'], decidedBy: string) {
     this.prune()
-    const approval = this.#waiting().find((each) => each.id === id)
-    if (!approval) {
+    const approval = [...this.#byFingerprint.values()].find((each) => each.id === id)
+    if (approval?.state !== 'waiting' || hasExpired(approval)) {
+      // What the owner was told is over must not come back with the clock.
+      if (approval && hasExpired(approval)) this.#forget(approval)
       const problem =
         'No request with this id is waiting. It may have been answered, or have expired.'
       throw new GangwayError('NOT_FOUND', problem, '`gangway approvals` lists those that are.')
@@ -204,14 +212,30 @@ export class Approvals {
     return toListed(approval)
   }
 
+  #forget(approval: Approval): void {
+    this.#byFingerprint.delete(approval.fingerprint)
+    this.#stopWaiting(approval)
+  }
+
   #stopWaiting({ id }: Approval): void {
     this.#decisions.emit(id)
     this.core.needs.clear('core', NEED_PREFIX + id)
   }
 
-  #waiting(): Approval[] {
-    return [...this.#byFingerprint.values()].filter(({ state }) => state === 'waiting')
+  #unexpired(fingerprint: string): Approval | undefined {
+    const approval = this.#byFingerprint.get(fingerprint)
+    return approval && !hasExpired(approval) ? approval : undefined
   }
+
+  #waiting(): Approval[] {
+    return [...this.#byFingerprint.values()].filter(
+      (approval) => approval.state === 'waiting' && !hasExpired(approval),
+    )
+  }
+}
+
+function hasExpired({ expiresAt }: Approval): boolean {
+  return expiresAt <= fromNow()
 }
 
 export const Listed = Type.Object({

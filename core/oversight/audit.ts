@@ -1,8 +1,7 @@
 import Type from 'typebox'
 import { OWNER } from '../auth/caller.js'
 import type { Events } from '../events/events.js'
-import { GangwayError } from '../protocol/errors.js'
-import { fromNow, parseTime } from '../times.js'
+import { fromNow, parsePeriod } from '../times.js'
 import { defineTool } from '../tools/tool.js'
 import type { AuditLog } from '../audit/log.js'
 
@@ -19,7 +18,8 @@ export const auditTool = (audit: AuditLog) =>
     allComputers: true,
     input: Type.Object({
       since: Filter('An age such as 12h, or an ISO time.'),
-      until: Filter('The same.'),
+      until: Filter('The same. A date includes that whole day.'),
+      timeZone: Filter('For times with no zone, such as Europe/Paris. Default: UTC.'),
       tool: Filter('A tool, or an event such as sign-in.'),
       account: Filter('A token’s name or id, or an address.'),
       limit: Type.Integer({ minimum: 1, maximum: 1000, default: 50 }),
@@ -28,9 +28,8 @@ export const auditTool = (audit: AuditLog) =>
       entries: Type.Array(Type.Object({}, { additionalProperties: true })),
       omitted: Type.Integer({ description: 'How many older entries also match.' }),
     }),
-    // The rest includes `computer`, which core adds to every tool's input.
-    run: ({ since, until, ...rest }) =>
-      audit.read({ ...rest, since: toTime('since', since), until: toTime('until', until) }),
+    // The query includes `computer`, which core adds to every tool's input.
+    run: (query) => audit.read({ ...query, ...parsePeriod(query) }),
   })
 
 /** Once a day, an event that a notice can carry off this machine, where it shows a later cut. */
@@ -45,11 +44,4 @@ export function announceHead({ audit, events }: { audit: AuditLog; events: Event
     audience: { callerId: OWNER.id },
     head,
   })
-}
-
-function toTime(name: string, text: string | undefined): string | undefined {
-  const time = text && parseTime(text)
-  if (text === undefined || time) return time
-  const fix = 'Write an age such as 12h, or a time such as 2026-12-01T09:00Z.'
-  throw new GangwayError('INVALID_ARGUMENTS', `${name} is not a time.`, fix)
 }

@@ -1,7 +1,8 @@
 import type { Fleet } from '../computer/fleet.js'
 import type { Check } from '../status/check.js'
 import type { Hooks } from './hooks.js'
-import { AGENTS_CARRY_ON, type Pause } from './pause.js'
+import { AFTER_RESTORE, AGENTS_CARRY_ON } from './pause-record.js'
+import type { Pause } from './pause.js'
 
 /** What `status` says of the owner's controls. None of it is a fault. */
 export function checkOversight(core: { pause: Pause; hooks: Hooks; fleet: Fleet }): Check[] {
@@ -9,9 +10,11 @@ export function checkOversight(core: { pause: Pause; hooks: Hooks; fleet: Fleet 
   const checks: Check[] = []
   const note = (name: string, detail: string, fix: string) =>
     checks.push({ name, ok: false, optional: true, detail, fix })
-  if (pause.since !== undefined) {
-    const detail = `The gateway has been paused since ${pause.since}, and refuses calls that act. ${AGENTS_CARRY_ON}`
-    note('paused', detail, 'The owner can run `gangway resume`.')
+  if (pause.state) {
+    const detail = `The gateway has been paused since ${pause.state.since}, and refuses calls that act.`
+    if (pause.state.cause === 'restore')
+      note('paused', `${detail} ${AFTER_RESTORE.why}`, AFTER_RESTORE.next)
+    else note('paused', `${detail} ${AGENTS_CARRY_ON}`, 'The owner can run `gangway resume`.')
   }
   if (!hooks.isEmpty && fleet.links.some((link) => link.parts.transport.local)) {
     note(

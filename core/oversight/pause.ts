@@ -3,13 +3,9 @@ import Type from 'typebox'
 import { GangwayError } from '../protocol/errors.js'
 import { EndedJobs, type Jobs } from '../jobs/jobs.js'
 import type { Store } from '../store/store.js'
-import { fromNow } from '../times.js'
 import type { Pipeline, ValidCall } from '../tools/pipeline.js'
 import { defineTool, type Tool } from '../tools/tool.js'
-
-const MIGRATIONS = ['CREATE TABLE pause (one INTEGER PRIMARY KEY, since TEXT NOT NULL) STRICT']
-
-export const AGENTS_CARRY_ON = 'The agents themselves carry on with what they were doing.'
+import { AFTER_RESTORE, AGENTS_CARRY_ON, PauseRecord, type PauseState } from './pause-record.js'
 
 type Listener = () => void | Promise<void>
 
@@ -17,21 +13,26 @@ type Listener = () => void | Promise<void>
 export class Pause {
   readonly onPause: Listener[] = []
   readonly onResume: Listener[] = []
-  #since: string | undefined
+  readonly #record
+  #state: PauseState | undefined
 
   constructor(
     private readonly core: { store: Store; pipeline: Pipeline; jobs: Jobs; log: FastifyBaseLogger },
   ) {
-    const db = core.store.migrate('core/pause', MIGRATIONS)
-    this.#since = db.prepare<[], string>('SELECT since FROM pause').pluck().get()
+    this.#record = new PauseRecord(core.store)
+    this.#state = this.#record.read()
   }
 
   get isOn(): boolean {
-    return this.#since !== undefined
+    return this.#state !== undefined
   }
 
   check(call: ValidCall): void {
     if (!this.isOn || !isHeld(call)) return
+    if (this.#state?.cause === 'restore') {
+      const problem = `The gateway is paused, so this call did not run. ${AFTER_RESTORE.why}`
+      throw new GangwayError('PAUSED', problem, AFTER_RESTORE.next)
+    }
     const problem =
       'The owner has paused the gateway, so this call did not run. Reading still works.'
     throw new GangwayError(
@@ -41,8 +42,8 @@ export class Pause {
     )
   }
 
-  get since(): string | undefined {
-    return this.#since
+  get state(): PauseState | undefined {
+    return this.#state
   }
 
   get tools(): Tool[] {
@@ -57,8 +58,8 @@ export class Pause {
       }),
       output: Paused,
       run: async ({ cancel }) => {
-        this.#store('INSERT OR IGNORE INTO pause VALUES (1, ?)', fromNow())
-        this.#since ??= fromNow()
+        this.core.store.writer.now(() => this.#record.begin('owner'))
+        this.#state = this.#record.read()
         for (const listener of this.onPause) void this.#tell(listener)
         const ended = cancel ? await this.#cancelRunning() : undefined
         return { paused: true, note: AGENTS_CARRY_ON, ...ended }
@@ -73,9 +74,9 @@ export class Pause {
       input: Type.Object({}),
       output: Type.Object({ paused: Type.Boolean() }),
       run: () => {
-        this.#store('DELETE FROM pause')
+        this.core.store.writer.now(() => this.#record.end())
         const listeners = this.isOn ? this.onResume : []
-        this.#since = undefined
+        this.#state = undefined
         for (const listener of listeners) void this.#tell(listener)
         return { paused: false }
       },
@@ -100,11 +101,6 @@ export class Pause {
     } catch (error) {
       this.core.log.error({ err: error }, 'a plugin failed to follow a pause or a resume')
     }
-  }
-
-  #store(statement: string, ...values: string[]): void {
-    const { db, writer } = this.core.store
-    writer.now(() => db.prepare(statement).run(...values))
   }
 }
 

@@ -4,7 +4,15 @@ import type { Grants } from '../auth/grants.js'
 import { GangwayError } from '../protocol/errors.js'
 import type { Store } from '../store/store.js'
 
-const MIGRATIONS = ['CREATE TABLE withdrawals (callerId TEXT PRIMARY KEY) STRICT']
+const MIGRATIONS = [
+  'CREATE TABLE withdrawals (callerId TEXT PRIMARY KEY) STRICT',
+  'ALTER TABLE withdrawals ADD COLUMN endsJobs INTEGER NOT NULL DEFAULT 1',
+]
+
+export interface Withdrawal {
+  id: string
+  endsJobs: boolean
+}
 
 /** Revokes tokens, in the gateway or in a command, and remembers whose work is still to be withdrawn. */
 export class Revocations {
@@ -16,24 +24,40 @@ export class Revocations {
 
   /** `given` is an id, a name, or the token itself. Returns the id. */
   revoke(given: string, cancelWork: boolean, { account, client }: Caller = OWNER): string {
-    const { grants, audit } = this.core
     const { id, name, revokedAt } = this.#find(given.trim())
-    this.#db.transaction(() => {
-      grants.revoke(id)
-      if (cancelWork) this.#db.prepare('INSERT OR IGNORE INTO withdrawals VALUES (?)').run(id)
-    })()
+    this.end({ id, endsJobs: cancelWork })
     // Filed under the token's id, so that `gangway audit --account ID` shows its whole life.
     const entry = { grantId: id, account, client, tool: 'token-revoke', arguments: { id, name } }
-    if (revokedAt === null) audit.record({ ...entry, outcome: 'ok' })
+    if (revokedAt === null) this.core.audit.record({ ...entry, outcome: 'ok' })
     return id
   }
 
-  toWithdraw(): string[] {
-    return this.#db.prepare<[], string>('SELECT callerId FROM withdrawals').pluck().all()
+  /** Revokes a grant, and notes in the same commit that its work must be withdrawn. */
+  end({ id, endsJobs }: Withdrawal): void {
+    const note = this.#db.prepare(
+      `INSERT INTO withdrawals (callerId, endsJobs) VALUES (?, ?)
+       ON CONFLICT DO UPDATE SET endsJobs = max(endsJobs, excluded.endsJobs)`,
+    )
+    this.#db.transaction(() => {
+      this.core.grants.revoke(id)
+      note.run(id, Number(endsJobs))
+    })()
   }
 
-  markWithdrawn(id: string): void {
-    this.#db.prepare('DELETE FROM withdrawals WHERE callerId = ?').run(id)
+  toWithdraw(): Withdrawal[] {
+    return this.#db
+      .prepare<[], { id: string; endsJobs: number }>(
+        'SELECT callerId AS id, endsJobs FROM withdrawals',
+      )
+      .all()
+      .map(({ id, endsJobs }) => ({ id, endsJobs: endsJobs === 1 }))
+  }
+
+  /** A wish to end its jobs that came meanwhile stays noted. */
+  markWithdrawn({ id, endsJobs }: Withdrawal): void {
+    this.#db
+      .prepare('DELETE FROM withdrawals WHERE callerId = ? AND endsJobs <= ?')
+      .run(id, Number(endsJobs))
   }
 
   #find(given: string) {

@@ -13,6 +13,7 @@ import type { JobKind, JobStarter } from '../jobs/kind.js'
 import type { Published } from '../auth/publication.js'
 import type { Prompt, Resource } from '../mcp/catalog.js'
 import type { Hook } from '../oversight/hooks.js'
+import type { PauseCause } from '../oversight/pause-record.js'
 import type { Queue, QueueOptions } from '../oversight/queues.js'
 import type { Checks } from '../status/check.js'
 import type { Tool } from '../tools/tool.js'
@@ -56,10 +57,14 @@ export interface Gangway {
   addQueue(options: QueueOptions): Queue
   /** While the owner has paused the gateway, hold back whatever would act outside a tool call. */
   readonly paused: boolean
+  /** Why it is paused: the owner asked, or it was restored from a backup. */
+  readonly pausedBy: PauseCause | undefined
   onResume(listener: () => void | Promise<void>): void
   /**
-   * Drop what this caller queued and is not yet delivered: the owner has revoked its token with
-   * `--cancel-work`. It has 15 s. It may be called before `onReady`, and twice for one caller.
+   * Drop what this caller queued and is not yet delivered: the owner has revoked its token, or the gateway
+   * has, for a replayed secret or an account that is no longer allowed. Signing out and expiry withdraw
+   * nothing. It has 15 s, and if it fails it is called again every minute. It may be called before
+   * `onReady`, and twice for one caller.
    */
   onWithdraw(withdraw: (callerId: string) => void | Promise<void>): void
   /** Runs once every plugin has loaded, to check options that name tools or computers. */

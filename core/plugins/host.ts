@@ -44,6 +44,9 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
     get paused() {
       return core.pause.isOn
     },
+    get pausedBy() {
+      return core.pause.state?.cause
+    },
     addQueue: (options) => core.queues.add(options, plugin),
     onResume: (listener) => void core.pause.onResume.push(listener),
     onWithdraw: (withdraw) => void core.tokens.onWithdraw.push({ withdraw, plugin }),

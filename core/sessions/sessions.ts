@@ -8,6 +8,7 @@ import { newSecret, sha256 } from '../auth/secrets.js'
 import { answersTo } from '../config/address.js'
 import type { Config } from '../config/config.js'
 import { GangwayError } from '../protocol/errors.js'
+import type { Clock } from '../store/clock.js'
 import type { Store } from '../store/store.js'
 import { DAY_MS, fromNow, MINUTE_MS } from '../times.js'
 
@@ -29,6 +30,7 @@ const HEADER = 'x-gangway-board'
 interface SessionServices {
   config: Config
   store: Store
+  clock: Clock
   grants: Grants
   audit: AuditLog
   publication: Publication
@@ -62,7 +64,9 @@ export class Sessions {
     }
     const secret = newSecret()
     const expiresAt = fromNow(LINK_LIFE_MS)
-    this.#db.prepare('DELETE FROM sign_in_links WHERE expiresAt < ?').run(fromNow())
+    this.#db
+      .prepare('DELETE FROM sign_in_links WHERE expiresAt < ?')
+      .run(this.core.clock.cutoffTime(DAY_MS))
     this.#db
       .prepare('INSERT INTO sign_in_links VALUES (?, ?, ?)')
       .run(sha256(secret), account, expiresAt)

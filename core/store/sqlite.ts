@@ -22,3 +22,18 @@ export function openSqlite(file: string, options?: BetterSqlite.Options): Better
     )
   }
 }
+
+/**
+ * Node has no flock, but SQLite's lock is the same thing: the kernel frees it if we die. Closing lets it
+ * go. Undefined if another process still holds it after `waitMs`.
+ */
+export function holdLock(file: string, waitMs = 0): BetterSqlite.Database | undefined {
+  const lock = openSqlite(file, { timeout: waitMs })
+  try {
+    return lock.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE')
+  } catch (error) {
+    lock.close()
+    if (codeOf(error) === 'SQLITE_BUSY') return undefined
+    throw error
+  }
+}

@@ -2,10 +2,10 @@ import { randomBytes } from 'node:crypto'
 import { chmodSync, existsSync, mkdirSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Database } from 'better-sqlite3'
-import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
+import { GangwayError, messageOf } from '../protocol/errors.js'
 import { explainStoreError } from './failure.js'
 import { Writer } from './writer.js'
-import { openSqlite } from './sqlite.js'
+import { holdLock, openSqlite } from './sqlite.js'
 
 export const DATABASE = 'gangway.db'
 /** Long enough for a command that is migrating to finish. */
@@ -92,17 +92,20 @@ export class Store {
     this.#lock?.close()
   }
 
-  /** Node has no flock, but SQLite's lock is the same thing: the kernel frees it if we die. */
   #takeLock(fix: string): Database {
-    const lock = openSqlite(join(this.dataDir, 'gateway.lock'), { timeout: LOCK_WAIT_MS })
-    try {
-      return lock.exec('PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE')
-    } catch (error) {
-      lock.close()
-      if (codeOf(error) !== 'SQLITE_BUSY') throw error
-      const problem = `A gateway is already running on ${this.dataDir}.`
-      throw new GangwayError('CANNOT_LISTEN', problem, fix)
-    }
+    const lock = holdLock(join(this.dataDir, 'gateway.lock'), LOCK_WAIT_MS)
+    if (lock) return lock
+    throw new GangwayError('CANNOT_LISTEN', `A gateway is already running on ${this.dataDir}.`, fix)
+  }
+}
+
+/** Opens the store for one piece of a command's work. */
+export function withStore<T>(dataDir: string, use: (store: Store) => T, { lock = false } = {}): T {
+  const store = new Store(dataDir, { lock })
+  try {
+    return use(store)
+  } finally {
+    store.close()
   }
 }
 

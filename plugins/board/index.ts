@@ -57,6 +57,7 @@ function describeBoard(gangway: Gangway, push: Push) {
     output: Type.Object({
       tools: Type.Array(Type.String()),
       paused: Type.Boolean(),
+      restored: Type.Boolean({ description: 'It is paused because it came from a backup.' }),
       session: Type.String({ description: 'Its id among the tokens.' }),
       subscribed: Type.Boolean({ description: 'To Web Push.' }),
       pushKey: Type.String({ description: 'The public key to subscribe with.' }),
@@ -64,6 +65,7 @@ function describeBoard(gangway: Gangway, push: Push) {
     run: async (_, context) => ({
       tools: OPTIONAL_TOOLS.filter((tool) => context.mayCall(tool)),
       paused: gangway.paused,
+      restored: gangway.pausedBy === 'restore',
       session: context.caller.id,
       subscribed: push.isSubscribed(context.caller.id),
       pushKey: (await push.keys()).publicKey,

@@ -97,7 +97,7 @@ function SignedIn() {
         <p class="unseen" role="status">
           {needs > 0 && `${count(needs, 'need')} waiting`}
         </p>
-        <Banners paused={board?.paused ?? false} />
+        <Banners paused={board?.paused} restored={board?.restored} />
         {!board && state === 'lost' && (
           <Page title="Gangway">
             <Empty icon="logo" title="Your agents will show when the gateway answers" />
@@ -142,7 +142,7 @@ function Route(props: { parts: string[]; board: Board; overview: Reading<Overvie
   )
 }
 
-function Banners({ paused }: { paused: boolean }) {
+function Banners({ paused, restored }: { paused?: boolean; restored?: boolean }) {
   const { state, heardAt, refusal } = useStore(connection)
   const dated = heardAt && [' Last updated ', <Age time={heardAt} />, '.']
   async function resume() {
@@ -164,6 +164,8 @@ function Banners({ paused }: { paused: boolean }) {
           <Icon name="pause" />
           <div>
             <strong>Paused.</strong> Nothing acts through the gateway.
+            {restored &&
+              ' It was restored from a backup, so tokens that you revoked since then work again, and old tasks are queued again. Check the tokens in Settings and the agents’ tasks, and then resume.'}
           </div>
           <ActionButton work={resume}>Resume</ActionButton>
         </div>

@@ -144,6 +144,7 @@ export interface Results {
   describe_board: {
     tools: string[]
     paused: boolean
+    restored: boolean
     session: string
     pushKey: string
     subscribed: boolean
@@ -195,7 +196,11 @@ export interface Results {
   pause: { note: string }
   resume: object
   list_tokens: { tokens: Token[] }
-  revoke_token: { failed?: string[] }
+  revoke_token: {
+    failed?: string[]
+    running?: { label: string; computer: string }[]
+    jobs?: { pending: string[] }
+  }
   read_audit: { entries: AuditEntry[]; omitted?: number }
 }
 

@@ -105,6 +105,14 @@ t.test('a request and an approval each lapse after ten minutes', async (t) => {
   await gateway.call('set_clock', { aheadMs: 0 })
 })
 
+t.test('a request outlasts a jump of the clock', async (t) => {
+  const { id } = await leaveWaiting(await newClient('patient'), { note: 'jump' })
+  await gateway.call('set_clock', { aheadMs: 365 * 86_400_000 })
+  await untilAsked(gateway, 0)
+  await gateway.call('set_clock', { aheadMs: 0 })
+  t.has(await asOwner(gateway, 'deny', { id }), { id })
+})
+
 t.test('the owner sees the whole input, and needs and events hold none of it', async (t) => {
   const [asker, other] = await Promise.all([newClient('asker'), newClient('other')])
   const note = `hunter2\u001b[2K\r\u202e\u200b\nap_fake ${'x'.repeat(60_000)} the end`

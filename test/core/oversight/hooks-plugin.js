@@ -14,7 +14,11 @@ export default async ({ gangway }) => {
     return hook === 'hang' ? new Promise(() => {}) : { verdict: hook, reason: 'It was told to.' }
   })
   gangway.onResume(() => void heard.resumed++)
-  gangway.onWithdraw((id) => void heard.withdrawn.push(id))
+  let withdrawalsToFail = 0
+  gangway.onWithdraw((id) => {
+    if (withdrawalsToFail-- > 0) throw new Error('a broken queue')
+    if (!heard.withdrawn.includes(id)) heard.withdrawn.push(id)
+  })
   gangway.addTools([
     tool('act', 'control', ({ note }) => ({ count: heard.ran.push(note) })),
     tool('heard', 'read', (_, { caller }) => ({
@@ -23,6 +27,10 @@ export default async ({ gangway }) => {
       needs: gangway.needs.list(caller),
       events: gangway.events.after(caller, '0').events.filter(({ need }) => need),
     })),
+    tool('fail_withdrawals', 'read', ({ times }) => {
+      withdrawalsToFail = times
+      return {}
+    }),
     tool('set_clock', 'read', ({ aheadMs }) => {
       Date.now = () => realNow() + aheadMs
       return {}

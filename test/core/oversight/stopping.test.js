@@ -76,6 +76,29 @@ t.test('revoking by name with --cancel-work ends that token’s jobs, and no oth
   await gateway.call('cancel_job', { job: ours })
 })
 
+t.test('a plain revoke withdraws what was queued, and lists the jobs that go on', async (t) => {
+  const { id, token } = gateway.mint({ name: 'plain' })
+  const job = await startJob(await gateway.connect({ token }))
+  const { stdout } = await gateway.cli('token', 'revoke', 'plain')
+  t.match(stdout, new RegExp(`is withdrawn[^]*--cancel-work[^]*${job} +bots .* sleep 120`))
+  t.ok((await gateway.call('heard')).withdrawn.includes(id))
+  t.equal(await stateOf(job), 'running')
+  t.has(await gateway.cliJson('token', 'revoke', id, '--cancel-work'), {
+    jobs: { cancelled: [job] },
+  })
+})
+
+t.test('a withdrawal that fails says so, and is not forgotten', async (t) => {
+  const { id } = gateway.mint()
+  await gateway.call('fail_withdrawals', { times: 1000 })
+  t.match(await gateway.cli('token', 'revoke', id), { status: 1, stdout: /not withdrawn yet/ })
+  for (let attempt = 2; attempt <= 10; attempt++)
+    t.has(await asOwner(gateway, 'revoke_token', { token: id }), { failed: [plugin] })
+  await gateway.restart()
+  t.same((await gateway.call('heard')).withdrawn, [id])
+  await gateway.untilOnline()
+})
+
 t.test(
   'a name that two tokens share revokes neither, and the token itself names one',
   async (t) => {
@@ -100,6 +123,8 @@ t.test('work that cannot be reached now is ended once it can be', async (t) => {
     await startJob(await gateway.connect(away)),
     await startJob(await gateway.connect(stopped)),
   ]
+  const plain = gateway.mint()
+  const spared = await startJob(await gateway.connect(plain))
   await gateway.keeper('stop')
   await gateway.untilOnline(false)
   t.has(await asOwner(gateway, 'revoke_token', { token: 'away', cancelWork: true }), {
@@ -111,9 +136,17 @@ t.test('work that cannot be reached now is ended once it can be', async (t) => {
     (await gateway.cli('token', 'revoke', 'stopped', '--cancel-work')).stdout,
     /when that starts/,
   )
+  t.has(await gateway.cliJson('token', 'revoke', plain.id), { running: [{ job: spared }] })
   t.match((await gateway.cli('pause')).stdout, /will start paused/)
   await gateway.start()
   await gateway.keeper('ensure')
   for (const job of jobs) t.equal(await stateOf(job, 30_000), 'cancelled')
-  t.has(await asOwner(gateway, 'heard'), { withdrawn: [stopped.id], paused: true })
+  t.has(await asOwner(gateway, 'heard'), { withdrawn: [stopped.id, plain.id], paused: true })
+  t.equal(await stateOf(spared), 'running')
+
+  await gateway.stop()
+  t.has(await gateway.cliJson('pause', '--cancel'), { jobs: { pending: [spared] } })
+  await gateway.start()
+  await gateway.keeper('ensure')
+  t.equal(await stateOf(spared, 30_000), 'cancelled')
 })

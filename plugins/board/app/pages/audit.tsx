@@ -9,6 +9,8 @@ import type { AuditEntry } from '../tools.js'
 import { revealed } from '../words.js'
 
 const LIMIT = 100
+/** The rows are shown in the browser's zone, so that is what a typed time means too. */
+const TIME_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone
 const FILTERS = {
   tool: 'Tool',
   account: 'Account',
@@ -26,7 +28,7 @@ export function AuditPage() {
     .map(([name, text]) => [name, text.trim()] as const)
     .filter(([, text]) => text !== '')
   const reading = useLoaded(JSON.stringify(asked), () =>
-    call('read_audit', { ...Object.fromEntries(given), limit: LIMIT }),
+    call('read_audit', { ...Object.fromEntries(given), timeZone: TIME_ZONE, limit: LIMIT }),
   )
   function ask(filters: Record<string, string>) {
     setTyped(filters)
@@ -62,7 +64,10 @@ export function AuditPage() {
             />
           ))}
           <button class="primary">Show</button>
-          <p class="meta">A time is an age such as 30m, 12h or 7d, or a date such as 2026-01-31.</p>
+          <p class="meta">
+            A time is an age such as 30m, 12h or 7d, or a date such as 2026-01-31, in your time
+            zone.
+          </p>
         </form>
       </details>
       <Loaded reading={reading}>

@@ -109,13 +109,20 @@ function Grant({ token, own }: { token: Token; own: boolean }) {
   const began = kind === 'board' && [' · signed in ', <Age time={createdAt} />]
   const confirm = {
     title: `Revoke ${name}?`,
-    text: 'It stops working at once. This cannot be undone.',
-    option: 'Also end its jobs, and withdraw its undelivered tasks',
+    text: 'It stops working at once, and its undelivered tasks and messages are withdrawn. This cannot be undone.',
+    option: 'Also end its jobs',
     yes: 'Revoke',
   }
   async function revoke(cancelWork: boolean) {
-    const { failed } = await call('revoke_token', { token: id, cancelWork })
-    if (failed) throw new Error(`${name} was revoked, but ${failed.join(', ')} kept its work.`)
+    const { failed, running = [], jobs } = await call('revoke_token', { token: id, cancelWork })
+    const labels = running.map(({ label, computer }) => `“${label}” on ${computer}`)
+    const unfinished = [
+      failed && `Its work in ${failed.join(', ')} is not withdrawn yet. The gateway keeps trying.`,
+      labels[0] && `Still running: ${labels.join(', ')}.`,
+      jobs?.pending[0] && 'Its jobs on a computer that is away will end when that is back.',
+    ].filter(Boolean)
+    // Unlike good news, this stays on the screen until it is closed.
+    if (unfinished.length > 0) throw new Error([`${name} was revoked.`, ...unfinished].join(' '))
     return `${name} was revoked.`
   }
   return (

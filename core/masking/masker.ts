@@ -1,4 +1,3 @@
-import type { Config } from '../config/config.js'
 import { isRecord, mapValues } from '../schema/json-schema.js'
 import { findLabelled } from './labelled.js'
 import { findShapes } from './shapes.js'
@@ -46,13 +45,6 @@ export class Masker {
     const known = this.#known.flatMap((secret) => findKnown(text, secret))
     return [...known, ...findShapes(text), ...findLabelled(text)]
   }
-}
-
-/** Also hides the values of the config's `${VARIABLES}`, but for those that links and ids are made of. */
-export function maskerFor({ secrets, publicUrl, settings }: Config): Masker {
-  const shown = [publicUrl, ...Object.keys(settings.computers ?? {})]
-  const isShown = (value: string) => shown.some((text) => `${text}/`.includes(value))
-  return new Masker([...secrets.values()].filter((value) => !isShown(value)))
 }
 
 /** Each copy of `secret`, and each start of it that was cut off at an ellipsis. */

@@ -8,7 +8,7 @@ const SLACK = 4
 const FRAME = ' \t\r│┃'
 /** A row that starts so is taken for a new line, even after a full one. */
 const NEW_LINE =
-  /^(?:(?:[A-Z]?[a-z]+|[A-Z]+)[.,:]?(?:\s|$)|[A-Za-z_][\w-]*(?:=(?!=)|:)|\W+(?:\s|$))/
+  /^(?:(?:[A-Z]?[a-z]+|[A-Z]+)[.,:…]?(?:\s|$)|[A-Za-z_][\w-]*(?:=(?!=)|:)|\W+(?:\s|$))/
 
 /** A row that ends so is whole. */
 const CODE_VALUE = /[=:] ?(?:true|false|null|none|[a-z_]{3,}(?:\.[a-z_]+)+)$/i

@@ -45,7 +45,7 @@ export interface Invitation {
 
 /** What core does for a transport whose computers dial in. */
 export interface DialIn {
-  /** The keys that were stored when a computer enrolled with this transport. */
+  /** The keys that were stored when a computer enrolled with this transport, while it is in the config. */
   keysOf(computer: string): Record<string, string> | undefined
   /**
    * Spends the secret in the JSON that `link enrol` was given, and stores `keys` with the computer's
@@ -112,6 +112,8 @@ export class Enrolments {
   forTransport(transport: string): DialIn {
     const { records } = this.fleet
     const keysOf = (computer: string) => {
+      // The keys of a computer that has left the config are kept for its return, and open nothing.
+      if (!this.fleet.links.some(({ name }) => name === computer)) return undefined
       const { enrolledBy, keys = '{}' } = records.get(computer)
       return enrolledBy === transport ? (JSON.parse(keys) as Record<string, string>) : undefined
     }

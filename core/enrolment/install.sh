@@ -60,6 +60,8 @@ cd "$GANGWAY_HOME"
 mv "$staged/keeper" "$staged/keeper.cjs" bin/
 rm -rf link
 mv "$staged" link
+# On macOS, the `stop` of 0.2.0 stopped nothing.
+bin/keeper stop >/dev/null
 echo "Enrolled as $(cat link/computer). After a restart or an update, run: $GANGWAY_HOME/bin/keeper ensure"
 echo "To start it at each login, run: $GANGWAY_HOME/bin/keeper autostart"
 

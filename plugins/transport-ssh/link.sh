@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Gangway's SSH link, version 2: a private sshd on loopback, and a reverse tunnel to it.
+# Gangway's SSH link: a private sshd on loopback, and a reverse tunnel to it.
 # It runs in its own folder, which holds its settings and keys.
 set -euo pipefail
 PATH=$PATH:/usr/sbin:/sbin
@@ -80,6 +80,16 @@ SetEnv "HOME=$HOME" "GANGWAY_HOME=$GANGWAY_HOME" "PATH=${PATH//[\"\\]/}"
 END
 }
 
+dial() {
+  local complaint
+  # ControlMaster shares nothing here. It is how `ssh -N` is made to turn Nagle's algorithm off.
+  complaint=$(ssh "${ssh_options[@]}" -N -o ExitOnForwardFailure=yes -o ControlMaster=yes \
+    -o ControlPath=none -R "22:127.0.0.1:$1" -l "$(<computer)" -- "$(<host)" 2>&1) || true
+  echo "$complaint" >&2 || true
+  # The gateway has shown its key and refused ours. This status tells the keeper so.
+  [[ $complaint != *'Permission denied (publickey)'* ]] || return 77
+}
+
 hold_tunnel() {
   local port sshd missing
   chmod 600 host_key link_key
@@ -98,9 +108,7 @@ hold_tunnel() {
     kill -0 "$sshd" 2>/dev/null || exit 1
     sleep 0.05
   done
-  # ControlMaster shares nothing here. It is how `ssh -N` is made to turn Nagle's algorithm off.
-  ssh "${ssh_options[@]}" -N -o ExitOnForwardFailure=yes \
-    -o ControlMaster=yes -o ControlPath=none -R "22:127.0.0.1:$port" -l "$(<computer)" -- "$(<host)" &
+  dial "$port" &
   wait -n
 }
 

@@ -1,14 +1,27 @@
 // Starts the keeper at login. The service manager does only that: the keeper redials by itself, and
 // the jobs and agents that it started must outlive it.
 import { createHash } from 'node:crypto'
-import { mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
+import {
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs'
 import { dirname, join } from 'node:path'
-import type { Keeper } from './keeper.js'
 
-type Installed = Pick<Keeper, 'path' | 'userHome'>
+interface Installed {
+  path: string
+  userHome: string
+}
 
 /** A service's own PATH lacks Homebrew and version managers, and a link may need the shell's proxy. */
 const KEPT_VARIABLE = /^(PATH|https_proxy|HTTPS_PROXY|no_proxy|NO_PROXY|NODE_EXTRA_CA_CERTS)$/
+
+/** Without it launchd throttles the keeper, and with it every job and tmux server that it starts. */
+const UNTHROTTLED = '<key>ProcessType</key><string>Interactive</string>'
 
 type Variables = [name: string, value: string | undefined][]
 
@@ -26,6 +39,17 @@ export function addAutostart(keeper: Installed, system = process.platform): stri
 export function removeAutostart(keeper: Installed, system = process.platform): void {
   const { file, enabledBy = file } = serviceFor(keeper, system)
   for (const path of [enabledBy, file]) rmSync(path, { force: true })
+}
+
+/** Adds what a launch agent from an earlier version lacks. Its variables stay as they were. */
+export function updateAutostart(keeper: Installed, system = process.platform): void {
+  const { file } = serviceFor(keeper, system)
+  if (system !== 'darwin' || !existsSync(file)) return
+  const text = readFileSync(file, 'utf8')
+  if (text.includes('<key>ProcessType</key>')) return
+  const updated = text.replace('<key>RunAtLoad</key>', `${UNTHROTTLED}\n  $&`)
+  writeFileSync(`${file}.new`, updated, { mode: 0o600, flush: true })
+  renameSync(`${file}.new`, file)
 }
 
 function serviceFor({ path, userHome }: Installed, system: NodeJS.Platform) {
@@ -51,6 +75,7 @@ function launchAgent(label: string, keeper: string, variables: Variables): strin
   <key>Label</key>${text(label)}
   <key>ProgramArguments</key><array>${['/bin/sh', keeper, 'run'].map(text).join('')}</array>
   <key>EnvironmentVariables</key><dict>${pairs.join('')}</dict>
+  ${UNTHROTTLED}
   <key>RunAtLoad</key><true/>
   <key>AbandonProcessGroup</key><true/>
 </dict>

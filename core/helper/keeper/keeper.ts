@@ -2,17 +2,19 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import * as fs from 'node:fs'
 import { join } from 'node:path'
-import { setTimeout as sleep } from 'node:timers/promises'
-import { createTimeout } from 'retry'
+import { Loop } from '../../protocol/loop.js'
 import { signalProcess } from '../commands/process-tree.js'
 import { platform } from '../platform/index.js'
+import { updateAutostart } from './autostart.js'
 import { ProcessLock } from './lock.js'
+import { findKeepers, within } from './processes.js'
+import { redialling } from './redial.js'
 
-const BACK_OFF = { minTimeout: 1000, maxTimeout: 10_000 }
+const LOCK_CHECK_MS = 5000
 const MAX_LOG_BYTES = 200_000
 
 /** Its input closes when the keeper ends, however that happens, and then the link's whole group ends. */
-const TIED_LINK = 'exec 3<&0; (read -r _ <&3; kill -KILL 0) & exec ./link run </dev/null 3<&-'
+const TIED_LINK = 'exec 3<&0; (read -r _ <&3; kill -KILL 0) & exec "$0" run </dev/null 3<&-'
 
 export class Keeper {
   readonly path: string
@@ -34,36 +36,18 @@ export class Keeper {
   async run(): Promise<string> {
     this.#makeFolders()
     if (!this.#lock.tryTake()) return 'Another keeper is running.'
-    // Two that cleared a stale lock in the same instant may both have taken it. The earlier one leaves.
-    setInterval(() => (this.#lock.holder() ?? process.pid) === process.pid || process.exit(), 5000)
-    despiteFullDisk(() => fs.writeFileSync(join(this.home, 'run/keeper.pid'), `${process.pid}\n`))
-    const cwd = join(this.home, 'link')
-    // An update of the computer may reset modes.
-    for (const path of [this.home, join(cwd, 'link')]) fs.chmodSync(path, 0o700)
-    const env = { ...process.env, HOME: this.userHome }
-    const log = fs.openSync(this.#log, 'a')
-    for (let failures = 0; ; failures++) {
-      if (fs.fstatSync(log).size > MAX_LOG_BYTES) fs.ftruncateSync(log)
-      despiteFullDisk(() => fs.writeSync(log, `${new Date().toISOString()} dialling\n`))
-      const began = performance.now()
-      const link = spawn('sh', ['-c', TIED_LINK], {
-        cwd,
-        env,
-        detached: true,
-        stdio: ['pipe', log, log],
-      })
-      await once(link, 'exit').catch(() => undefined)
-      link.stdin?.destroy()
-      if (performance.now() - began > BACK_OFF.maxTimeout) failures = 0
-      await sleep(createTimeout(failures, BACK_OFF))
-    }
+    this.#settleIn()
+    await this.#holdLink(() => './link')
+    return 'Stopped.'
   }
 
   async stop(): Promise<void> {
-    const pid = this.#lock.holder()
-    if (pid === undefined) return
-    signalProcess(pid, 'SIGKILL')
-    await within(5, () => this.#lock.holder() !== pid)
+    await within(5, async () => {
+      const found = (await findKeepers(this.home)).map(({ pid }) => pid)
+      const pids = [...found, this.#lock.holder()].filter((pid) => pid !== undefined)
+      for (const pid of pids) signalProcess(pid, 'SIGKILL')
+      return pids.length === 0
+    })
   }
 
   async ensure(): Promise<string> {
@@ -71,7 +55,9 @@ export class Keeper {
     const turn = new ProcessLock(join(this.home, 'run/ensure.owner'))
     await within(120, () => turn.tryTake())
     const { heard, done } = this.#askGateway()
-    if (this.#lock.holder() === undefined || !(await within(5, heard))) {
+    const running = this.#lock.holder()
+    if (running !== undefined) signalProcess(running, 'SIGCONT')
+    if (running === undefined || !(await within(5, heard))) {
       await this.stop()
       const log = fs.openSync(this.#log, 'a')
       spawn('sh', [this.path, 'run'], { detached: true, stdio: ['ignore', log, log] }).unref()
@@ -93,6 +79,40 @@ export class Keeper {
     if (await within(5, this.#askGateway().heard)) return 'Running, and linked to the gateway.'
     const problem = `Running, but the gateway does not answer. Redial with: ${this.path} ensure`
     throw new Error(`${problem}\n${this.#endOfLog()}`)
+  }
+
+  /** What a keeper does once it has the lock. */
+  #settleIn(): void {
+    const checkLock = () => {
+      // Two that cleared a stale lock in the same instant may both have taken it. The earlier one leaves.
+      const holder = this.#lock.holder()
+      if (holder !== undefined && holder !== process.pid) process.exit()
+    }
+    void new Loop({ run: checkLock, everyMs: LOCK_CHECK_MS }).start()
+    despiteFullDisk(() => fs.writeFileSync(join(this.home, 'run/keeper.pid'), `${process.pid}\n`))
+    despiteFullDisk(() => updateAutostart(this))
+    // An update of the computer may reset modes.
+    for (const path of [this.home, join(this.home, 'link/link')]) fs.chmodSync(path, 0o700)
+  }
+
+  #holdLink(program: () => string): Promise<void> {
+    const env = { ...process.env, HOME: this.userHome }
+    const log = fs.openSync(this.#log, 'a')
+    const loop = redialling(async () => {
+      if (fs.fstatSync(log).size > MAX_LOG_BYTES) fs.ftruncateSync(log)
+      despiteFullDisk(() => fs.writeSync(log, `${new Date().toISOString()} dialling\n`))
+      const link = spawn('sh', ['-c', TIED_LINK, program()], {
+        cwd: join(this.home, 'link'),
+        env,
+        detached: true,
+        stdio: ['pipe', log, log],
+      })
+      await once(link, 'exit').finally(() => link.stdin?.destroy())
+      return link.exitCode
+    })
+    // This signal asks for a dial now, and does no harm to a keeper that does not know it.
+    process.on('SIGCONT', () => void loop.runNow())
+    return loop.start()
   }
 
   /**
@@ -126,15 +146,6 @@ export class Keeper {
   #endOfLog(): string {
     return fs.readFileSync(this.#log, 'utf8').trimEnd().split('\n').slice(-5).join('\n')
   }
-}
-
-async function within(seconds: number, holds: () => boolean): Promise<boolean> {
-  const deadline = performance.now() + seconds * 1000
-  while (!holds()) {
-    if (performance.now() > deadline) return false
-    await sleep(50)
-  }
-  return true
 }
 
 /** The owner needs the link most when the disk is full. */

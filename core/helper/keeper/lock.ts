@@ -12,8 +12,9 @@ export class ProcessLock {
 
   /** The pid of the living process that holds it. */
   holder(): number | undefined {
-    const [folder, name] = this.#read()?.split(' ') ?? []
-    return name !== undefined && folder === this.#folderId() ? findNamed(name) : undefined
+    // On macOS a process's name has spaces of its own.
+    const [folder, ...name] = this.#read()?.split(' ') ?? []
+    return name.length > 0 && folder === this.#folderId() ? findNamed(name.join(' ')) : undefined
   }
 
   tryTake(): boolean {

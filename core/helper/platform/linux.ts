@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, readlinkSync } from 'node:fs'
+import { readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs'
 import { readdir, readlink } from 'node:fs/promises'
 import { setImmediate as yieldToOthers } from 'node:timers/promises'
 import { TREE_VARIABLE, type Platform } from './platform.js'
@@ -19,6 +19,14 @@ export const linux: Platform = {
   birthOf(pid) {
     const stat = readStat(pid)
     return stat && `${stat.startedAt}:${readProc('sys', 'kernel/random/boot_id').slice(0, 8)}`
+  },
+  sharesFolder(pid, path) {
+    try {
+      const [ours, theirs] = [statSync(path), statSync(`/proc/${pid}/root${path}`)]
+      return ours.dev === theirs.dev && ours.ino === theirs.ino
+    } catch {
+      return false
+    }
   },
   async openFiles(pid) {
     const fds = await readdir(`/proc/${pid}/fd`).catch(() => [])

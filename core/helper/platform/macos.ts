@@ -53,6 +53,7 @@ export const macos: Platform = {
     setTimeout(() => births.delete(pid), BIRTH_FRESH_MS).unref()
     return birth
   },
+  sharesFolder: isInUse,
   openFiles: (pid) =>
     new Promise((resolve) => {
       // lsof's status is 1 if anything at all could not be listed, so only its output counts.

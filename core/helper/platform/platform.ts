@@ -23,6 +23,8 @@ export interface Platform {
    * is none. It is stored with jobs, so its form must not change.
    */
   birthOf(pid: number): string | undefined
+  /** Whether a process is ours to signal, and finds at `path` the folder that we do. One in a container may not. */
+  sharesFolder(pid: number, path: string): boolean
   openFiles(pid: number): Promise<string[]>
   /** The real path of a file that this process opened as `path`, or undefined if that cannot be told. */
   realPathOfOpen(fd: number, path: string): string | undefined

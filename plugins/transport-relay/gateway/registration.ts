@@ -1,12 +1,12 @@
-import { setTimeout as sleep } from 'node:timers/promises'
+import { Loop } from 'gangway-mcp/loop'
 import { LinkError } from 'gangway-mcp/plugin'
-import { Backoff } from '../wire/backoff.js'
 import { openSocket } from '../wire/dial.js'
 import { CLOSE, FromRelay, parseFrame, sendFrame, type Call, type Decline } from '../wire/frames.js'
 import { keepAlive } from '../wire/heartbeat.js'
 import type { Identity } from '../wire/identity.js'
 import { CONTROL_PING_MS, HANDSHAKE_MS } from '../wire/limits.js'
 import { pathOf } from '../wire/paths.js'
+import { keepDialling } from '../wire/redial.js'
 import { watchPresence } from './presence.js'
 
 /** How often to check if the relay is needed. `gangway token` changes that from another process. */
@@ -30,19 +30,18 @@ export class Registration {
   /** Why the gateway is not registered. Undefined while it is. */
   trouble: LinkError | undefined
   #holding: AbortController | undefined
-  #poll: NodeJS.Timeout | undefined
+  readonly #poll = new Loop({ run: () => this.#reconsider(), everyMs: WANTED_POLL_MS })
 
   constructor(private readonly parts: RegistrationParts) {
     this.trouble = this.#connecting()
   }
 
   start(): void {
-    this.#poll = setInterval(() => this.#reconsider(), WANTED_POLL_MS)
-    this.#reconsider()
+    void this.#poll.start()
   }
 
   stop(): void {
-    clearInterval(this.#poll)
+    void this.#poll.stop()
     this.#release()
   }
 
@@ -63,22 +62,13 @@ export class Registration {
     this.trouble = this.#connecting()
   }
 
-  async #hold(signal: AbortSignal): Promise<void> {
-    const backoff = new Backoff()
+  #hold(released: AbortSignal): Promise<void> {
     const report = (trouble?: LinkError) => {
-      if (signal.aborted || trouble?.problem === this.trouble?.problem) return
-      this.parts.onChange((this.trouble = trouble))
+      if (released.aborted || trouble?.problem === this.trouble?.problem) return
+      this.trouble = trouble
+      this.parts.onChange(trouble)
     }
-    while (!signal.aborted) {
-      let registeredAt: number | undefined
-      const ending = await this.#register(signal, () => {
-        registeredAt = performance.now()
-        report()
-      })
-      report(ending)
-      const connectedMs = registeredAt === undefined ? 0 : performance.now() - registeredAt
-      await sleep(backoff.next(connectedMs), undefined, { signal }).catch(() => undefined)
-    }
+    return keepDialling(async (signal) => report(await this.#register(signal, report)), released)
   }
 
   /** Holds one control connection, and resolves to why it ended. */

@@ -1,6 +1,5 @@
 // No Mac is at hand. The parsers get output in the form of macOS's manual pages, and the rest of its code
 // runs on Linux: Node is told that it is on macOS, and PATH holds only what a Mac has.
-import { execFileSync } from 'node:child_process'
 import * as fs from 'node:fs'
 import { dirname, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
@@ -9,6 +8,7 @@ import t from 'tap'
 import { parseLsof, parsePs } from '#core/helper/platform/macos.js'
 import { parseIoreg } from '#core/protocol/machine-id.js'
 import { gate, jobsOn } from '#fixtures/jobs.js'
+import { pretendMac, which, writeScript } from '#fixtures/pretend-mac.js'
 import { isAlive, scratchFolder, until } from '#fixtures/processes.js'
 
 const UUID = '564D1A2B-3C4D-5E6F-7081-92A3B4C5D6E7'
@@ -22,28 +22,11 @@ const IOREG = `+-o J314sAP  <class IOPlatformExpertDevice, id 0x100000221, regis
 `
 
 const bin = scratchFolder(t)
-const which = (name) =>
-  execFileSync(
-    'sh',
-    ['-c', 'IFS=:; for d in $PATH; do [ -x "$d/$0" ] && echo "$d/$0" && break; done', name],
-    { encoding: 'utf8' },
-  ).trim()
-const script = (name, body) =>
-  fs.writeFileSync(join(bin, name), `#!/bin/sh\n${body}\n`, { mode: 0o755 })
 for (const name of ['sh', 'bash', 'cat', 'env', 'lsof', 'mkfifo', 'printf', 'sleep'])
   fs.symlinkSync(which(name), join(bin, name))
-// Linux's ps spells the same options without a dash, and E as e.
-script(
-  'ps',
-  `case $1 in -axww) shift; set -- axww "$@";; -axwwE) shift; set -- axwwe "$@";; esac; exec ${which('ps')} "$@"`,
-)
-script('ioreg', `printf %s '${IOREG}'`)
-script('profileless', 'exec sh -c "$2"')
-script('node', `PATH=${bin} exec ${process.execPath} --require ${bin}/pretend.cjs "$@"`)
-fs.writeFileSync(
-  join(bin, 'pretend.cjs'),
-  `Object.defineProperty(process, 'platform', { value: 'darwin' }); process.execPath = '${bin}/node'`,
-)
+pretendMac(bin)
+writeScript(bin, 'ioreg', `printf %s '${IOREG}'`)
+writeScript(bin, 'profileless', 'exec sh -c "$2"')
 
 const home = scratchFolder(t)
 const gateway = await startTestGateway({

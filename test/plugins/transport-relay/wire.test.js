@@ -5,7 +5,6 @@ import fc from 'fast-check'
 import t from 'tap'
 import { WebSocketServer } from 'ws'
 import { parseRelayUrl } from '#plugins/transport-relay/gateway/relay-url.js'
-import { Backoff } from '#plugins/transport-relay/wire/backoff.js'
 import { dial } from '#plugins/transport-relay/wire/dial.js'
 import { FromGateway, FromRelay, parseFrame } from '#plugins/transport-relay/wire/frames.js'
 import { Identity, claimFault } from '#plugins/transport-relay/wire/identity.js'
@@ -126,17 +125,6 @@ t.test('writes of any size cross in order, and the last arrives before the end',
     assert.ok((await received).equals(Buffer.concat(chunks)))
   })
   await t.resolves(fc.assert(crosses, { ...settings, numRuns: 40 }))
-})
-
-t.test('back-off grows, is jittered, and starts again after a lasting connection', async (t) => {
-  const backoff = new Backoff()
-  const waits = Array.from({ length: 1200 }, () => backoff.next(0))
-  t.ok(waits[0] <= 200)
-  t.ok(waits.slice(4, 150).every((ms) => ms >= 750 && ms <= 1500))
-  t.ok(waits.slice(150).every((ms) => ms >= 7500 && ms <= 15_000))
-  t.equal(new Set(waits).size, waits.length)
-  t.ok(backoff.next(500) >= 7500, 'a connection that is dropped at once does not count')
-  t.ok(backoff.next(60_000) <= 200)
 })
 
 t.test('the relay’s URL may be typed in any usual way, but not as plain HTTP', async (t) => {

@@ -7,7 +7,20 @@ cd "$(dirname "$0")/.."
 # running gateway, and on Node 20 throw away the SQLite that was compiled for it.
 case ${npm_command-} in exec | link) [ ! -e dist/core/cli/main.js ] || exit 0 ;; esac
 
-# For `npm install -g` of a git URL, npm leaves the clone without the tools that build it.
+# To install a git URL, npm runs `npm install` in a temporary clone, and then this script once more.
+# Under -g, npm 10 and 11 let that inner install be global too, so it puts a link to the clone where
+# Gangway is about to be unpacked. This puts a folder back.
+# Dependencies that were being unpacked there meanwhile would be lost. npm holds them back for a package
+# that has `bundleDependencies`, so package.json names one: a small one, which only the build uses.
+installed=${npm_config_global_prefix-}/lib/node_modules/gangway-mcp
+if [ -n "${_PACOTE_NO_PREPARE_-}" ] && [ -L "$installed" ] &&
+  [ "$(cd "$installed" && pwd -P)" = "$(pwd -P)" ]; then
+  rm "$installed"
+  mkdir "$installed"
+  exit 0
+fi
+
+# That also leaves the clone without the tools that build it.
 [ -d node_modules/typescript ] ||
   npm ci --include=dev --ignore-scripts --global=false --prefix . --no-audit --no-fund
 node scripts/build.js

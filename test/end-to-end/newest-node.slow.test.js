@@ -1,4 +1,4 @@
-// A stranger's first try, on the newest LTS Node, with no compiler.
+// A stranger's first try, on the two newest LTS Nodes, with no compiler.
 import { join } from 'node:path'
 import t from 'tap'
 import { connectClient } from '#fixtures/clients.js'
@@ -26,18 +26,18 @@ const compilers = withoutCompilers(t)
 const PATH = `${compilers.folder}:${node}:${OURS}`
 const source = await copySource(t)
 
+const npmSetting = async (key) => (await sh(`npm config get ${key}`, source)).trim()
+const npm = {
+  npm_config_userconfig: await npmSetting('userconfig'),
+  npm_config_cache: await npmSetting('cache'),
+}
+/** A home with nothing in it. npm still finds its way to the registry, and its cache. */
+const strangersEnv = (t, path = PATH) => ({ ...npm, PATH: path, HOME: scratchFolder(t) })
+
 t.test('npm start in a clone installs only what it needs, and answers', async (t) => {
   const clone = scratchFolder(t)
   await sh(`git clone -q ${source} .`, clone)
-  const npm = Object.fromEntries(
-    await Promise.all(
-      ['userconfig', 'cache'].map(async (key) => [
-        `npm_config_${key}`,
-        (await sh(`npm config get ${key}`, clone)).trim(),
-      ]),
-    ),
-  )
-  const env = { ...NPM_ENV, ...npm, PATH, HOME: scratchFolder(t), GANGWAY_LISTEN: '127.0.0.1:0' }
+  const env = { ...NPM_ENV, ...strangersEnv(t), GANGWAY_LISTEN: '127.0.0.1:0' }
   const started = spawnClean(['npm', 'start'], { cwd: clone, env })
   t.teardown(async () => {
     for (const { pid } of descendants(started.pid).reverse()) process.kill(pid)
@@ -61,15 +61,29 @@ t.test('npm start in a clone installs only what it needs, and answers', async (t
   await checkMainJob(t, [join(node, 'node'), join(clone, 'dist/core/cli/main.js')], PATH)
 })
 
-t.test('installed globally by npm 12, which runs no install scripts', async (t) => {
-  const tools = scratchFolder(t)
-  await sh(`npm install -g --prefix ${tools} npm@12`, tools, { PATH })
-  for (const spec of [`git+file://${source}`, await pack(await copySource(t))]) {
-    await t.test(spec.startsWith('git') ? 'from a git URL' : 'from the tarball', async (t) => {
-      const prefix = scratchFolder(t)
-      const install = `npm install -g --prefer-offline --allow-git=all --prefix ${prefix} ${spec}`
-      await sh(install, prefix, { PATH: `${tools}/bin:${PATH}` })
-      await checkMainJob(t, [join(prefix, 'bin/gangway')], PATH)
-    })
-  }
+async function checkGlobalInstall(t, { npmVersion, nodeBin, args }) {
+  const [tools, prefix] = [scratchFolder(t), scratchFolder(t)]
+  const path = `${compilers.folder}:${tools}/bin:${nodeBin}:${OURS}`
+  const env = strangersEnv(t, path)
+  await sh(`npm install -g --prefer-offline --prefix ${tools} npm@${npmVersion}`, tools, env)
+  t.match(await sh('npm --version', tools, env), new RegExp(`^${npmVersion}\\.`))
+  await sh(`npm install -g --prefer-offline --prefix ${prefix} ${args}`, prefix, env)
+  await checkMainJob(t, [join(prefix, 'bin/gangway')], path)
+}
+
+// npm 10 and 11.19 run a global install inside the git clone. npm 12 runs no install scripts.
+for (const [npmVersion, flags] of [
+  ['10', ''],
+  ['11.19', ''],
+  ['12', '--allow-git=all'],
+]) {
+  t.test(`installed globally from a git URL by npm ${npmVersion}`, (t) => {
+    const nodeBin = condaBin('nodejs=24', 'node')
+    return checkGlobalInstall(t, { npmVersion, nodeBin, args: `${flags} git+file://${source}` })
+  })
+}
+
+t.test('installed globally from the tarball by npm 12', async (t) => {
+  const args = await pack(await copySource(t))
+  await checkGlobalInstall(t, { npmVersion: '12', nodeBin: node, args })
 })

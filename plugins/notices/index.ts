@@ -4,7 +4,13 @@ import { defineTool, Type, type Gangway, type GangwayEvent, type Static } from '
 import { fold, FORMATS, toRequest, type Notice } from './formats.js'
 
 const DEFAULT_EVENTS = ['need.opened', 'task.replied', 'agent.finished', 'job.ended']
-const OTHER_EVENTS = ['need.closed', 'file.received', 'computer.offline', 'computer.online']
+const OTHER_EVENTS = [
+  'need.closed',
+  'file.received',
+  'computer.offline',
+  'computer.online',
+  'audit.head',
+]
 
 const Destination = Type.Object({
   url: Type.String({

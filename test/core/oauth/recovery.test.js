@@ -22,7 +22,7 @@ function link({ text }, label) {
 t.test(
   'every known client signs in at each of its addresses, and so does the owner’s',
   async (t) => {
-    t.equal(BUILT_IN_CLIENTS.length, 7)
+    t.equal(BUILT_IN_CLIENTS.length, 9)
     for (const { id, redirectUris } of [...BUILT_IN_CLIENTS, own]) {
       for (const redirect_uri of redirectUris) {
         const client = new OAuthClient(gateway.origin, {

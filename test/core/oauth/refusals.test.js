@@ -167,8 +167,24 @@ t.test('a client id that is a URL is never fetched', async (t) => {
   await once(server.listen(0, '127.0.0.1'), 'listening')
   t.teardown(() => server.close())
   const client_id = `http://127.0.0.1:${server.address().port}/client.json`
-  t.has(await new Browser().visit(claude.authorizeUrl({ client_id })), pageOnly(400))
+  const page = await new Browser().visit(claude.authorizeUrl({ client_id }))
+  t.has(page, pageOnly(400))
+  t.match(page.text, 'auth.clients')
   t.equal(fetched, 0)
+})
+
+t.test('Zed and goose sign in, on any port and only at their own paths', async (t) => {
+  for (const [host, path] of [
+    ['zed.dev', 'callback'],
+    ['goose-docs.ai', 'oauth_callback'],
+  ]) {
+    const client_id = `https://${host}/oauth/client-metadata.json`
+    const identity = { client_id, redirect_uri: `http://127.0.0.1:51234/${path}` }
+    const client = new OAuthClient(gateway.origin, { identity })
+    t.equal(await client.tryToken((await client.signIn()).access_token), 200, host)
+    const elsewhere = client.authorizeUrl({ redirect_uri: 'http://127.0.0.1:51234/other' })
+    t.has(await new Browser().visit(elsewhere), pageOnly(400))
+  }
 })
 
 t.test('a known client is sent its own mistakes, under the RFCs’ names', async (t) => {

@@ -96,6 +96,17 @@ t.test('in a chat, a token that may only read sees the needs and cannot answer',
   await chat.context().close()
 })
 
+t.test('in Codex, which gets no structured content, the view reads the text', async (t) => {
+  const codex = await connectClient(url, token, { name: 'codex-mcp-client' })
+  t.teardown(() => codex.close())
+  t.notOk((await codex.raw('overview')).structuredContent)
+  const { chat, frame } = await showInChat(browser, codex, { theme: 'light' })
+  await press(frame, 'Show all')
+  await shown(frame, 'Sample Research')
+  t.same(chat.faults, [])
+  await chat.context().close()
+})
+
 t.test(
   'in a chat, the view takes the chat’s theme, and answers after a confirmation',
   async (t) => {

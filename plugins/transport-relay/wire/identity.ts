@@ -42,15 +42,15 @@ export class Identity {
   }
 }
 
-/** Why a claim must be refused, if it must. With no `relayKeys`, anybody may register their own id. */
+/** Why a claim must be refused, if it must. */
 export function claimFault(
   claim: Claim,
-  { id, nonce, relayKeys }: { id: string; nonce: string; relayKeys?: readonly string[] },
+  { id, nonce, relayKeys }: { id: string; nonce: string; relayKeys: readonly string[] },
 ): 'wrongKey' | 'wrongSignature' | undefined {
   const text = statement(id, nonce)
   const proof = Buffer.from(claim.keyProof ?? '', 'hex')
   const matches = (key: string) => proof.length > 0 && timingSafeEqual(prove(key, text), proof)
-  if (relayKeys && !relayKeys.some(matches)) return 'wrongKey'
+  if (!relayKeys.some(matches)) return 'wrongKey'
 
   const publicKey = Buffer.from(claim.publicKey, 'hex')
   const key = Buffer.concat([PUBLIC_PREFIX, publicKey])

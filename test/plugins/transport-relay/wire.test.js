@@ -80,12 +80,15 @@ holds(
     const identity = new Identity(secret)
     const claim = identity.claim(nonce, 'key')
     const terms = { id: identity.id, nonce, relayKeys: ['older key', 'key'] }
-    const open = { ...terms, relayKeys: undefined }
     assert.equal(claimFault(claim, terms), undefined)
     assert.equal(claimFault(claim, { ...terms, relayKeys: ['other'] }), 'wrongKey')
     assert.equal(claimFault(identity.claim(nonce), terms), 'wrongKey')
-    assert.equal(claimFault(claim, { ...open, nonce: `${nonce}0` }), 'wrongSignature')
-    assert.equal(claimFault(claim, { ...open, id: '0'.repeat(32) }), 'wrongSignature')
+    // One who has the relay's key still cannot claim another's id, or repeat a claim.
+    const stranger = new Identity(`${secret}0`)
+    for (const other of [{ nonce: `${nonce}0` }, { id: stranger.id }]) {
+      const { keyProof } = (other.id ? stranger : identity).claim(other.nonce ?? nonce, 'key')
+      assert.equal(claimFault({ ...claim, keyProof }, { ...terms, ...other }), 'wrongSignature')
+    }
 
     const bytes = Buffer.from(claim[field], 'hex')
     bytes[bit >> 3] ^= 1 << (bit & 7)

@@ -136,7 +136,7 @@ t.test(
     gateway.withStore(({ db }) => db.exec("UPDATE events SET time = '2020'; DELETE FROM outbox"))
     await gateway.restart()
     hook.requests.length = 0
-    await reconfigure([{ url: hook.url, events: ['need.opened', 'job.end'] }])
+    await reconfigure([{ url: hook.url, events: ['need.opened', 'audit.head', 'job.end'] }])
     await arrived(hook, 1)
     t.match(sent(hook), [{ summary: 'Meanwhile' }])
   },

@@ -33,7 +33,7 @@ export async function buildGateway(config: Config, shared?: Store) {
   const app = Fastify({
     logger: {
       level: config.settings.logLevel,
-      stream: process.stderr,
+      stream: { write: (line) => process.stderr.write(maskedLine(line, config)) },
       base: undefined,
       timestamp: () => `,"time":"${new Date().toISOString()}"`,
       formatters: { level: (level) => ({ level }) },
@@ -145,4 +145,9 @@ async function listen(app: FastifyInstance, address: Address): Promise<void> {
   }
   const bound = app.server.address()
   if (bound && typeof bound === 'object') address.port = bound.port
+}
+
+/** An error may quote a command, a screen or a reply. */
+function maskedLine(line: string, { masker }: Config): string {
+  return `${JSON.stringify(masker.mask(JSON.parse(line)))}\n`
 }

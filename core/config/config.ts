@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import Type, { type Static } from 'typebox'
+import { Masker } from '../masking/masker.js'
 import { GangwayError, messageOf } from '../protocol/errors.js'
 import { localUrl, parseAddress, type Address } from './address.js'
 import { ConfigDocument, UnsetVariable } from './document.js'
@@ -21,6 +22,8 @@ export class Config {
   readonly dataDir: string
   /** The environment variables that the config names and that may be secret, with their values. */
   readonly secrets: Map<string, string>
+  /** Hides those values too, but for any that links and ids are made of. */
+  readonly masker: Masker
   /** Most commands need only `dataDir`, so an unset variable here fails only those that use it. */
   readonly #serving: Serving | UnsetVariable
 
@@ -38,6 +41,11 @@ export class Config {
     this.dataDir = this.resolvePath(dataDir)
     const variables = [...this.document.variables()]
     this.secrets = new Map(variables.filter(([name]) => !ORDINARY_VARIABLE.test(name)))
+    const shown =
+      this.#serving instanceof UnsetVariable
+        ? ''
+        : [`${this.publicUrl}/`, ...Object.keys(this.settings.computers ?? {})].join(' ')
+    this.masker = new Masker([...this.secrets.values()].filter((value) => !shown.includes(value)))
   }
 
   get settings(): Static<typeof Settings> {

@@ -1,3 +1,4 @@
+import type { Caller } from '../auth/caller.js'
 import { isRecord, mapValues } from '../schema/json-schema.js'
 import { findLabelled } from './labelled.js'
 import { findShapes } from './shapes.js'
@@ -22,6 +23,11 @@ export class Masker {
   }
 
   readonly mask: Mask = <Value>(value: Value) => this.#maskData(value) as Value
+
+  /** A caller with `control` could read any secret with a command, so nothing is hidden from it. */
+  maskFor({ scope }: Pick<Caller, 'scope'>): Mask {
+    return scope === 'control' ? (value) => value : this.mask
+  }
 
   /** For text that was never on a screen. No line is taken for the rest of a key, as it may be a command. */
   maskInput(text: string): string {

@@ -3,7 +3,7 @@ import { setMaxListeners } from 'node:events'
 import { cancelled, GangwayError } from '../protocol/errors.js'
 import { isRecord } from '../schema/json-schema.js'
 import { explainStoreError } from '../store/failure.js'
-import { bound, failure, type Image, type Outcome } from './outcome.js'
+import { bound, failure, maskFailure, type Image, type Outcome } from './outcome.js'
 import { returnsJob, type Tool, type ToolContext } from './tool.js'
 
 const DEFAULT_DEADLINE_MS = 58_000
@@ -35,7 +35,8 @@ export interface HandlerRun {
 export async function runHandler(run: HandlerRun): Promise<Outcome> {
   const { signal } = run.control
   const started = !signal.aborted
-  const outcome = started ? await settle(run) : failure(cancelled())
+  const settled = started ? await settle(run) : failure(cancelled())
+  const outcome = run.tool.masked ? maskFailure(settled, run.context.mask) : settled
   // A client that cancels gives no reason. The gateway does, and the caller should hear it.
   const reason: unknown = signal.reason
   if (!(reason instanceof GangwayError)) return outcome
@@ -83,8 +84,9 @@ async function settle({ tool, input, control, transfers, context }: HandlerRun):
       abandoned,
     ])
     if (!isRecord(result)) throw new Error('The handler did not return an object')
+    const shown = tool.masked ? context.mask(result) : result
     // The limit is for a model's sake. The owner must see all of what is to be approved.
-    return { ok: true, result: tool.ownerOnly ? result : bound(result), images }
+    return { ok: true, result: tool.ownerOnly ? shown : bound(shown), images }
   } catch (error) {
     if (error instanceof GangwayError) return failure(inContext(error, tool, signal))
     if (signal.aborted)

@@ -1,6 +1,7 @@
 import { GangwayError } from '../protocol/errors.js'
 import { cutText } from '../protocol/text.js'
 import { MAX_RESULT_CHARS } from '../limits.js'
+import type { Mask } from '../masking/masker.js'
 import { isRecord, mapValues } from '../schema/json-schema.js'
 import { returnsJob, type Tool } from './tool.js'
 
@@ -21,6 +22,11 @@ export type Outcome = { stopped?: boolean } & (
 export function failure(error: GangwayError): Outcome {
   const text = cutText(error.toString(), MAX_ERROR_CHARS)
   return { ok: false, code: error.code, text, fix: error.fix }
+}
+
+/** An error may quote a screen or a log. */
+export function maskFailure(outcome: Outcome, mask: Mask): Outcome {
+  return outcome.ok ? outcome : { ...outcome, text: mask(outcome.text), fix: mask(outcome.fix) }
 }
 
 /** Takes out of a failure's advice each sentence, or alternative, that names one of these tools. */

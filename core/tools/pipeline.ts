@@ -119,10 +119,13 @@ export class Pipeline {
     const started = performance.now()
     const audited = tools.auditedInput(name, call.arguments)
     let details: object | undefined
+    let acts = false
     const event = (outcome: string, computer?: string): AuditEvent => {
       const { id: grantId, account, client } = principal
       const durationMs = Math.round(performance.now() - started)
-      const what = { tool: name, computer, arguments: audited, details }
+      // A flood of refused calls must not fill the disk.
+      const whole = acts && outcome !== 'RATE_LIMITED'
+      const what = { tool: name, computer, arguments: audited, whole, details }
       return { grantId, account, client, ...what, outcome, durationMs }
     }
 
@@ -133,6 +136,7 @@ export class Pipeline {
       const named = typeof input.computer === 'string' ? input.computer : undefined
       const links = fleet.choose(principal, named)
       computer = links[0].name
+      acts = entry.tool.effect !== 'read'
       const prepared: Prepared = {
         principal,
         tool: entry.tool,
@@ -147,8 +151,7 @@ export class Pipeline {
         control: call.control ?? new AbortController(),
         event,
       }
-      if (entry.tool.effect === 'read')
-        return await this.#admit(prepared, () => this.#read(prepared))
+      if (!acts) return await this.#admit(prepared, () => this.#read(prepared))
       if (!delivery) return await this.#admit(prepared, () => this.#act(prepared))
 
       const fingerprint = ResendGuard.fingerprint(principal.id, name, input)
@@ -225,7 +228,8 @@ export class Pipeline {
   }
 
   async #run({ progress, entry, principal, tool, input, links, control, audit, event }: Prepared) {
-    const { fleet, tools } = this.core
+    const { config, fleet, tools } = this.core
+    const mask = config.masker.maskFor(principal)
     // A tool may look beyond the default computer, and the audit log says which it used.
     const used = new Set<string>()
     const transfers: HandlerRun['transfers'] = {}
@@ -246,8 +250,9 @@ export class Pipeline {
         computer,
         computers: [computer, ...links.slice(1).map(handle)],
         computerNamed: (name) => handle(fleet.choose(principal, name)[0]),
-        progress,
+        progress: tool.masked ? (message) => progress(mask(message)) : progress,
         caller: principal,
+        mask,
         mayCall: (name) => tools.mayCall(name, principal),
         audit,
         log: entry.log,

@@ -2,6 +2,7 @@ import type { FastifyBaseLogger } from 'fastify'
 import type { Static, TObject } from 'typebox'
 import type { Caller, Scope } from '../auth/caller.js'
 import type { Computer } from '../computer/computer.js'
+import type { Mask } from '../masking/masker.js'
 import type { JsonSchema } from '../schema/json-schema.js'
 
 export interface Tool<Input extends TObject = TObject, Output extends TObject = TObject> {
@@ -24,6 +25,8 @@ export interface Tool<Input extends TObject = TObject, Output extends TObject = 
   whilePaused?(input: Static<Input>): boolean
   /** It looks at all of `context.computers`, so its `computer` is described as having no default. */
   allComputers?: true
+  /** It shows what agents or terminals wrote. Below `control`, core masks its results, errors and progress. */
+  masked?: boolean
   /** Published as its `_meta`. */
   meta?: object
   /** What the audit log keeps in place of the input. Of an invalid input, it then keeps only the keys. */
@@ -49,6 +52,8 @@ export interface ToolContext {
   /** Adds an image to the result. About 100 kB suits every client. */
   attachImage: (data: Buffer, mimeType: string) => void
   caller: Caller
+  /** Hides secrets from a caller below `control`, and changes nothing for another. Use it before you cut, page or match. */
+  mask: Mask
   /** Any computer that the caller may use. Throws for another. */
   computerNamed: (name: string) => Computer
   /** Whether the caller may call this tool. False if no plugin has it. */

@@ -185,11 +185,14 @@ export class Push {
       JSON.stringify(message),
       { vapidDetails, TTL: KEPT_BY_SERVICE_SECONDS, urgency: 'high' },
     )
-    const posted = await gangway.webhook('The push service', endpoint).post(body, headers, signal)
-    if (!posted.answered) throw new Error(posted.cause)
-    const { status, retryAfterMs } = posted
-    if (status === 404 || status === 410) this.#unsubscribe(session)
-    else if (status >= 300) throw Object.assign(new Error(`HTTP ${status}`), { retryAfterMs })
+    try {
+      await gangway.webhook('The push service', endpoint).deliver(body, headers, signal)
+    } catch (error) {
+      const status = error instanceof Error && 'status' in error && error.status
+      // With these, the service says that the browser has dropped the subscription.
+      if (status !== 404 && status !== 410) throw error
+      this.#unsubscribe(session)
+    }
   }
 }
 

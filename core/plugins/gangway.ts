@@ -106,6 +106,8 @@ export interface Gangway {
 
   /** Undefined once its token is revoked or has expired. */
   caller(id: string): Caller | undefined
+  /** Whether a token, a sign-in or the owner has this name or id now. Letter case does not matter. */
+  hasCaller(nameOrId: string): boolean
   /** Records something that happened outside a tool call. With no caller, anybody could have caused it. */
   audit(entry: {
     caller?: Caller

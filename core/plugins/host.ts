@@ -71,6 +71,11 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
     runningJobs: (computer, caller) => core.jobs.running(computer, caller),
 
     caller: (id) => core.grants.holderOf(id),
+    hasCaller(nameOrId) {
+      const given = nameOrId.toLowerCase()
+      const ids = [given, ...core.grants.named(nameOrId).map(({ id }) => id)]
+      return ids.some((id) => core.grants.holderOf(id) !== undefined)
+    },
     audit({ caller, action: tool, computer, details, outcome }) {
       const entry = { tool, computer, arguments: details, outcome }
       if (!caller) {

@@ -14,7 +14,7 @@ export default fp<Options>(
       const policy = new Policy(options, (path, text) => gangway.mistake(path, text))
       gangway.addHook((call) => judgeCall(policy, call))
       const checks = waysRound(policy, loaded)
-      gangway.addGatewayCheck(() => checks)
+      gangway.addGatewayCheck(() => [...checks, ...unknownTokens(options, gangway)])
     })
   },
   { name: 'policy', fastify: '5.x' },
@@ -63,6 +63,18 @@ function checkNames(options: Options, loaded: Loaded, gangway: Gangway): void {
     for (const [index, name] of (section.computers ?? []).entries())
       check(['only', at, 'computers', index], 'computer', name, loaded.computers)
   }
+}
+
+/** Tokens come and go, so one that is missing is no mistake in the config. */
+function unknownTokens({ only }: Options, gangway: Gangway): Check[] {
+  const named = new Set(only.flatMap(({ tokens = [] }) => tokens))
+  const unknown = [...named].filter((name) => !gangway.hasCaller(name))
+  if (unknown.length === 0) return []
+  const list = unknown.map((name) => JSON.stringify(name)).join(', ')
+  const detail = `No token or sign-in is called ${list}, so the rules for it hold for nobody.`
+  const fix =
+    'Compare the policy’s `tokens` with `gangway token list`, and correct or remove the name.'
+  return [{ name: 'policy tokens', ok: false, optional: true, detail, fix }]
 }
 
 function waysRound(policy: Policy, { tools }: Loaded): Check[] {

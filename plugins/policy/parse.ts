@@ -1,4 +1,5 @@
 import { forEachChild, parse, type Command, type Redirection, type SyntaxNode } from 'unbash'
+import { dialectOf, withSpellings, type Dialect } from './spellings.js'
 import { ANY_WORDS, baseName, toWord, type Word } from './words.js'
 import { actingOptions, afterEquals, runsText, unwrap } from './wrappers.js'
 
@@ -23,6 +24,9 @@ export interface SimpleCommand {
   program: string
   /** The program as it was written, and then its arguments. */
   words: Word[]
+  /** Its arguments, and what they abbreviate or imply, for deny and ask rules. */
+  args: Word[]
+  dialect: Dialect
   /** The command that has this one as its last words, as `sudo ls` has `ls`. */
   wrapper?: SimpleCommand
   /** Its options that write or run things, which an allow rule must name. */
@@ -147,7 +151,9 @@ class PartFinder {
     if (depth > MAX_WRAPPERS) return this.#unreadable(name.text, 'it is wrapped too deeply')
 
     const acting = actingOptions(program, args)
-    const command: SimpleCommand = { program, words, wrapper, acting }
+    const dialect = dialectOf(program, args)
+    const spelled = withSpellings(args, dialect)
+    const command: SimpleCommand = { program, words, args: spelled, dialect, wrapper, acting }
     if (runsText(program) || acting.length > 0)
       command.code = [...words, stdin].map((word) => word?.text).join(' ')
     this.parts.push({ command })

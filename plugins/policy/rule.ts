@@ -1,5 +1,6 @@
 import { parse, type Word as WordNode } from 'unbash'
 import type { SimpleCommand } from './parse.js'
+import { dialectOf, inFull, withSpellings, type Dialect } from './spellings.js'
 import { abbreviates, baseName, type Word } from './words.js'
 
 /** Longer runs of letters are options in their own right, such as find's -delete. */
@@ -55,10 +56,36 @@ class Pattern {
   }
 }
 
+/** A word of a `deny` or `ask` rule, in each of its spellings. */
+class Wanted {
+  readonly #spellings: Pattern[]
+  /** All short options have one key, since one argument can hold them all. */
+  readonly key: string
+
+  constructor(text: string, dialect: Dialect) {
+    const written = new Pattern(text)
+    const full = inFull(text, dialect)
+    const isMeant = (option: string) => written.test(option) || full.includes(option)
+    const synonyms = dialect.options.filter((spellings) => spellings.some(isMeant)).flat()
+    const others = [synonyms, dialect.usualForm?.(text) ?? []].flat()
+    this.#spellings = [written, ...others.map((each) => new Pattern(each))]
+    this.key = this.#spellings.some(({ isLetter }) => isLetter) ? '-' : text
+  }
+
+  isIn(word: Word): boolean {
+    return this.#spellings.some((spelling) => spelling.isIn(word))
+  }
+
+  mayBe(word: Word): boolean {
+    return this.#spellings.some((spelling) => spelling.mayBe(word))
+  }
+}
+
 /** A `deny` or `ask` rule: a program's base name, and words that must all be among its arguments. */
 export class Restriction {
   readonly #program: Pattern
-  readonly #words: Pattern[]
+  readonly #words: string[]
+  readonly #wanted = new Map<Dialect, Wanted[]>()
 
   /** Throws if the rule could never match. The message continues a sentence about the rule. */
   constructor(readonly text: string) {
@@ -68,23 +95,20 @@ export class Restriction {
         `names a path, but programs go by base name. Write ${baseName({ text: program }) || 'the name'} alone.`,
       )
     this.#program = new Pattern(program)
-    this.#words = words
-      .flatMap((word) =>
-        SHORT_OPTIONS.test(word) ? Array.from(word.slice(1), (letter) => `-${letter}`) : word,
-      )
-      .map((word) => new Pattern(word))
+    this.#words = words.flatMap((word) =>
+      SHORT_OPTIONS.test(word) ? Array.from(word.slice(1), (letter) => `-${letter}`) : word,
+    )
   }
 
   /** `maybe` if that depends on what a variable, a glob or an abbreviation turns out to be. */
-  match({ program, words }: SimpleCommand): 'yes' | 'maybe' | 'no' {
+  match({ program, dialect, args }: SimpleCommand): 'yes' | 'maybe' | 'no' {
     if (!this.#program.test(program)) return 'no'
-    const args = words.slice(1)
-    const missing = this.#words.filter((word) => !args.some((arg) => word.isIn(arg)))
+    const missing = this.#wantedIn(dialect).filter((word) => !args.some((arg) => word.isIn(arg)))
     if (missing.length === 0) return 'yes'
     if (!missing.every((word) => args.some((arg) => word.mayBe(arg)))) return 'no'
     // One quoted variable is one argument. It can hold many short options, but only one other word.
     const candidates = args.filter((arg) => missing.some((word) => word.mayBe(arg)))
-    const needed = new Set(missing.map((word) => (word.isLetter ? '-' : word.text))).size
+    const needed = new Set(missing.map((word) => word.key)).size
     return candidates.length >= needed || candidates.some((arg) => arg.unknown?.several)
       ? 'maybe'
       : 'no'
@@ -92,10 +116,25 @@ export class Restriction {
 
   /** Whether its program and all its words are among these, which come from code in any language. */
   isMentioned(words: Word[]): boolean {
-    return (
-      words.some((word) => this.#program.test(baseName(word) ?? '')) &&
-      this.#words.every((pattern) => words.some((word) => pattern.isIn(word)))
-    )
+    const program = words
+      .map((word) => baseName(word) ?? '')
+      .find((name) => this.#program.test(name))
+    if (program === undefined) return false
+    // Code shows no command line, so the rule's own words say which git command is meant.
+    const own = this.#words.map((text) => ({ text }))
+    const dialect = dialectOf(program, own)
+    const args = withSpellings(words, dialect)
+    return this.#wantedIn(dialect).every((wanted) => args.some((arg) => wanted.isIn(arg)))
+  }
+
+  #wantedIn(dialect: Dialect): Wanted[] {
+    const wanted =
+      this.#wanted.get(dialect) ??
+      this.#words
+        .flatMap((word) => dialect.shorthands.get(word) ?? word)
+        .map((word) => new Wanted(word, dialect))
+    this.#wanted.set(dialect, wanted)
+    return wanted
   }
 }
 

@@ -52,6 +52,20 @@ t.test('status names the tools that go round the rules', async (t) => {
   t.ok(ok)
 })
 
+t.test('status names a token of the rules that does not exist', async (t) => {
+  const { id } = gateway.mint({ name: 'Laptop' })
+  const only = [{ tokens: ['labtop', 'laptop', 'owner', id], otherwise: 'ask' }, ...policy.only]
+  await gateway.configure({ plugins: { policy: { ...policy, only }, 'tools-shell': null } })
+  await gateway.cli('reload')
+  const warning = async () =>
+    (await gateway.call('status')).checks.find(({ name }) => name === 'policy tokens')?.detail
+  t.match(await warning(), /is called "labtop", so/)
+  gateway.mint({ name: 'labtop' })
+  t.equal(await warning(), undefined)
+  await asOwner(gateway, 'revoke_token', { token: id })
+  t.match(await warning(), `"laptop", "${id}"`)
+})
+
 t.test('policy check explains a verdict, with no gateway running', async (t) => {
   await gateway.stop()
   const { stdout } = await gateway.cli('policy', 'check', 'ls | sudo git push --force')

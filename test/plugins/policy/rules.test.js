@@ -178,7 +178,6 @@ t.test('known bypass: flags', async (t) => {
   expectVerdicts(t, forbidding, {
     deny: ['find . -exec rm -r {} +', String.raw`find . -exec true \; -execdir rm -r {} \;`],
     ask: [
-      'git push --forc',
       'git -c alias.p="push --force" p',
       'git -c core.pager="rm -r x" log',
       'rg --pre mkfs x',
@@ -419,4 +418,74 @@ t.test('a denied command inside random shell structure is never allowed', async 
   })
   t.ok(ran.length >= 55, `bash runs the command in ${ran.length} of 60`)
   t.ok(samples.filter((each) => judge(each) === 'deny').length >= 25, 'most are denied outright')
+})
+
+/** In each list, any spelling as a rule must deny every spelling as a command. */
+const SAME = [
+  ['rm -r', 'rm -R', 'rm --recursive', 'rm --rec', 'rm --r'],
+  ['rm -rf', 'rm -fR', 'rm -r -f', 'rm --recursive --force', 'rm -R --for'],
+  ['git push --force', 'git push -f', 'git push --forc'],
+  ['git push --delete', 'git push -d', 'git push --del'],
+  ['git branch -D', 'git branch -d -f', 'git branch --delete --force', 'git branch -fd'],
+  ['git clean -fd', 'git clean -d --force'],
+  ['git commit --no-verify', 'git commit -n', 'git commit --no-verif'],
+  ['git reset --hard', 'git reset --har'],
+  ['chmod -R', 'chmod --recursive', 'chmod --recur'],
+  ['chmod 777', 'chmod 0777', 'chmod a+rwx', 'chmod ugo=rwx', 'chmod u=rwx,go+xwr'],
+  ['chmod +x', 'chmod a+x', 'chmod ugo+x'],
+  ['chown -R', 'chown --recursive'],
+]
+
+t.test('the usual spellings of rm, git, chmod and chown match each other', async (t) => {
+  for (const spellings of SAME) {
+    for (const rule of spellings)
+      expectVerdicts(t, judgeWith({ deny: [rule] }), { deny: spellings.map((each) => `${each} x`) })
+  }
+})
+
+t.test('a spelling matches in a cluster, behind git’s own options and in a refspec', async (t) => {
+  const deny = ['git push --force*', 'git push --delete main', 'rm --recursive', 'chown root']
+  expectVerdicts(t, judgeWith({ deny }), {
+    deny: [
+      'git push -uf origin main',
+      'git push origin +main',
+      'git push origin +HEAD:main',
+      'git push origin "+$BRANCH"',
+      'git push --mirr',
+      'git push --force-w',
+      'git -C tag -c a=b --git-dir add --no-pager push -f',
+      'git push origin :main',
+      'sudo /bin/rm -vR x',
+      'chown root:wheel x',
+    ],
+    ask: ['git "$DO" -f', 'rm "-f$MORE" x', `python3 -c 'os.system("git push -f")'`],
+    allow: [
+      'git push origin main',
+      'git push origin main:main',
+      'git push origin :old',
+      'git push --follow-tags',
+      'git fetch -f origin +main',
+      'rm -f x',
+      'chown me:root x',
+    ],
+  })
+  expectVerdicts(t, judgeWith({ deny: ['chmod -R', 'chmod 777', 'git branch -D', 'ls -r'] }), {
+    allow: ['chmod -r x', 'chmod 755 x', 'chmod u+rwx x', 'git branch -d x', 'ls -R'],
+  })
+})
+
+t.test('an allow rule covers only its own spelling', async (t) => {
+  const allow = ['git push origin main', 'git push --force-with-lease', 'git status', 'rm -f']
+  expectVerdicts(t, judgeWith({ allow, otherwise: 'deny' }), {
+    allow,
+    deny: ['git push origin +main', 'git push --force', 'git -C x status', 'rm -fR x'],
+  })
+})
+
+t.test('no further arguments hide a synonym', async (t) => {
+  const judge = judgeWith({ deny: ['git push -f', 'chmod 777', 'rm -r'] })
+  const word = fc.stringMatching(/^[-+:=,a-z0-7R]{1,8}$/)
+  const line = fc.constantFrom('git push --force', 'chmod a=rwx', 'rm -R')
+  const isDenied = (start, words) => judge([start, ...words].join(' ')) === 'deny'
+  t.doesNotThrow(() => fc.assert(fc.property(line, fc.array(word), isDenied), { seed: 1 }))
 })

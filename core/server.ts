@@ -189,7 +189,7 @@ function explainReload(error: unknown): GangwayError {
 /** Lets the calls that are acting finish, and starts no more. Throws if a reload would lose a job. */
 async function settle(core: Services): Promise<void> {
   const { pipeline, approvals } = core
-  requireNoJobInGateway(core)
+  requireNoJobAtRisk(core)
   const acts = ({ tool }: RunningCall) => tool.effect !== 'read' && !tool.ownerOnly
   const problem = 'The gateway is reloading its config, so it did not start this call.'
   const reloading = new GangwayError('GATEWAY_OFFLINE', problem, 'Try again in a moment.')
@@ -201,16 +201,16 @@ async function settle(core: Services): Promise<void> {
     // The new rules judge these afresh.
     approvals.refuseWaiting(reloading)
     await pTimeout(pipeline.waitFor(acts), { milliseconds: SETTLE_DEADLINE_MS, message: false })
-    requireNoJobInGateway(core)
+    requireNoJobAtRisk(core)
   } catch (error) {
     pipeline.guards.splice(pipeline.guards.indexOf(refuse), 1)
     throw error
   }
 }
 
-function requireNoJobInGateway({ jobs, fleet }: Services): void {
-  const running = jobs.runningInGateway(fleet.links.map(({ name }) => name))
+function requireNoJobAtRisk({ jobs, fleet }: Services): void {
+  const running = jobs.endingWithGateway(fleet.links.map(({ name }) => name))
   if (running.length === 0) return
-  const problem = `A reload would cut short ${running.join(', ')}, whose work is done in the gateway.`
+  const problem = `A reload would cut short ${running.join(', ')}, whose work depends on this gateway or its link.`
   throw new GangwayError('FAILED', problem, 'Wait for it to end, or use cancel_job.')
 }

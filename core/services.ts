@@ -102,12 +102,16 @@ const SERVICES = [
     },
   ),
   service('outboxes', ['store', 'clock'], ({ store, clock }) => new Outboxes(store, clock)),
-  service('jobs', ['config', 'store', 'tools', 'connectWork', 'events', 'needs'], (app) => {
-    const { config, tools, connectWork } = app
-    const jobs = new Jobs(app, tools, [...config.secrets.values()])
-    connectWork.whileLinked.push((computer, signal) => jobs.follow(computer, signal))
-    return jobs
-  }),
+  service(
+    'jobs',
+    ['config', 'store', 'clock', 'tools', 'connectWork', 'events', 'needs'],
+    (app) => {
+      const { config, tools, connectWork } = app
+      const jobs = new Jobs(app, tools, [...config.secrets.values()])
+      connectWork.whileLinked.push((computer, signal) => jobs.follow(computer, signal))
+      return jobs
+    },
+  ),
   service('pause', ['store', 'pipeline', 'jobs'], (app) => {
     const pause = new Pause(app)
     app.pipeline.guards.push((call) => pause.check(call))

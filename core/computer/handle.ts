@@ -10,7 +10,7 @@ import type { Request } from './session.js'
 
 const DEFAULT_TIMEOUT_MS = 45_000
 /** Time for a busy helper to start a command, end its tree and answer. Pings notice a dead one sooner. */
-const EXEC_GRACE_MS = 30_000
+export const EXEC_GRACE_MS = 30_000
 const acts = true
 
 export interface HandleParts {

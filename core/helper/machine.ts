@@ -40,6 +40,11 @@ export class Machine {
       (fs.existsSync(durable) ? join(durable, 'gangway') : join(this.home, '.gangway'))
   }
 
+  /** Names the gateway and its computer, and is the same for each of their helpers. */
+  get linkId(): string {
+    return this.setup.linkId
+  }
+
   /** Makes a path absolute. `~` and relative paths start from home. */
   resolve(path: string): string {
     return resolve(this.home, /^~(\/|$)/.test(path) ? `.${path.slice(1)}` : path)

@@ -1,7 +1,7 @@
 import * as fs from 'node:fs/promises'
 import type { InputOf, OperationName, ResultOf } from '../protocol/operations.js'
 import { consult } from './commands/consult.js'
-import { detach, exec, findDetached } from './commands/exec.js'
+import { detach, exec, execAttached, findDetached, goOnAsJob } from './commands/exec.js'
 import { list } from './files/list.js'
 import { read, readStream } from './files/read.js'
 import { scan } from './files/scan.js'
@@ -10,7 +10,14 @@ import { watch } from './files/watch.js'
 import { write } from './files/write.js'
 import { jobOutput, readJob } from './jobs/pages.js'
 import { startJob } from './jobs/start.js'
-import { awaitJob, cancelJob, endedJobs, removeJobs, watchJob } from './jobs/state.js'
+import {
+  awaitJob,
+  cancelJob,
+  endedJobs,
+  removeJobs,
+  removeStrayJobs,
+  watchJob,
+} from './jobs/state.js'
 import type { RequestContext } from './machine.js'
 import { platform } from './platform/index.js'
 import { findProgram, load, placeProgram, run } from './programs.js'
@@ -32,4 +39,5 @@ export const operations: { [Name in OperationName]: Handler<Name> } = {
   remove: ({ path }, { machine }) => fs.rm(machine.resolve(path), { force: true }),
   makeFolder: ({ path }, { machine }) => fs.mkdir(machine.resolve(path), { recursive: true }),
   ...{ startJob, awaitJob, watchJob, readJob, jobOutput, cancelJob, endedJobs, removeJobs },
+  ...{ execAttached, goOnAsJob, removeStrayJobs },
 }

@@ -1,29 +1,41 @@
 import type { TObject } from 'typebox'
 import { helperOf } from '../computer/handle.js'
-import { GangwayError, messageOf } from '../protocol/errors.js'
+import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
 import type { Ending, Position } from '../protocol/jobs.js'
-import { MAX_RESULT_CHARS } from '../limits.js'
+import { MAX_RESULT_CHARS, MAX_WAIT_MS } from '../limits.js'
 import type { Checker } from '../schema/checker.js'
 import type { ToolContext } from '../tools/tool.js'
 import type { AskRunner, GatewayRunner } from './gateway-runner.js'
-import type { JobKind } from './kind.js'
+import type { JobKind, JobReply, RunningJob } from './kind.js'
 import { joinOutput, lastLines, noticeOfSkip, PROGRESS_CHARS } from './progress.js'
 import type { JobRecord, JobRecords } from './records.js'
 
-const MAX_JOB_RESULT_CHARS = MAX_RESULT_CHARS - PROGRESS_CHARS - 1000
+/** What a result and the progress beside it share. */
+export const SHARED_CHARS = MAX_RESULT_CHARS - 1000
 /** How much of a stream is read at once for a kind that makes its own progress lines. */
 const LINES_BYTES = 256 * 1024
 /** A waiting client hears from a silent job this often, and from a noisy one no more than this. */
 const SILENCE_MS = 5000
 const GATHER_MS = 250
 const ANSWER_MS = 7000
+const CUT_SHORT = 'The wait was cut short, which does not stop the job. Call get_job.'
 
 export const START: Position = { stdout: 0, stderr: 0 }
+
+/** These say that a computer could not be asked, and nothing of how a job fared. */
+const UNREACHED = new Set(['COMPUTER_OFFLINE', 'OUTCOME_UNKNOWN', 'WRONG_MACHINE', 'CANCELLED'])
+export const isUnreached = (error: unknown) => UNREACHED.has(codeOf(error) ?? '')
 
 /** A kind, with the check for its stored data compiled once. */
 export interface KnownKind<Data extends TObject = TObject, Result extends object = object> {
   declared: JobKind<Data, Result>
   data: Checker<Data>
+}
+
+interface PageTerms {
+  newest: boolean
+  /** The most that it may take, as JSON. */
+  chars?: number
 }
 
 /** The state to report for an ending, before the job's kind has judged its output. */
@@ -83,6 +95,26 @@ export class Job<Data extends TObject = TObject, Result extends object = object>
     }
   }
 
+  /** Even if the wait fails, the caller must learn the id of the job that it has started. */
+  async waitOrLeave(waitMs: number): Promise<JobReply<Result>> {
+    if (waitMs <= 0) return { job: this.id, state: 'running', progress: '' }
+    let ending: Ending | undefined
+    try {
+      ending = await this.wait(Math.min(waitMs, MAX_WAIT_MS))
+      return await (ending ? this.result(ending) : this.leave())
+    } catch (error) {
+      // Only the kind's verdict on an ended job fails the call. get_job will report any other fault.
+      if (ending && !isUnreached(error)) throw error
+      return { job: this.id, state: 'running', progress: CUT_SHORT }
+    }
+  }
+
+  /** The reply of a call that ends while its job goes on. It never fails. */
+  async leave(): Promise<RunningJob> {
+    const page = await this.progress(START, { newest: true }).catch(() => ({ text: CUT_SHORT }))
+    return { job: this.id, state: 'running', progress: page.text }
+  }
+
   async cancel(): Promise<Ending> {
     const ending = await this.#request('cancelJob', { id: this.id }, { acts: true })
     this.records.markEnded(this.id)
@@ -90,10 +122,10 @@ export class Job<Data extends TObject = TObject, Result extends object = object>
   }
 
   /** One page of progress: the next after `after` or, with `newest`, the last. */
-  async progress(after: Position, { newest }: { newest: boolean }) {
+  async progress(after: Position, { newest, chars = PROGRESS_CHARS }: PageTerms) {
     const { declared } = this.kind
     const wholeLines = declared.progress !== undefined
-    const room = wholeLines ? LINES_BYTES : PROGRESS_CHARS - 500
+    const room = wholeLines ? LINES_BYTES : chars - 500
     const page = await this.#request('readJob', { id: this.id, after, newest, room, wholeLines })
     const lines = page.stdout.text.split('\n').filter(Boolean)
     const own = declared.progress?.(lines, { data: this.#data(), elapsedMs: this.elapsedMs })
@@ -106,28 +138,26 @@ export class Job<Data extends TObject = TObject, Result extends object = object>
   }
 
   /** What the tool that started it returns. */
-  async result(ending: Ending) {
+  async result(ending: Ending, maxResultChars = SHARED_CHARS - PROGRESS_CHARS) {
     const { id } = this
     const state = this.stateOf(ending)
     if (state === 'failed') {
       throw new GangwayError('FAILED', `${id} never started, so nothing ran.`, 'Start it again.')
     }
-    const output = async (maxOutput?: number) => {
-      const kept = await this.#request('jobOutput', { id, maxOutput }).catch((error: unknown) => {
+    const output = (maxOutput?: number) =>
+      this.#request('jobOutput', { id, maxOutput }).catch((error: unknown) => {
         // Passed on as it is, this would read as the kind's verdict that the job failed.
         const cause = error instanceof GangwayError ? error.problem : messageOf(error)
         const problem = `${id} has ended, but its output could not be read. ${cause}`
         throw new GangwayError('OUTCOME_UNKNOWN', problem, 'Do not repeat it: try get_job again.')
       })
-      return { ...kept, omittedBytes: kept.omittedBytes + (ending.unsavedBytes ?? 0) }
-    }
     const ended = {
       id,
       data: this.#data(),
       state,
       exitCode: ending.exitCode ?? null,
       durationMs: ending.durationMs,
-      maxResultChars: MAX_JOB_RESULT_CHARS,
+      maxResultChars,
       output,
     }
     return { ...(await this.kind.declared.result(ended, this.context)), job: id, state }

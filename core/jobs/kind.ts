@@ -1,6 +1,7 @@
 // Jobs, as a plugin sees them. A job is a program that runs detached on a computer, so it outlasts the
 // call, the link and the gateway. `get_job` and `cancel_job` work on every kind.
 import Type, { type Static, type TObject } from 'typebox'
+import type { ExecResult } from '../protocol/commands.js'
 import type { ToolContext } from '../tools/tool.js'
 
 export type { JobScript } from '../protocol/jobs.js'
@@ -76,10 +77,26 @@ interface JobTerms<Data> {
   data: Data
 }
 
+export interface CommandRequest<Data> extends JobTerms<Data> {
+  argv: readonly string[]
+  /** Room for the output, in characters of JSON. */
+  maxOutput: number
+  /** If it is still running after this long, it goes on as a job. By default it never does. */
+  waitMs?: number
+}
+
+export interface RunningJob {
+  job: string
+  state: 'running'
+  progress: string
+}
+
+/** A command that has ended has a `job` only if its output was cut, and `get_job` has the rest. */
+export type CommandReply = RunningJob | (ExecResult & { job?: string })
+
 /** What a tool returns for a job. */
 export type JobReply<Result> =
-  | { job: string; state: 'running'; progress: string }
-  | (Result & { job: string; state: EndedJob<unknown>['state'] })
+  RunningJob | (Result & { job: string; state: EndedJob<unknown>['state'] })
 
 /** What `addJobKind` gives back, for use in the tool's handler. */
 export interface JobStarter<Data, Result> {
@@ -93,6 +110,11 @@ export interface JobStarter<Data, Result> {
    * the call is cancelled or the link is lost, the job is left alone and the reply says `running`.
    */
   wait(job: string, waitMs: number, context: ToolContext): Promise<JobReply<Result>>
+  /**
+   * Runs a program as quickly as `computer.exec`, and makes a job of it only if it outlasts `waitMs`
+   * or `maxOutput`. Such a job needs no free slot, but it is `lost` if the link to its computer ends.
+   */
+  exec(request: CommandRequest<Data>, context: ToolContext): Promise<CommandReply>
   /** Ends the job's process tree, even if the call has been cancelled. */
   cancel(job: string, context: ToolContext): Promise<JobReply<Result>>
 }

@@ -23,6 +23,10 @@ export function noticeOfSkip({ stdout, stderr }: JobPage, newest: boolean): stri
     : `[… ${skipped} bytes were not kept …]\n`
 }
 
+export function noticeOfUnsaved(bytes: number): string {
+  return `\n[… ${bytes} bytes of the output could not be saved on the computer …]\n`
+}
+
 function fitLines(lines: string[]): string {
   const whole = Buffer.from(lines.join('\n'))
   const kept = fitText(whole, PROGRESS_CHARS - 500, 'end')

@@ -1,4 +1,5 @@
 import type { Store } from '../store/store.js'
+import { fromNow } from '../times.js'
 
 const MIGRATIONS = [
   `CREATE TABLE jobs (
@@ -16,6 +17,7 @@ const MIGRATIONS = [
   ALTER TABLE jobs ADD COLUMN toCancel INTEGER NOT NULL DEFAULT 0`,
   `ALTER TABLE jobs ADD COLUMN announced INTEGER NOT NULL DEFAULT 0;
   UPDATE jobs SET announced = 1 WHERE endSeenAt IS NOT NULL`,
+  'ALTER TABLE jobs ADD COLUMN onlyOutput INTEGER NOT NULL DEFAULT 0',
 ]
 
 export interface JobRecord {
@@ -34,25 +36,50 @@ export interface JobRecord {
   callerId: string | null
 }
 
+export type NewJob = Omit<JobRecord, 'confirmed'>
+
 /** The jobs that this gateway has asked for. How each one fares is known only on its computer. */
 export class JobRecords {
+  /** Those whose work has begun, and that the database has not yet taken. */
+  readonly #unsaved = new Map<string, { record: JobRecord; isOpen: boolean }>()
+
   constructor(private readonly store: Store) {
     store.migrate('core/jobs', MIGRATIONS)
   }
 
-  add(job: Omit<JobRecord, 'confirmed'>): void {
-    const columns = 'id, tool, computer, label, data, startedAt, outcome, callerId'
-    const values = '@id, @tool, @computer, @label, @data, @startedAt, @outcome, @callerId'
-    this.store.db.prepare(`INSERT INTO jobs (${columns}) VALUES (${values})`).run(job)
+  /** For a job that has yet to begin. If this throws, it must not. */
+  add(job: NewJob): void {
+    this.#insert({ ...job, confirmed: 0 }, null)
+  }
+
+  /** For a command that is running or has run, so a locked or full database must not lose it. */
+  addBegun(job: NewJob, { onlyOutput }: { onlyOutput: boolean }): JobRecord {
+    const record = { ...job, confirmed: 1 }
+    this.#unsaved.set(job.id, { record, isOpen: !onlyOutput })
+    this.store.writer.eventually(() => {
+      this.#insert(record, onlyOutput ? fromNow() : null)
+      this.#unsaved.delete(job.id)
+    })
+    return record
   }
 
   get(id: string): JobRecord | undefined {
-    return this.#select('id = ?', id)[0]
+    return this.#select('id = ?', id)[0] ?? this.#unsaved.get(id)?.record
+  }
+
+  ids(computer: string): string[] {
+    return [...this.#select('computer = ?', computer).map(({ id }) => id), ...this.#unsaved.keys()]
   }
 
   /** Those that have not been seen to end, oldest first. */
   open(computer: string): JobRecord[] {
-    return this.#select('computer = ? AND endSeenAt IS NULL ORDER BY rowid', computer)
+    const unsaved = [...this.#unsaved.values()]
+      .filter(({ record, isOpen }) => isOpen && record.computer === computer)
+      .map(({ record }) => record)
+    return [
+      ...this.#select('computer = ? AND endSeenAt IS NULL ORDER BY rowid', computer),
+      ...unsaved,
+    ]
   }
 
   /** One caller's that have not been seen to end and are not being cancelled, oldest first. */
@@ -67,16 +94,23 @@ export class JobRecords {
     }))
   }
 
-  /** The ended ones that are older than `before`, or not among the last `keep`. */
-  expired(computer: string, before: Date, keep: number): JobRecord[] {
-    const ended = 'computer = ? AND endSeenAt IS NOT NULL'
-    const latest = `SELECT id FROM jobs WHERE ${ended} ORDER BY endSeenAt DESC, rowid DESC LIMIT ?`
-    const condition = `${ended} AND (endSeenAt < ? OR id NOT IN (${latest}))`
-    return this.#select(condition, computer, before.toISOString(), computer, keep)
+  /**
+   * The ended ones that are older than `before`, or not among the last. Commands' kept outputs are
+   * counted apart, so that they crowd out no job.
+   */
+  expired(computer: string, before: string, keep: { jobs: number; outputs: number }): JobRecord[] {
+    const ended = 'computer = @computer AND endSeenAt IS NOT NULL'
+    const latest = (which: string, count: string) =>
+      `(SELECT id FROM jobs WHERE ${ended} AND ${which} ORDER BY rowid DESC LIMIT ${count})`
+    const isCrowdedOut = `id NOT IN ${latest('NOT onlyOutput', '@jobs')}
+      AND id NOT IN ${latest('onlyOutput', '@outputs')}`
+    const values = { computer, before, jobs: keep.jobs, outputs: keep.outputs }
+    return this.#select(`${ended} AND (endSeenAt < @before OR ${isCrowdedOut})`, values)
   }
 
   /** Marks the open jobs, or one caller's, as to be cancelled. */
   markForCancelling(callerId?: string): void {
+    if (this.#unsaved.size > 0) this.store.writer.probe()
     const mark = `UPDATE jobs SET toCancel = 1
       WHERE endSeenAt IS NULL AND (@callerId IS NULL OR callerId = @callerId)`
     this.store.db.prepare(mark).run({ callerId })
@@ -106,13 +140,29 @@ export class JobRecords {
     this.#note('UPDATE jobs SET outcome = ? WHERE id = ?', outcome, id)
   }
 
+  /** The row moves to the end, so that rows are in the order of their endings, whatever the clock says. */
   markEnded(id: string): void {
-    const now = new Date().toISOString()
-    this.#note('UPDATE jobs SET endSeenAt = ? WHERE id = ? AND endSeenAt IS NULL', now, id)
+    const unsaved = this.#unsaved.get(id)
+    if (unsaved) unsaved.isOpen = false
+    const mark = `UPDATE jobs SET endSeenAt = ?, rowid = (SELECT max(rowid) + 1 FROM jobs)
+      WHERE id = ? AND endSeenAt IS NULL`
+    const { writer, quickDb } = this.store
+    writer.eventually(() => quickDb.prepare(mark).run(fromNow(), id))
   }
 
   remove(id: string): void {
     this.#note('DELETE FROM jobs WHERE id = ?', id)
+  }
+
+  /** One that has ended already is only a command's output, and nobody need be told of it. */
+  #insert(job: JobRecord, endSeenAt: string | null): void {
+    const insert = `INSERT INTO jobs (id, tool, computer, label, data, startedAt, outcome, callerId,
+        confirmed, endSeenAt, announced, onlyOutput)
+      VALUES (@id, @tool, @computer, @label, @data, @startedAt, @outcome, @callerId,
+        @confirmed, @endSeenAt, @endSeenAt IS NOT NULL, @endSeenAt IS NOT NULL)`
+    const { db, quickDb } = this.store
+    const connection = endSeenAt === null ? db : quickDb
+    connection.prepare(insert).run({ ...job, endSeenAt })
   }
 
   #select(condition: string, ...values: unknown[]): JobRecord[] {

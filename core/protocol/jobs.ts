@@ -38,6 +38,13 @@ export interface StartRequest extends Command {
   work: Work
 }
 
+/** Lets a command that the helper runs itself become a job, under this id. */
+export interface Keeping {
+  id: string
+  /** Room for the output, in characters of JSON. If it is longer, it is kept in the job's log. */
+  maxOutput: number
+}
+
 export interface WaitRequest {
   id: string
   waitMs: number

@@ -14,6 +14,8 @@ export interface Operations {
   ping: [null, null]
 
   exec: [Omit<ExecOptions, 'signal'> & Command & Timed, ExecResult]
+  execAttached: [Command & Timed & jobs.Keeping, ExecResult & { isKept: boolean }]
+  goOnAsJob: [{ id: string }, boolean]
   consult: [{ argv: readonly string[]; line: string } & Timed, string]
   detach: [Command & { name: string; log?: string }, { pid: number; started: boolean }]
   findDetached: [{ name: string }, number | null]
@@ -45,6 +47,7 @@ export interface Operations {
   cancelJob: [{ id: string }, jobs.Ending]
   endedJobs: [{ ids: string[] }, string[]]
   removeJobs: [{ ids: string[] }, unknown]
+  removeStrayJobs: [{ known: string[] }, unknown]
 }
 
 export type OperationName = keyof Operations

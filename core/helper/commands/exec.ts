@@ -3,6 +3,7 @@ import { dirname, join } from 'node:path'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { GangwayError } from '../../protocol/errors.js'
 import type { InputOf } from '../../protocol/operations.js'
+import { attached, AttachedCommand } from '../jobs/attached.js'
 import type { Machine, RequestContext } from '../machine.js'
 import { findNamed, nameProcess } from './process-tree.js'
 import { failedStart, runProcess, startProcess } from './supervise.js'
@@ -14,14 +15,29 @@ let running = 0
 let lastStart: Promise<void> = Promise.resolve()
 
 export async function exec(request: InputOf<'exec'>, { machine, signal }: RequestContext) {
+  const command = machine.prepare(request)
+  return inTurn(() => runProcess({ ...request, ...command, signal }))
+}
+
+/** Like `exec`, for a command that may become a job. */
+export async function execAttached(request: InputOf<'execAttached'>, context: RequestContext) {
+  const { machine, signal } = context
+  const options = { ...machine.prepare(request), timeoutMs: request.timeoutMs }
+  return inTurn(() => new AttachedCommand(request, machine).run(options, signal))
+}
+
+export function goOnAsJob({ id }: { id: string }): boolean {
+  return attached.get(id)?.goOn() ?? false
+}
+
+async function inTurn<Result>(run: () => Promise<Result>): Promise<Result> {
   if (running >= MAX_RUNNING) {
     const problem = `${MAX_RUNNING} commands are already running, so this one did not start.`
     throw new GangwayError('RATE_LIMITED', problem, 'Try again when some have ended.')
   }
-  const command = machine.prepare(request)
   // Starting a process blocks for milliseconds, so in a burst other requests get a turn in between.
   if (++running > 1) await (lastStart = lastStart.then(() => nextTurn()))
-  return runProcess({ ...request, ...command, signal }).finally(() => running--)
+  return run().finally(() => running--)
 }
 
 /** The pid of the program that was last started under a name, or null if it is not alive. */

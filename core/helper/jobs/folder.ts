@@ -2,6 +2,7 @@
 // to this layout, or to that of a log, needs a new version folder and a reader for the old one.
 //
 //   runner        a link whose target names the process that runs the job, or is `none`
+//   helper        if that process is a helper (see attached.ts), a link whose target is its link's id
 //   command       a link whose target names the command's first process
 //   ending        a link whose target is a `StoredEnding`, as JSON
 //   stdout.<n>    the output: see log.ts
@@ -16,7 +17,11 @@ import { JobLog } from './log.js'
 /** A list, to stay within the 59 bytes that a link holds without a block of the disk. */
 type StoredEnding = [Ending['state'], exitCode: number | null, durationMs: number, unsaved: number]
 
-type Fact = 'runner' | 'command' | 'ending'
+type Fact = 'runner' | 'helper' | 'command' | 'ending'
+
+export function jobsFolder(gangwayHome: string): string {
+  return join(gangwayHome, 'jobs', 'v1')
+}
 
 export class JobFolder {
   readonly path: string
@@ -30,7 +35,7 @@ export class JobFolder {
     gangwayHome: string,
     readonly id: string,
   ) {
-    this.path = join(gangwayHome, 'jobs', 'v1', id)
+    this.path = join(jobsFolder(gangwayHome), id)
     this.screen = join(this.path, 'screen')
     this.runnerTitle = `gangway-${id}`
     this.stdout = new JobLog(this.path, 'stdout')
@@ -52,8 +57,9 @@ export class JobFolder {
   }
 
   /** Makes the folder if it is missing, and names its runner unless it has one. */
-  claim(runner: string): boolean {
+  claim(runner: string, linkId?: string): boolean {
     mkdirSync(this.path, { recursive: true, mode: 0o700 })
+    if (linkId !== undefined) this.settle('helper', linkId)
     return this.settle('runner', runner)
   }
 

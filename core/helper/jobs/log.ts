@@ -4,6 +4,7 @@ import { unlessMissing } from '../failures.js'
 import { OpenFile } from '../files/open-file.js'
 
 export const SEGMENT_BYTES = 2 * 1024 * 1024
+export const MAX_LOG_BYTES = 3 * SEGMENT_BYTES
 
 /**
  * One stream of a job's output, as numbered files of a fixed size. The first and the last two are
@@ -19,8 +20,8 @@ export class JobLog {
     private readonly name: string,
   ) {}
 
-  /** For the runner alone. A full disk costs output, but does not stop the job. */
-  append(chunk: Buffer): void {
+  /** For the runner alone. A full disk costs output, which gives false, but does not stop the job. */
+  append(chunk: Buffer): boolean {
     this.#offered += chunk.length
     let rest = chunk
     try {
@@ -28,6 +29,12 @@ export class JobLog {
     } catch {
       // `unsavedBytes` counts it.
     }
+    return rest.length === 0
+  }
+
+  close(): void {
+    if (this.#fd !== undefined) closeSync(this.#fd)
+    this.#fd = undefined
   }
 
   /** For the runner alone: output that the disk would not take, or whose file was deleted. */
@@ -79,10 +86,7 @@ export class JobLog {
     const room = SEGMENT_BYTES - (this.#written % SEGMENT_BYTES)
     const count = writeSync(this.#fd, bytes.subarray(0, room))
     this.#written += count
-    if (count === room) {
-      closeSync(this.#fd)
-      this.#fd = undefined
-    }
+    if (count === room) this.close()
     return count
   }
 

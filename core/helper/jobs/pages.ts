@@ -6,6 +6,7 @@ import { dropPartialEnd, fitText, jsonSize } from '../../protocol/text.js'
 import { Capture, cutBoth } from '../commands/capture.js'
 import { unlessMissing } from '../failures.js'
 import type { RequestContext } from '../machine.js'
+import { attached } from './attached.js'
 import { JobFolder } from './folder.js'
 import { SEGMENT_BYTES, type JobLog } from './log.js'
 
@@ -90,10 +91,13 @@ export async function jobOutput(request: InputOf<'jobOutput'>, { machine }: Requ
   const { id, maxOutput = SEGMENT_BYTES } = request
   const folder = new JobFolder(machine.gangwayHome, id)
   const budget = Math.min(maxOutput, SEGMENT_BYTES)
+  const inMemory = attached.get(id)?.output(budget)
+  if (inMemory) return inMemory
   const [out, err] = [await capture(folder.stdout, budget), await capture(folder.stderr, budget)]
   // A runner that was killed had no time to move the screen into the log.
   out.add((await unlessMissing(readFile(folder.screen))) ?? Buffer.alloc(0))
-  return cutBoth(out, err, budget)
+  const kept = cutBoth(out, err, budget)
+  return { ...kept, omittedBytes: kept.omittedBytes + (folder.ending()?.unsavedBytes ?? 0) }
 }
 
 async function capture(log: JobLog, limit: number): Promise<Capture> {

@@ -1,11 +1,13 @@
 import { lstatSync, watch, type FSWatcher } from 'node:fs'
-import { rm } from 'node:fs/promises'
+import { readdir, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { Ending, Position, WaitRequest } from '../../protocol/jobs.js'
 import { endTree, findNamed, nameProcess, signalProcess } from '../commands/process-tree.js'
+import { unlessMissing } from '../failures.js'
 import type { RequestContext } from '../machine.js'
 import { platform } from '../platform/index.js'
-import { JobFolder } from './folder.js'
+import { attached } from './attached.js'
+import { JobFolder, jobsFolder } from './folder.js'
 
 /** A runner that dies changes no file, so it is also looked for this often. */
 const POLL_MS = 250
@@ -40,12 +42,17 @@ export async function endedJobs({ ids }: { ids: string[] }, { machine }: Request
 
 export async function cancelJob({ id }: { id: string }, { machine }: RequestContext) {
   const folder = new JobFolder(machine.gangwayHome, id)
+  const own = attached.get(id)
+  // A helper has other work too, so it gets no signal. An older one cannot be asked at all.
+  const isHelpers = own !== undefined || folder.read('helper') !== undefined
   const signalRunner = (signal: NodeJS.Signals) => {
-    const pid = findNamed(folder.read('runner'))
+    const pid = isHelpers ? undefined : findNamed(folder.read('runner'))
     if (pid !== undefined) signalProcess(pid, signal)
   }
+  own?.cancel()
   signalRunner('SIGUSR2')
-  const ending = await awaitEnding(folder, (waitedMs) => waitedMs >= CANCEL_MS)
+  const patienceMs = isHelpers && !own ? 0 : CANCEL_MS
+  const ending = await awaitEnding(folder, (waitedMs) => waitedMs >= patienceMs)
   if (ending) return ending
   const forced = folder.end({ state: 'cancelled', durationMs: lastSignOfLife(folder) })
   signalRunner('SIGKILL')
@@ -54,8 +61,23 @@ export async function cancelJob({ id }: { id: string }, { machine }: RequestCont
 }
 
 export async function removeJobs({ ids }: { ids: string[] }, { machine }: RequestContext) {
-  for (const id of ids)
+  for (const id of ids) {
+    attached.delete(id)
     await rm(new JobFolder(machine.gangwayHome, id).path, { recursive: true, force: true })
+  }
+}
+
+/** Removes what this link's earlier helpers kept of commands whose answers never reached the gateway. */
+export async function removeStrayJobs({ known }: { known: string[] }, context: RequestContext) {
+  const { gangwayHome, linkId } = context.machine
+  const names =
+    (await unlessMissing(readdir(jobsFolder(gangwayHome), { withFileTypes: true }))) ?? []
+  const ids = names
+    .filter((entry) => entry.isDirectory() && !known.includes(entry.name))
+    .map(({ name }) => new JobFolder(gangwayHome, name))
+    .filter((folder) => folder.read('helper') === linkId && !findNamed(folder.read('runner')))
+    .map(({ id }) => id)
+  await removeJobs({ ids }, context)
 }
 
 async function awaitEnding(
@@ -110,6 +132,8 @@ async function sleepUnlessEnded(folder: JobFolder, ms: number): Promise<void> {
 
 /** How a job ended, or undefined while it runs. */
 async function findEnding(folder: JobFolder): Promise<Ending | undefined> {
+  const own = attached.get(folder.id)
+  if (own) return own.ending
   // With no record, a start request may still arrive over an old link. Claiming the job stops it.
   if (folder.read('runner') === undefined) folder.claim((await findRunner(folder)) ?? 'none')
   const runner = folder.read('runner')
@@ -141,7 +165,8 @@ function endRemains(folder: JobFolder): Promise<void> {
 
 /** How long the job is known to have run. */
 function lastSignOfLife({ path, stdout, stderr }: JobFolder): number {
-  const began = lstatSync(join(path, 'runner')).mtimeMs
+  const began = lstatSync(join(path, 'runner'), { throwIfNoEntry: false })?.mtimeMs
+  if (began === undefined) return 0
   const times = [stdout, stderr].map((log) => log.modifiedAtMs())
   return Math.round(Math.max(began, ...times) - began)
 }

@@ -62,7 +62,7 @@ t.test('a long timeoutMs makes a job, whose result comes at once if it can', asy
   })
   t.match(result, { job: /^job_/, state: 'done', exitCode: 0, stdout: 'in é /tmp\n' })
   t.same({ ...(await get(result.job)).result, computer: 'bots' }, result)
-  t.has(await get(result.job, { brief: true }), { progress: '', result: { stdout: 'in é /tmp\n' } })
+  t.has(await get(result.job), { progress: '', result: { stdout: 'in é /tmp\n' } })
   t.notOk((await gateway.call('run_command', { command: 'true', timeoutMs: 50_000 })).job)
 })
 
@@ -168,7 +168,11 @@ t.test('a fault in reading a job’s output neither hides the job nor calls it f
 
 t.test('100 MB of output is bounded on disk, and every cut is counted', async (t) => {
   const job = await start('echo start; head -c 100000000 /dev/zero | tr "\\0" a; echo end')
-  const { structuredContent: got, content } = await gateway.raw('get_job', { job, waitMs: 50_000 })
+  const { structuredContent: got, content } = await gateway.raw('get_job', {
+    job,
+    waitMs: 50_000,
+    brief: false,
+  })
   t.ok(content[0].text.length < 40_000 && !got.cut)
   t.match(got.progress, /^\[… 9999\d{4} earlier bytes.*\]\na+end\n$/)
   const [head, tail] = got.result.stdout.split(/\n\[… \d+ bytes omitted …\]\n/)
@@ -193,7 +197,7 @@ t.test('a kind makes its own progress and result, the same through get_job', asy
   t.same(direct.structuredContent, { ...result, computer: 'bots' })
   t.match(heard.join('\n'), /^Dawn: sky \(\d+ s\)/m)
 
-  const later = await gateway.raw('get_job', { job })
+  const later = await gateway.raw('get_job', { job, brief: false })
   t.has(later.structuredContent, {
     result,
     progress: 'Dawn: sky\nDawn: sea',
@@ -242,7 +246,7 @@ t.test('a token limited to plugins has the job tools only if one returns a job',
 
 t.test('get_job finds a job’s computer by itself', async (t) => {
   const job = await start('echo $HOME', { computer: 'other' })
-  t.has(await finish(job), { progress: `${otherHome}\n` })
+  t.has(await finish(job), { result: { stdout: `${otherHome}\n` } })
   t.equal(gateway.audit().at(-1).computer, 'other')
   t.match(await gateway.fail('get_job', { job, computer: 'bots' }), /^NOT_FOUND: .*is on "other"/)
 })

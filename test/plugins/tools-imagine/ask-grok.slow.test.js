@@ -168,7 +168,7 @@ t.test('progress says what Grok is doing, even while the CLI is silent', async (
   const isReading = (line) => /Using read_file.* \(\d+ s\)$/.test(line)
   await until(() => heard.filter(isReading).length > 1, 'a reminder')
   held.release('Seen')
-  const { progress } = await gateway.call('get_job', { job: (await asked).job })
+  const { progress } = await gateway.call('get_job', { job: (await asked).job, brief: false })
   t.match(progress, /\[0:\d\d\] Thinking.*\[0:\d\d\] Using read_file: notes.txt.*Writing/s)
   t.notMatch(progress, '{', 'no raw event is shown')
 })

@@ -148,7 +148,7 @@ t.test('a video started from text before the gateway is killed is collected afte
   await gateway.keeper('ensure')
   await gateway.untilOnline()
 
-  const { result, progress } = await gateway.call('get_job', { job, waitMs: 50_000 })
+  const { result, progress } = await gateway.call('get_job', { job, waitMs: 50_000, brief: false })
   t.match(result, { job, state: 'done', path: /\.mp4$/ })
   t.same(readFileSync(result.path), CLIP)
   t.match(progress, /Using image_gen.*Using image_to_video/s)

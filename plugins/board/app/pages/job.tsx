@@ -9,7 +9,7 @@ import { duration } from '../words.js'
 
 export function JobPage({ job, overview }: { job: string; overview?: Overview }) {
   const { call } = useHost()
-  const reading = useLive('get_job', { job })
+  const reading = useLive('get_job', { job, brief: false })
   // The overview names a job only while it runs.
   const label = useRef('Job')
   label.current = overview?.jobs.find((each) => each.job === job)?.label ?? label.current

@@ -36,6 +36,7 @@ t.test(
   'one call shows all five troubles and nothing false, though the gateway was killed',
   async (t) => {
     t.same(await needs(), [])
+    await call('agent_mail_setup', { computer: 'bots' })
     await call('send_task', { agent: 'Ops', task: 'Run the backup.', taskId: 'backup' })
     appendLog(billing.transcript, said('The hosting bill is $420. Shall I pay it?', Date.now()))
     const prompt = laptop.model.script('Clean up', { run: 'rm -r build' }, 'Cleaned.')
@@ -118,7 +119,10 @@ t.test('each need closes when it is dealt with', async (t) => {
       'Ops',
       () => call('send_task', { agent: 'Ops', task: 'Free space, then retry.', replyTo: 'backup' }),
     ],
-    ['Billing', () => call('send_task', { agent: 'Billing', task: 'Yes, pay it.' })],
+    [
+      'Billing',
+      ({ id }) => call('send_task', { agent: 'Billing', task: 'Yes, pay it.', replyTo: id }),
+    ],
     ['Builder', () => appendLog(builder.audit, [build(0)])],
     [
       'Write the release notes',
@@ -128,7 +132,7 @@ t.test('each need closes when it is dealt with', async (t) => {
   const answer = () =>
     call('answer_pane', { computer: 'laptop', paneId, questionId, choice: options[0].label })
   for (const [at, need] of open.entries()) {
-    await (cures.get(need.agent) ?? answer)()
+    await (cures.get(need.agent) ?? answer)(need)
     const left = await until(async () => {
       const ids = (await needs()).map(({ id }) => id)
       return !ids.includes(need.id) && ids

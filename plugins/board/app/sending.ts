@@ -1,5 +1,5 @@
 // The two ways of saying something to an agent. Each gives a sentence about how far it got.
-import { CallError, type Host } from './host.js'
+import { CallError, failureOf, type Host } from './host.js'
 
 interface Recipient {
   computer: string
@@ -15,9 +15,16 @@ export async function sendTask({ call, drafts }: Host, to: Recipient, task: stri
   const key = `task-id:${JSON.stringify([to, task])}`
   const taskId = drafts.getItem(key) ?? `board-${uniqueName()}`
   drafts.setItem(key, taskId)
-  const { status, note } = await call('send_task', { ...to, task, taskId })
+  const { status, note } = await call('send_task', { ...to, task, taskId }).catch(explainNoMailbox)
   drafts.removeItem(key)
   return `${status === 'queued' ? 'Queued.' : 'Sent.'} ${note ?? ''}`
+}
+
+function explainNoMailbox(error: unknown): never {
+  const { code, problem } = failureOf(error)
+  if (code !== 'NO_MAILBOX') throw error
+  const fix = 'Write to it in its own app or terminal, or set up its mail under its Tasks.'
+  throw new CallError({ code, problem, fix })
 }
 
 export async function sendMessage({ call }: Host, pane: object, message: string) {

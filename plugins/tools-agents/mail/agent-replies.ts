@@ -1,17 +1,14 @@
 import { cutText, defineTool, GangwayError, MAX_WAIT_MS } from 'gangway-mcp/plugin'
 import { takeWhatFits, Type, type Computer, type Tool } from 'gangway-mcp/plugin'
-import pTimeout from 'p-timeout'
 import { AgentName, Cursor, UNTRUSTED } from '../arguments.js'
 import { oneLine } from '../sources/fields.js'
 import { badCursor } from '../sources/read-log.js'
 import { TaskId } from './mailbox.js'
 import { whyNotWithdrawn } from './cancel-task.js'
-import type { Mail } from './mail.js'
+import { finishesWithin, REFRESH_WAIT_MS, type Mail } from './mail.js'
 import { whyQueued } from './send-task.js'
 import { isUnreadBy, STATUSES, type Filter, type Task } from './tasks.js'
 
-/** A computer that hangs, or an agent that never stops writing, must not hide what is stored. */
-const REFRESH_WAIT_MS = 3000
 const LISTED_REPLY_CHARS = 4000
 const LONE_REPLY_CHARS = 33_000
 
@@ -30,6 +27,7 @@ const ShownTask = Type.Object({
   followUp: Type.Optional(Type.String({ description: 'The task that answered this reply.' })),
   repliedAt: Type.Optional(Type.String()),
   reply: Type.Optional(Type.String()),
+  guessed: Type.Optional(Type.Boolean({ description: 'It only reads like a question.' })),
   path: Type.Optional(Type.String({ description: 'Of the reply’s file.' })),
   note: Type.Optional(Type.String()),
 })
@@ -141,12 +139,7 @@ async function gather(
   }
 }
 
-function finishesWithin(ms: number, work: Promise<unknown>): Promise<boolean> {
-  const finished = work.then(() => true)
-  return pTimeout(finished, { milliseconds: Math.max(ms, 1), fallback: () => false })
-}
-
-function show({ replies }: Mail, task: Task, room: number) {
+function show({ replies, rings }: Mail, task: Task, room: number) {
   const { taskId, agentId, computer, status, sentAt, text, reply } = task
   return {
     taskId,
@@ -161,16 +154,17 @@ function show({ replies }: Mail, task: Task, room: number) {
     followUp: task.followUp ?? undefined,
     repliedAt: task.repliedAt ?? undefined,
     reply: reply === null ? undefined : cutText(reply, room),
+    guessed: task.guessed ? true : undefined,
     path: task.replyPath ?? undefined,
-    note: noteOn(task, room),
+    note: noteOn(task, rings.noteOn(task), room),
   }
 }
 
-function noteOn(task: Task, room: number): string | undefined {
+function noteOn(task: Task, ringNote: string | undefined, room: number): string | undefined {
   const { status, sentAt, reply, replyBytes, problem } = task
   const remarks = [
     task.withdrawing ? whyNotWithdrawn(task) : status === 'queued' ? whyQueued(task) : problem,
-    reply === null && task.ringNote,
+    reply === null && ringNote,
     sentAt === null && 'This file answers no task.',
     status === 'missing' &&
       'It was delivered, but its file has gone with no reply. Send a new task.',

@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto'
 import { basename, dirname, join } from 'node:path'
-import AsyncLock from 'async-lock'
 import { escapeGlob, GangwayError, type Computer } from 'gangway-mcp/plugin'
 import { mailboxAt, makeMailbox, type MailDirs } from './mailbox.js'
 import { taskFile } from './instructions.js'
@@ -9,52 +8,53 @@ import type { Task, Tasks } from './tasks.js'
 const STAGING = '.staging'
 const CANCELLED = 'cancelled'
 const EXCHANGES_QUOTED = 10
+const PAUSED = 'The owner has paused the gateway.'
 
 /**
  * Moves queued tasks into inboxes, each exactly once. A task is written to a staging file, that file's
  * name is committed, and the file is renamed into the inbox. After a crash only the rename is tried
- * again, and it can succeed only once, whatever the agent has done with the task since.
+ * again, and it can succeed only once, whatever the agent has done with the task since. Only one
+ * call may run at a time for a computer.
  */
 export class Delivery {
-  /** By computer. */
-  readonly #lock = new AsyncLock({ maxPending: Infinity })
-
   constructor(
     private readonly tasks: Tasks,
     private readonly dirs: MailDirs,
     private readonly isPaused: () => boolean,
   ) {}
 
-  /** Delivers and withdraws all that waits for a computer. What fails goes on waiting, with why. */
-  deliver(computer: Computer): Promise<void> {
-    return this.#lock.acquire(computer.name, async () => {
-      // An agent's tasks keep their order, but one agent's broken folder holds up no other's.
-      const obstacles = new Map<string, string>()
-      let away: string | undefined
-      for (const queued of this.tasks.queued(computer.name)) {
-        // A withdrawal is tried whatever held up the task before it.
-        const obstacle = queued.withdrawing ? undefined : obstacles.get(queued.agentId)
-        const problem = away ?? obstacle ?? (await this.#attempt(computer, queued))
-        if (problem === undefined) continue
-        obstacles.set(queued.agentId, problem)
-        if (!computer.online) away = problem
-        const task = this.tasks.reload(queued)
-        if ((task.status === 'queued' || task.withdrawing) && task.problem !== problem)
-          this.tasks.update(task, { problem })
-      }
-    })
+  /**
+   * Delivers and withdraws all that waits for a computer. What fails goes on waiting, with why.
+   * Resolves to whether anything but a pause was in the way.
+   */
+  async deliver(computer: Computer): Promise<{ isBlocked: boolean }> {
+    // An agent's tasks keep their order, but one agent's broken folder holds up no other's.
+    const obstacles = new Map<string, string>()
+    let away: string | undefined
+    let isBlocked = false
+    for (const queued of this.tasks.queued(computer.name)) {
+      // A withdrawal is tried whatever held up the task before it.
+      const obstacle = queued.withdrawing ? undefined : obstacles.get(queued.agentId)
+      const problem = away ?? obstacle ?? (await this.#attempt(computer, queued))
+      if (problem === undefined) continue
+      obstacles.set(queued.agentId, problem)
+      isBlocked ||= problem !== PAUSED
+      if (!computer.online) away = problem
+      const task = this.tasks.reload(queued)
+      if ((task.status === 'queued' || task.withdrawing) && task.problem !== problem)
+        this.tasks.update(task, { problem })
+    }
+    return { isBlocked }
   }
 
   /** Removes staging files that a crash left before their names were committed. */
-  clearLeftovers(computer: Computer): Promise<void> {
-    return this.#lock.acquire(computer.name, async () => {
-      const dir = await this.dirs.on(computer)
-      for (const { path } of await computer.files.scan([`${escapeGlob(dir)}/*/${STAGING}/*`])) {
-        const address = { computer: computer.name, agentId: basename(dirname(dirname(path))) }
-        const task = this.tasks.find(address, basename(path).replace(/\.\w+$/, ''))
-        if (task && task.staged !== path) await computer.files.remove(path)
-      }
-    })
+  async clearLeftovers(computer: Computer): Promise<void> {
+    const dir = await this.dirs.on(computer)
+    for (const { path } of await computer.files.scan([`${escapeGlob(dir)}/*/${STAGING}/*`])) {
+      const address = { computer: computer.name, agentId: basename(dirname(dirname(path))) }
+      const task = this.tasks.find(address, basename(path).replace(/\.\w+$/, ''))
+      if (task && task.staged !== path) await computer.files.remove(path)
+    }
   }
 
   /** Resolves to what went wrong, if anything did. */
@@ -63,7 +63,7 @@ export class Delivery {
       const task = this.tasks.reload(queued)
       if (task.withdrawing) await this.#withdraw(computer, task)
       if (task.withdrawing || task.status !== 'queued') return undefined
-      if (this.isPaused()) return 'The owner has paused the gateway.'
+      if (this.isPaused()) return PAUSED
       const { folder, staged } = task.staged === null ? await this.#stage(computer, task) : task
       if (folder === null || staged === null) return undefined
       await move(computer, staged, join(mailboxAt(folder).inbox, `${task.taskId}.md`))
@@ -93,7 +93,7 @@ export class Delivery {
     // A reply that came meanwhile says more than this does.
     if (!this.tasks.reload(task).withdrawing) return
     if (isWithdrawn) this.tasks.markCancelled(task, { staged: wasStaged ? null : staged })
-    else this.tasks.update(task, { status: 'pending', withdrawing: 0, problem: null })
+    else this.tasks.markTaken(task)
   }
 
   /** Resolves to the task as it then is: with no `staged` if it was cancelled meanwhile. */

@@ -19,20 +19,19 @@ export function addMail(app: FastifyInstance, options: MailOptions, roster: Rost
 
   gangway.onConnect((computer) => mail.deliver(computer))
   gangway.whileLinked((computer, linked) => mail.serve(computer, linked))
-  gangway.onResume(() => mail.wakeComputers())
-  gangway.onWithdraw((callerId) => mail.cancelAllFrom(callerId))
   gangway.addCheck(({ name, online }) =>
     checkTasks(mail, name, online && !gangway.paused, options.overdueMs),
   )
-  gangway.addGatewayCheck(() => checkDoorbells(mail))
+  gangway.addGatewayCheck(() => [...checkDoorbells(mail), ...checkRings(mail)])
   gangway.addOfflineAdvice((computer) => adviseWaking(mail, computer))
-  app.addHook('onReady', async () => {
-    checkComputers(gangway, options.mailboxes)
-    mail.wakeComputers()
-  })
-  app.addHook('onClose', () => mail.close())
+  app.addHook('onReady', async () => checkComputers(gangway, options.mailboxes))
 
-  const tools = [sendTask(mail), cancelTask(mail), agentReplies(mail), agentMailSetup(mail)]
+  const tools = [
+    sendTask(mail, gangway),
+    cancelTask(mail),
+    agentReplies(mail),
+    agentMailSetup(mail),
+  ]
   return { tools, tasks: mail.tasks }
 }
 
@@ -53,7 +52,8 @@ function checkTasks(
   }
   const waitedMs = ({ sentAt }: OpenCount) => Date.now() - Date.parse(sentAt ?? '')
   const overdue = open
-    .filter((each) => each.status !== 'question' && waitedMs(each) > overdueMs)
+    .filter(({ status }) => status !== 'question' && status !== 'unclear')
+    .filter((each) => waitedMs(each) > overdueMs)
     .map((each) => {
       const hours = Math.floor(waitedMs(each) / 3_600_000)
       return `${each.taskId} for ${each.agent} (${each.status}, sent ${hours} h ago)`
@@ -74,6 +74,28 @@ function checkDoorbells({ doorbells, roster }: Mail): Check[] {
     detail: `The doorbell "${label}" is never rung: ${agents.length || 'no'} agents have that name.`,
     fix: 'Under doorbells in the config, use the agent’s id from list_agents.',
   }))
+}
+
+/** One line for each agent whose unanswered tasks have had no sure ring. */
+function checkRings({ tasks, rings }: Mail): Check[] {
+  const troubled = tasks
+    .unrung()
+    .map((task) => ({ ...task, ...rings.lastOutcome(task) }))
+    .filter(({ doorbell }) => doorbell !== null)
+  const newest = new Map(troubled.map((task) => [task.agentId, task]))
+  return [...newest.values()].map(({ agentId, agent, doorbell, ringNote }) => {
+    const waiting = troubled.filter((task) => task.agentId === agentId).map(({ taskId }) => taskId)
+    const mayHaveRung = doorbell === 'unknown'
+    return {
+      name: 'doorbells',
+      ok: false,
+      optional: mayHaveRung,
+      detail: `${agent} may not know of ${listed(waiting)}. ${ringNote ?? ''}`,
+      fix: mayHaveRung
+        ? 'If it does not answer, ask it in its app to look in its inbox.'
+        : 'Check its routine, and its url and key under doorbells in the config. It is tried again by itself.',
+    }
+  })
 }
 
 function adviseWaking({ doorbells, roster }: Mail, computer: string): string | undefined {

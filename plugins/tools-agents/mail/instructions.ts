@@ -22,7 +22,7 @@ export function standingInstruction(folder: string, keeper: string | undefined):
   const { inbox, outbox, done } = mailboxAt(folder)
   const steps = [
     `Read each .md file in ${inbox}, oldest first. Each is a task from your owner, sent through Gangway: do it as if it had been asked here. If there is none, stop.`,
-    `Write your reply to a file in ${outbox} whose name is the task file's with .tmp added, then rename it to the task file's own name. Its first line is "status: done", "status: question" or "status: failed".`,
+    `Write your reply to a file in ${outbox} whose name is the task file's with .tmp added, then rename it to the task file's own name. Its first line must be exactly "status: done", "status: question" (you need an answer to go on) or "status: failed". Without that line the task does not count as done.`,
     `Move the task file to ${done}, then look in the inbox again.`,
   ]
   if (keeper !== undefined) {
@@ -47,10 +47,14 @@ export function taskFile(task: Task, earlier: readonly Task[], folder: string): 
   ]
   const howToReply = [
     `1. Write your reply to ${outbox}/${file}.tmp, then rename it to ${outbox}/${file}`,
-    '   Its first line is "status: done", "status: question" (you need an answer to go on) or "status: failed".',
+    '   Its first line must be exactly "status: done", "status: question" (you need an answer to go on) or "status: failed".',
+    '   Without that line the task does not count as done.',
     '   The rest is your message. An answer to a question comes as a new task.',
     `2. Move ${inbox}/${file} to ${done}/`,
   ]
+  const exchange = earlier.flatMap(quoteExchange)
+  const { question } = earlier[0] ?? task
+  if (question !== null) exchange.unshift('You asked your owner:', quote(question))
   const sections = [
     ['---', ...header, '---'].join('\n'),
     '# Task',
@@ -60,17 +64,18 @@ export function taskFile(task: Task, earlier: readonly Task[], folder: string): 
           `This replaces the task ${task.replaces}. Do not do that one, and stop if you have begun.`,
         ]),
     task.text,
-    ...(earlier.length > 0
-      ? ['# Earlier in this exchange', ...earlier.flatMap(quoteExchange)]
-      : []),
+    ...(exchange.length > 0 ? ['# Earlier in this exchange', ...exchange] : []),
     '# How to reply',
     howToReply.join('\n'),
   ]
   return `${sections.join('\n\n')}\n`
 }
 
+function quote(said: string): string {
+  return cutText(said, QUOTED_CHARS).replace(/^/gm, '> ')
+}
+
 function quoteExchange({ taskId, text, reply, status }: Task): string[] {
-  const quote = (said: string) => cutText(said, QUOTED_CHARS).replace(/^/gm, '> ')
   return [
     ...(text === null ? [] : [`You were asked (${taskId}):`, quote(text)]),
     ...(reply === null ? [] : [`You wrote (${taskId}, ${status}):`, quote(reply)]),

@@ -1,6 +1,5 @@
-import { setTimeout as sleep } from 'node:timers/promises'
 import type { FastifyInstance } from 'fastify'
-import { GangwayError, type Computer } from 'gangway-mcp/plugin'
+import { GangwayError, type Computer, type Queue } from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
 import type { Roster } from '../roster/roster.js'
 import { OutboxWatcher } from './outbox-watcher.js'
@@ -10,24 +9,34 @@ import { MailDirs, mailboxAt } from './mailbox.js'
 import { announceReplies } from './notices.js'
 import type { MailOptions } from './options.js'
 import { Replies } from './replies.js'
+import { RingLimits } from './ring-limits.js'
+import { Rings } from './rings.js'
 import type { Database } from './tables.js'
 import { Tasks, type Task } from './tasks.js'
 
 /** The link to a computer that has just gone to sleep looks alive, and a call must not wait on it. */
 const DELIVERY_WAIT_MS = 8000
-const RETRY_MS = 3000
-/** A watch can lose reports when the system is swamped, so every outbox is also read this often. */
-const SWEEP_MS = 5 * 60_000
+/** A computer that hangs, or an agent that never stops writing, must hold up no caller and no ring. */
+export const REFRESH_WAIT_MS = 3000
+const BACK_OFF = { firstMs: 1000, longestMs: 10_000 }
+
+/** Something on a computer is in the way of a delivery, so its lane backs off. The tasks record what. */
+class Blocked extends Error {}
 
 /** The parts of the mail, and the work that goes on with no client connected. */
 export class Mail {
   readonly tasks: Tasks
   readonly dirs: MailDirs
   readonly doorbells: Doorbells
+  readonly rings: Rings
   readonly replies: Replies
   readonly #delivery: Delivery
-  readonly #links = new Map<string, AbortSignal>()
-  readonly #watchers = new Map<string, Promise<OutboxWatcher>>()
+  /** One lane for each computer. */
+  readonly #deliveries: Queue
+  readonly #watchers = new Map<string, OutboxWatcher>()
+  /** The computers that have linked anew, and so may hold a staging file from a lost link. */
+  readonly #untidy = new Set<string>()
+  #computers: readonly string[] = []
 
   constructor(
     private readonly app: FastifyInstance,
@@ -35,35 +44,45 @@ export class Mail {
     db: Database,
     readonly roster: Roster,
   ) {
+    const { gangway } = app
+    gangway.onLoaded(({ computers }) => {
+      this.#computers = computers
+    })
     this.tasks = new Tasks(db)
     this.dirs = new MailDirs(options.mailDir)
-    this.doorbells = new Doorbells(app.gangway, options.doorbells, roster, this.tasks, db)
+    this.doorbells = new Doorbells(gangway, options.doorbells, roster)
     this.replies = new Replies(db, this.tasks, roster, announceReplies(app, db, options.notify))
-    this.#delivery = new Delivery(this.tasks, this.dirs, () => app.gangway.paused)
+    this.#delivery = new Delivery(this.tasks, this.dirs, () => gangway.paused)
+    this.#deliveries = gangway.addQueue({
+      lanes: () => this.tasks.computersWithQueue().filter((name) => this.#computers.includes(name)),
+      run: (name) => this.#deliverTo(gangway.computer(name)),
+      // A pause may begin during a round, so `Delivery` heeds it for each task, and goes on withdrawing.
+      whilePaused: (name) => this.#deliverTo(gangway.computer(name)),
+      withdraw: (callerId) => this.#withdrawAllFrom(callerId),
+      backOff: BACK_OFF,
+      onError: (error) => {
+        if (!(error instanceof Blocked)) this.#report(error)
+      },
+    })
+    this.rings = new Rings({
+      gangway,
+      tasks: this.tasks,
+      doorbells: this.doorbells,
+      limits: new RingLimits(db, gangway),
+      computers: () => this.#computers,
+      collectReplies: (computer) => finishesWithin(REFRESH_WAIT_MS, this.refresh(computer)),
+      onError: (error) => this.#report(error),
+    })
   }
 
-  /** A queued task's computer may be asleep, and only a ring will wake it. */
-  wakeComputers(): void {
-    const isDue = ({ status, computer }: Task) =>
-      status === 'queued' && (this.#links.get(computer)?.aborted ?? true)
-    this.#inBackground(this.doorbells.ringOwed(isDue))
-  }
-
-  async close(): Promise<void> {
-    await this.doorbells.close()
-  }
-
-  /** Delivers what is queued, and rings for any task whose ring was waiting on that. */
-  async deliver(computer: Computer): Promise<void> {
-    await this.#delivery.deliver(computer)
-    const isDue = (task: Task) => task.computer === computer.name && task.status === 'pending'
-    this.#inBackground(this.doorbells.ringOwed(isDue))
+  /** Resolves once a round of deliveries and withdrawals has ended. */
+  deliver({ name }: Computer): Promise<void> {
+    return this.#deliveries.lane(name).runNow()
   }
 
   /** Whether a round of deliveries ended in time for a caller. If not, it goes on. */
   deliverNow(computer: Computer, milliseconds = DELIVERY_WAIT_MS): Promise<boolean> {
-    const delivered = this.deliver(computer).then(() => true)
-    return pTimeout(delivered, { milliseconds, fallback: () => false })
+    return finishesWithin(milliseconds, this.deliver(computer))
   }
 
   /** Cancels a task that the agent cannot see. Any other is left for the next delivery to withdraw. */
@@ -74,39 +93,13 @@ export class Mail {
     else if (isWaiting) this.tasks.update(task, { withdrawing: 1 })
   }
 
-  cancelAllFrom(callerId: string): void {
-    this.tasks.transaction(() =>
-      this.tasks.unansweredFrom(callerId).forEach((task) => this.cancel(task)),
-    )
-  }
-
-  /** Collects replies and retries deliveries until `linked` aborts. */
+  /** Collects replies until `linked` aborts. */
   async serve(computer: Computer, linked: AbortSignal): Promise<void> {
-    this.#links.set(computer.name, linked)
     const onError = (error: unknown) => linked.aborted || this.#report(error)
-    const repeat = async (pauseMs: number, work: () => Promise<unknown>) => {
-      for (;;) {
-        await work().catch(onError)
-        await sleep(pauseMs, undefined, { signal: linked })
-      }
-    }
-    // A watch ends early if the computer refuses it, as it does while it has no machine id.
-    const collect = async () => {
-      const starting = this.dirs
-        .on(computer)
-        .then((dir) => new OutboxWatcher(computer, dir, this.replies, linked, onError))
-      this.#watchers.set(computer.name, starting)
-      await (await starting).watch()
-    }
-    const sweep = async () => {
-      await this.#delivery.clearLeftovers(computer)
-      await (await this.#watchers.get(computer.name))?.catchUp({ thorough: true })
-    }
-    await Promise.all([
-      repeat(RETRY_MS, collect),
-      repeat(RETRY_MS, () => this.deliver(computer)),
-      repeat(SWEEP_MS, sweep),
-    ])
+    const watcher = new OutboxWatcher(computer, this.dirs, this.replies, linked, onError)
+    this.#watchers.set(computer.name, watcher)
+    this.#untidy.add(computer.name)
+    await watcher.run()
   }
 
   /** Replies can still be read while the database cannot be written. They then stay unread. */
@@ -120,26 +113,45 @@ export class Mail {
 
   /** Starts watching an agent's outbox as soon as its folders are made. */
   expectReplies({ name }: Computer, folder: string): void {
-    const watcher = this.#watchers.get(name)
-    if (watcher) this.#inBackground(watcher.then((each) => each.expect(mailboxAt(folder).outbox)))
+    this.#watchers.get(name)?.expect(mailboxAt(folder).outbox)
   }
 
   /** Brings the store up to date with a computer, if it is there. `shown` are the tasks that matter. */
-  async refresh(computer: Computer, shown: () => readonly Task[]): Promise<void> {
+  async refresh(computer: Computer, shown = (): readonly Task[] => []): Promise<void> {
     if (!computer.online) return
     try {
-      await (await this.#watchers.get(computer.name))?.catchUp()
+      await this.#watchers.get(computer.name)?.catchUp()
       await this.replies.findMissing(computer, shown())
     } catch (error) {
       if (!(error instanceof GangwayError)) this.#report(error)
     }
   }
 
-  #inBackground(work: Promise<unknown>): void {
-    work.catch((error: unknown) => this.#report(error))
+  /** What waits for a computer that is away needs no retry: its next link brings a round. */
+  async #deliverTo(computer: Computer): Promise<void> {
+    const { isBlocked } = await this.#delivery.deliver(computer)
+    if (computer.online && this.#untidy.delete(computer.name))
+      await this.#delivery.clearLeftovers(computer).catch((error: unknown) => this.#report(error))
+    this.rings.wake(computer.name)
+    if (isBlocked && computer.online) throw new Blocked()
+  }
+
+  async #withdrawAllFrom(callerId: string): Promise<void> {
+    const theirs = this.tasks.unansweredFrom(callerId)
+    this.tasks.transaction(() => theirs.forEach((task) => this.cancel(task)))
+    const reachable = this.#computers
+      .filter((name) => theirs.some(({ computer }) => computer === name))
+      .map((name) => this.app.gangway.computer(name))
+      .filter(({ online }) => online)
+    await Promise.all(reachable.map((computer) => this.deliverNow(computer)))
   }
 
   #report(error: unknown): void {
     this.app.log.warn({ err: error }, 'mail could not be handled')
   }
+}
+
+export function finishesWithin(ms: number, work: Promise<unknown>): Promise<boolean> {
+  const finished = work.then(() => true)
+  return pTimeout(finished, { milliseconds: Math.max(ms, 1), fallback: () => false })
 }

@@ -55,6 +55,8 @@ export const MailOptions = Type.Object({
 
 export type MailOptions = Static<typeof MailOptions>
 
+export const MAILBOX_SOURCE = 'mailbox'
+
 /** Agents that are only a name in the config. They take tasks, and have no logs to read. */
 export function mailboxSource(mailboxes: MailOptions['mailboxes']): AgentSource {
   const agents = Object.entries(mailboxes).map(([name, { computer }]) => {
@@ -67,7 +69,7 @@ export function mailboxSource(mailboxes: MailOptions['mailboxes']): AgentSource 
   const twin = agents.find(({ id }, at) => ids.indexOf(id.toLowerCase()) < at)
   if (twin) throw new Error(`the mailbox "${twin.name}" is too like another. Rename one.`)
   return {
-    name: 'mailbox',
+    name: MAILBOX_SOURCE,
     list: async ({ name }) => agents.filter(({ computer = name }) => computer === name),
     activity: async () => NO_LOGS,
     transcript: async () => NO_LOGS,

@@ -1,4 +1,4 @@
-import { fieldAt, parseJson, textAt } from '../sources/fields.js'
+import { endsInQuestion, fieldAt, parseJson, textAt } from '../sources/fields.js'
 
 /** `pending` is an agent saying that it is still at work. */
 export type ReplyStatus = 'done' | 'question' | 'failed' | 'pending' | 'unclear'
@@ -8,6 +8,8 @@ export interface Reply {
   text: string
   /** Why the status is not simply the agent's own word. */
   note?: string
+  /** It gives no status, and only reads like a question. */
+  guessed?: true
 }
 
 /** A line that gives a status. `rest` is the message's part of it, and `next` the line after it. */
@@ -30,11 +32,14 @@ const DECORATION = /^[^\p{L}\p{N}]+/u
 const SEPARATOR = /^[*_`"'\]]*\s*(?:[.,:;!|–—]+|-\s)?\s*/
 /** A first line that gives the status without the key, as "FAILED: no disk" does. */
 const BARE_STATUS =
-  /^[#*_\s]*(?:❌|(?:failed to|unable to|could not)\b|(?:done|failed|failure|error|question|blocked)[*_]*\s*(?:$|[:.!–—-](?![\s*_]*(?:0|none)\b)))/i
+  /^[#*_\s]*(?:❌|(?:failed to|unable to|could not)\b|(?:failed|failure|error|question|blocked)[*_]*\s*(?:$|[:.!–—-](?![\s*_]*(?:0|none)\b)))/i
+/** Only as a whole sentence: "Done: 3 of 5" and "Done so far" do not say that the task is. */
+const BARE_DONE = /^[#*_\s✅]*(?:done|completed|finished)[*_]*(?:\s*$|[.!][*_]*(?:\s|$))/i
 
 /** Each status, then what models write in its place. The first match counts. */
 const WORDS: [ReplyStatus, RegExp][] = [
   ['unclear', /^(?:done|completed?|finished) (?:with (?:errors?|failures?)|unsuccessfully)/i],
+  ['unclear', /^(?:done|completed?|finished|ok)(?:[*_`]*\?|-ish)/i],
   ['unclear', /^done\W+(?:question|failed)\W+(?:or\W+)?(?:question|failed)/i],
   ['done', /^(?:done|completed?|success(?:ful)?|succeeded|finished|ok)/i],
   ['question', /^(?:questions?|blocked|stuck|a?waiting)/i],
@@ -58,7 +63,8 @@ const SYMBOLS: [ReplyStatus, RegExp][] = [
 ]
 
 const NOTES = {
-  none: 'The reply gives no status, so it is taken as done.',
+  none: 'The reply gives no status, so read it.',
+  guessed: 'The reply gives no status, but reads like a question.',
   unknown: 'The reply’s status could not be made out, so read it.',
   cut: 'The part of the reply that was read gives no status, so read the end of its file.',
 }
@@ -80,17 +86,20 @@ export function parseReply(content: string, size = 0, isCut = false): Reply {
   if (status === 'unclear') return { status, text, note: NOTES.unknown }
   if (status) return { status, text }
   if (content.includes('\0'))
-    return { status: 'done', text: `[${size} bytes that are not text]`, note: NOTES.none }
-  return isCut
-    ? { status: 'unclear', text, note: NOTES.cut }
-    : { status: 'done', text, note: NOTES.none }
+    return { status: 'unclear', text: `[${size} bytes that are not text]`, note: NOTES.none }
+  if (isCut) return { status: 'unclear', text, note: NOTES.cut }
+  return endsInQuestion(text)
+    ? { status: 'question', text, note: NOTES.guessed, guessed: true }
+    : { status: 'unclear', text, note: NOTES.none }
 }
 
 function statusOfJson(text: string): ReplyStatus | undefined {
   const json = parseJson(text.replace(/^```\w*\n|\n```$/g, ''))
   const word = textAt(json, 'status') ?? textAt(json, 'Status')
   if (word !== undefined) return readValue(word).status
-  return ['success', 'ok'].some((key) => fieldAt(json, key) === false) ? 'failed' : undefined
+  const flags = [fieldAt(json, 'success'), fieldAt(json, 'ok')]
+  if (flags.includes(false)) return 'failed'
+  return flags.includes(true) ? 'done' : undefined
 }
 
 function findInHeader(lines: readonly string[]): StatusLine | undefined {
@@ -104,7 +113,7 @@ function findInHeader(lines: readonly string[]): StatusLine | undefined {
   return undefined
 }
 
-/** The status that all such lines agree on. An unknown word in a code block is only pasted output. */
+/** The status that all such lines agree on. A code block is pasted output, so only trouble counts there. */
 function statusInBody(lines: readonly string[]): ReplyStatus | undefined {
   const found = new Set<ReplyStatus>()
   let isInCode = false
@@ -112,13 +121,15 @@ function statusInBody(lines: readonly string[]): ReplyStatus | undefined {
     if (/^\s*(?:```|~~~)/.test(line)) isInCode = !isInCode
     const inline = STATUS_AFTER_SENTENCE.exec(line)?.[1]
     const { status } = readStatusLine(lines, at) ?? (inline === undefined ? {} : readValue(inline))
-    if (status && !(isInCode && status === 'unclear')) found.add(status)
+    if (status && (!isInCode || status === 'failed' || status === 'question')) found.add(status)
   }
   return found.size > 1 ? 'unclear' : [...found][0]
 }
 
 function bareStatus(firstLine = ''): ReplyStatus | undefined {
-  return BARE_STATUS.test(firstLine.slice(0, 100)) ? readValue(firstLine).status : undefined
+  const start = firstLine.slice(0, 100)
+  if (BARE_DONE.test(start)) return 'done'
+  return BARE_STATUS.test(start) ? readValue(firstLine).status : undefined
 }
 
 function readStatusLine(lines: readonly string[], at: number): StatusLine | undefined {

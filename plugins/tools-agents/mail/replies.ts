@@ -78,6 +78,7 @@ export class Replies {
       status,
       text: reply,
       note,
+      guessed,
     } = parseReply(file.head ?? '', file.size, replyBytes !== null)
     if (known?.reply === reply && known.status === status && known.replyBytes === replyBytes) return
     // Of two files for one task, such as a .txt and a .md, the later one counts.
@@ -95,6 +96,7 @@ export class Replies {
       ...where,
       status,
       reply,
+      guessed: guessed ? 1 : 0,
       followUp,
       ...read,
       replyNumber: task.replyNumber + (hasGrown ? 0 : 1),

@@ -1,38 +1,31 @@
-import {
-  defineTool,
-  GangwayError,
-  Type,
-  type Caller,
-  type Tool,
-  type ToolContext,
-} from 'gangway-mcp/plugin'
+import { defineTool, GangwayError, Type } from 'gangway-mcp/plugin'
+import type { Caller, Gangway, Need, Tool } from 'gangway-mcp/plugin'
 import { AgentName } from '../arguments.js'
-import { normalise } from '../roster/match.js'
 import { nameOf, type Located } from '../roster/roster.js'
 import { Cancellation, describeCancellation, requireOwnTask } from './cancel-task.js'
-import type { RingOutcome } from './doorbells.js'
 import { newTaskId, requireFolderName, TaskId } from './mailbox.js'
 import type { Mail } from './mail.js'
-import { RINGS, senderLine, STATUSES, type Task } from './tasks.js'
+import { doubtsAbout, requireMailbox, whyNoDoorbell } from './reach.js'
+import { isUnanswered, RINGS, senderLine, STATUSES, type Address, type Task } from './tasks.js'
 
 const MAX_TASK_CHARS = 200_000
 const MAX_QUEUED = 2000
 
 interface Request {
   task: string
-  taskId?: string
+  taskId: string
   replyTo?: string
   replaces?: string
 }
 
-export function sendTask(mail: Mail): Tool {
+export function sendTask(mail: Mail, gangway: Gangway): Tool {
   return defineTool({
     name: 'send_task',
     title: 'Send an agent a task',
     description:
       'Puts a task in an agent’s inbox and rings its doorbell, which wakes a sleeping computer. ' +
       'If the computer is away the task is queued, never lost. Hear back with agent_replies. ' +
-      'Each agent gets a taskId only once, so reuse it to retry. To answer a question, set replyTo to its taskId. ' +
+      'Each agent gets a taskId only once, so reuse it to retry. To answer a question, set replyTo to its taskId or its need’s id. ' +
       'To correct a task, set replaces, which withdraws it first.',
     effect: 'message',
     allComputers: true,
@@ -54,29 +47,42 @@ export function sendTask(mail: Mail): Tool {
       replaced: Type.Optional(Cancellation),
       note: Type.Optional(Type.String()),
     }),
-    async run({ agent, ...request }, context) {
+    async run({ agent, taskId = newTaskId(), ...request }, context) {
       const { computers, caller } = context
       const found = await mail.roster.find(agent, { computers, exact: true })
       const { computer } = found
-      const accepted = mail.tasks.transaction(() => accept(mail, found, request, caller))
+      requireFolderName(found.agent.id)
+      if (request.task.trim() === '')
+        throw invalid('task is blank.', 'Say what the agent should do.')
+      // A repeat is answered, though its task may be from before such agents were refused.
+      if (!mail.tasks.find(addressOf(found), taskId)) await requireMailbox(mail, found, context)
+      const openNeeds = () => gangway.needs.list(caller)
+      const accepted = mail.tasks.transaction(() =>
+        accept(mail, found, { ...request, taskId }, caller, openNeeds),
+      )
 
       const isAway = found.seenAt !== undefined
       const delivered = await mail.deliverNow(computer, isAway ? 1 : undefined)
-      const rang = await ring(mail, accepted.task, delivered && computer.online)
+      await mail.rings.ringNow(mail.tasks.reload(accepted.task), { isStranded: !delivered })
       const task = mail.tasks.reload(accepted.task)
       if (task.folder !== null) mail.expectReplies(computer, task.folder)
 
+      const { doorbell } = mail.rings.lastOutcome(task)
       const notes = [
         accepted.duplicate && 'This taskId had been sent already, and is not delivered again.',
         task.status === 'queued' && whyQueued(task),
-        rang.note ?? (rang.doorbell === 'none' && noDoorbell(mail, found)),
-        !isSetUp(mail, task) && notSetUp(found, context),
+        doorbell === null &&
+          isUnanswered(task) &&
+          'The doorbell will be rung as soon as it can be.',
+        doorbell === 'none' && !mail.doorbells.has(task.agentId) && whyNoDoorbell(mail, found),
+        mail.rings.noteOn(task),
+        doubtsAbout(mail, task, context),
       ]
       const replaced = task.replaces === null ? undefined : mail.tasks.find(task, task.replaces)
       return {
         taskId: task.taskId,
         status: task.status,
-        doorbell: rang.doorbell,
+        doorbell: doorbell ?? 'none',
         agent: task.agent,
         agentId: task.agentId,
         computer: computer.name,
@@ -96,15 +102,14 @@ export function whyQueued({ problem }: Task): string {
 /** Stores a task, or finds it stored. From here on it cannot be lost. */
 function accept(
   mail: Mail,
-  { agent, computer }: Located,
-  { task: text, taskId = newTaskId(), replyTo, replaces }: Request,
+  found: Located,
+  { task: text, taskId, replyTo, replaces }: Request,
   caller: Caller,
+  openNeeds: () => Need[],
 ): { task: Task; duplicate?: true } {
   const { tasks, doorbells } = mail
-  requireFolderName(agent.id)
-  if (text.trim() === '') throw invalid('task is blank.', 'Say what the agent should do.')
-  const address = { computer: computer.name, agentId: agent.id }
-  const doorbell = doorbells.has(agent.id) ? null : 'none'
+  const address = addressOf(found)
+  const doorbell = doorbells.has(address.agentId) ? null : 'none'
 
   const earlier = tasks.find(address, taskId)
   if (earlier) {
@@ -113,74 +118,65 @@ function accept(
       const problem = `taskId "${taskId}" already stands for something else, so this was not sent.`
       throw invalid(problem, 'Choose another, or leave it out.')
     }
-    const isWaiting = earlier.status === 'queued' || earlier.status === 'pending'
-    const neverRang = earlier.doorbell === 'failed' || earlier.doorbell === 'none'
-    if (isWaiting && neverRang) tasks.update(earlier, { doorbell, ringNote: null })
+    // The agent may have been given a doorbell since.
+    if (isUnanswered(earlier) && earlier.doorbell === 'none') tasks.update(earlier, { doorbell })
     return { task: earlier, duplicate: true }
   }
 
-  if (tasks.queued(computer.name).length >= MAX_QUEUED) {
-    const problem = `${MAX_QUEUED} tasks are already queued for "${computer.name}", so this one was not.`
+  if (tasks.queued(address.computer).length >= MAX_QUEUED) {
+    const problem = `${MAX_QUEUED} tasks are already queued for "${address.computer}", so this one was not.`
     throw new GangwayError('RATE_LIMITED', problem, 'Call status to see what holds them up.')
   }
-  const named = (key: string, id: string | null | undefined) => {
-    const task = id ? tasks.find(address, id) : undefined
-    if (task || !id) return task
-    const problem = `${key} names no task of ${nameOf(agent)}'s, so nothing was sent.`
+  const replaced = replaces === undefined ? undefined : tasks.find(address, replaces)
+  if (replaces !== undefined && !replaced) {
+    const problem = `replaces names no task of ${nameOf(found.agent)}'s, so nothing was sent.`
     throw new GangwayError('NOT_FOUND', problem, 'Take the taskId from agent_replies.')
   }
-  const replaced = named('replaces', replaces)
   if (replaced) {
     requireOwnTask(replaced, caller)
     mail.cancel(replaced)
   }
   // The correction of an answer answers the same question.
-  const answered = named('replyTo', replyTo ?? replaced?.replyTo)
+  const subject = replyTo === undefined ? replaced : subjectOf(mail, found, replyTo, openNeeds)
+  const answered = subject?.replyTo ? tasks.find(address, subject.replyTo) : undefined
   for (const each of [answered, replaced]) if (each) tasks.update(each, { followUp: taskId })
   const content = {
     text,
     sender: senderLine(caller),
     sentAt: new Date().toISOString(),
     replyTo: answered?.taskId ?? null,
+    askedAt: subject?.askedAt ?? null,
+    question: subject?.question ?? null,
     replaces: replaced?.taskId ?? null,
   }
-  const to = { ...address, agent: nameOf(agent) }
+  const to = { ...address, agent: nameOf(found.agent) }
   return { task: tasks.add({ ...to, ...content, taskId, status: 'queued', doorbell }) }
 }
 
-/** A run spends the owner's usage, so there is no ring while an awake agent would find nothing. */
-async function ring(
-  { tasks, doorbells }: Mail,
-  task: Task,
-  isAwake: boolean,
-): Promise<RingOutcome> {
-  const { status, doorbell } = tasks.reload(task)
-  if (!isAwake || status !== 'queued' || doorbell !== null) return doorbells.ring(task)
-  return { doorbell: 'none', note: 'The doorbell will be rung then.' }
+/** What `replyTo` names: one of the agent's tasks, or an open need about a task or a question of its own. */
+function subjectOf(
+  { tasks, roster }: Mail,
+  found: Located,
+  replyTo: string,
+  openNeeds: () => Need[],
+): Partial<Pick<Task, 'replyTo' | 'askedAt' | 'question'>> {
+  const { computer, agentId } = addressOf(found)
+  if (tasks.find({ computer, agentId }, replyTo)) return { replyTo }
+  const need = openNeeds().find(
+    (each) => each.id === replyTo && each.computer === computer && each.agentId === agentId,
+  )
+  if (need?.taskId !== undefined) return { replyTo: need.taskId }
+  const asked = roster.statusOf(found)?.question
+  if (asked && need?.askedAt === asked.time) return { askedAt: asked.time, question: asked.text }
+  throw new GangwayError(
+    'NOT_FOUND',
+    `replyTo names no task or open question of ${nameOf(found.agent)}'s, so nothing was sent.`,
+    'Take a taskId from agent_replies, or a need’s id from overview.',
+  )
 }
 
-function noDoorbell({ doorbells }: Mail, { agent }: Located): string {
-  const isShared = doorbells
-    .unmatched()
-    .some(({ label }) => normalise(label) === normalise(nameOf(agent)))
-  return isShared
-    ? `Several agents have this name, so its doorbell was not rung. In the config, name it by id: ${agent.id}.`
-    : 'It has no doorbell, so it will see the task only when it next looks in its inbox.'
-}
-
-function notSetUp({ agent }: Located, context: ToolContext): string {
-  const isSession = !agent.standing && !agent.members
-  const problem = isSession
-    ? `${nameOf(agent)} is a terminal session with no mailbox set up, so it will not see this task.`
-    : `${nameOf(agent)} has not been set up for this mailbox, so it may never look.`
-  if (isSession && context.mayCall('send_message'))
-    return `${problem} Use send_message with its paneId from overview.`
-  return context.mayCall('agent_mail_setup') ? `${problem} Call agent_mail_setup.` : problem
-}
-
-function isSetUp({ tasks }: Mail, task: Task): boolean {
-  const folder = tasks.setUpFolder(task)
-  return folder !== undefined && folder === (task.folder ?? folder)
+function addressOf({ agent, computer }: Located): Address {
+  return { computer: computer.name, agentId: agent.id }
 }
 
 function invalid(problem: string, fix: string): GangwayError {

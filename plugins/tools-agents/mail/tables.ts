@@ -53,4 +53,27 @@ export const MIGRATIONS = [
     (status IN ('queued', 'pending') AND sentAt IS NOT NULL)
     OR (status IN ('question', 'missing', 'unclear') AND followUp IS NULL));
   CREATE INDEX agents_tasks_open ON agents_tasks (computer, status, id) WHERE isOpen`,
+
+  `ALTER TABLE agents_tasks ADD COLUMN guessed INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE agents_tasks ADD COLUMN askedAt TEXT;
+  ALTER TABLE agents_tasks ADD COLUMN question TEXT;
+  CREATE INDEX agents_tasks_answers ON agents_tasks (agentId, askedAt) WHERE askedAt IS NOT NULL;
+  CREATE INDEX agents_tasks_questions ON agents_tasks (agentId, repliedAt) WHERE status = 'question';
+
+  -- Until now any later task answered a Bot's question. What was answered so stays answered.
+  UPDATE agents_tasks SET askedAt = asked.time
+  FROM (SELECT computer, id, status ->> '$.question.time' AS time FROM agents_statuses) AS asked
+  WHERE asked.computer = agents_tasks.computer AND asked.id = agentId AND sentAt > asked.time;
+
+  -- A file that answers no task, such as a chart beside a reply, needs no status.
+  DROP INDEX agents_tasks_open;
+  ALTER TABLE agents_tasks DROP COLUMN isOpen;
+  ALTER TABLE agents_tasks ADD COLUMN isOpen INTEGER GENERATED ALWAYS AS (
+    (status IN ('queued', 'pending') AND sentAt IS NOT NULL)
+    OR (status IN ('missing', 'unclear') AND sentAt IS NOT NULL AND followUp IS NULL)
+    OR (status = 'question' AND followUp IS NULL));
+  CREATE INDEX agents_tasks_open ON agents_tasks (computer, status, id) WHERE isOpen;
+
+  CREATE TABLE agents_doorbell_rests (
+    doorbell TEXT PRIMARY KEY, endsAt INTEGER NOT NULL, lengthMs INTEGER NOT NULL) STRICT`,
 ]

@@ -1,6 +1,6 @@
 import { EventEmitter } from 'node:events'
 import type { Caller } from 'gangway-mcp/plugin'
-import { DAY_MS } from '../times.js'
+import { DAY_MS, RECENT_MS } from '../times.js'
 import type { Database } from './tables.js'
 
 export const STATUSES = [
@@ -36,6 +36,9 @@ export interface Task extends Address {
   sentAt: string | null
   text: string | null
   replyTo: string | null
+  /** If it answers a question from a Bot's own chat: when that was asked, which names it, and its text. */
+  askedAt: string | null
+  question: string | null
   /** The task that this one corrects. */
   replaces: string | null
   /** 1 while it waits to be taken back out of the inbox. */
@@ -47,11 +50,13 @@ export interface Task extends Address {
   staged: string | null
   /** Why it is still queued or not yet withdrawn, or what is amiss with its reply. */
   problem: string | null
-  /** Null while a ring is owed. */
+  /** Null until a ring has been tried. */
   doorbell: Ring | null
   /** What went wrong with the ring. */
   ringNote: string | null
   reply: string | null
+  /** 1 if the reply gives no status, and only reads like a question. */
+  guessed: number
   /** Counts the task's replies. A file that only grows is still one. */
   replyNumber: number
   repliedAt: string | null
@@ -65,7 +70,13 @@ export interface Task extends Address {
 }
 
 export type NewTask = Pick<Task, 'computer' | 'agentId' | 'agent' | 'taskId' | 'status'> &
-  Partial<Pick<Task, 'sender' | 'sentAt' | 'text' | 'replyTo' | 'replaces' | 'doorbell'>>
+  Partial<Omit<Task, 'id' | 'changed'>>
+
+/** A task without its texts, of which a queue may hold a great deal. */
+export type TaskSummary = Pick<
+  Task,
+  'id' | 'computer' | 'agentId' | 'agent' | 'taskId' | 'status' | 'doorbell' | 'ringNote'
+>
 
 export interface Filter {
   computers: readonly string[]
@@ -100,13 +111,24 @@ const OPEN_OR_UNREAD = `SELECT id FROM agents_tasks WHERE isOpen
 /** A reply that others have read stays news for a day, so that a new token is not given the whole past. */
 export function isUnreadBy({ unread, seenBy, repliedAt }: Task, callerId: string): boolean {
   if (seenBy === null || seenBy.includes(JSON.stringify(callerId))) return false
-  return unread === 1 || (repliedAt ?? '') > dayAgo()
+  return unread === 1 || (repliedAt ?? '') > ago(DAY_MS)
 }
 
 /** Whether `troubledReplies` lists it. A failure that is collected over a day late is only news. */
-export function isTroubled({ status, repliedAt }: Task): boolean {
-  const isFailure = status === 'failed' || status === 'unclear'
-  return status === 'question' || (isFailure && (repliedAt ?? '') > dayAgo())
+export function isTroubled({ status, guessed, sentAt, repliedAt }: Task): boolean {
+  if (status === 'question') return !guessed || (repliedAt ?? '') > ago(RECENT_MS)
+  const isFailure = status === 'failed' || (status === 'unclear' && sentAt !== null)
+  return isFailure && (repliedAt ?? '') > ago(DAY_MS)
+}
+
+/** Whether its agent has yet to say anything about it, and is still meant to. */
+export function isUnanswered({ status, repliedAt, withdrawing }: Task): boolean {
+  return (status === 'queued' || status === 'pending') && repliedAt === null && !withdrawing
+}
+
+/** Whether its doorbell certainly has not rung. One that may have is never rung again. */
+export function isRingOwed({ doorbell }: TaskSummary): boolean {
+  return doorbell === null || doorbell === 'failed'
 }
 
 export function senderLine({ account, client = 'an MCP client', id }: Caller): string {
@@ -117,8 +139,8 @@ export function wasSentBy({ sender }: Task, callerId: string): boolean {
   return sender?.endsWith(`(${callerId})`) ?? false
 }
 
-function dayAgo(): string {
-  return new Date(Date.now() - DAY_MS).toISOString()
+function ago(ms: number): string {
+  return new Date(Date.now() - ms).toISOString()
 }
 
 /**
@@ -150,7 +172,7 @@ export class Tasks extends EventEmitter<{ change: [computers: string[]] }> {
     return this.reload({ id: Number(lastInsertRowid) })
   }
 
-  update({ id, computer }: Task, changes: Partial<Task>, { isNews = false } = {}): void {
+  update({ id, computer }: TaskSummary, changes: Partial<Task>, { isNews = false } = {}): void {
     const settings = Object.keys(changes).map((column) => `${column} = @${column}`)
     if (isNews) settings.push(`changed = ${NEXT_CHANGE}`)
     this.db
@@ -180,6 +202,13 @@ export class Tasks extends EventEmitter<{ change: [computers: string[]] }> {
       .all(computer)
   }
 
+  /** The computers for which `queued` has something. */
+  computersWithQueue(): string[] {
+    const query = `SELECT DISTINCT computer FROM agents_tasks INDEXED BY agents_tasks_open
+      WHERE isOpen AND (status = 'queued' OR withdrawing)`
+    return this.db.prepare<[], string>(query).pluck().all()
+  }
+
   /** What a caller sent that its agent has said nothing about. */
   unansweredFrom(callerId: string): Task[] {
     const where = `INDEXED BY agents_tasks_open
@@ -187,11 +216,17 @@ export class Tasks extends EventEmitter<{ change: [computers: string[]] }> {
     return this.#select(where, callerId).filter((task) => wasSentBy(task, callerId))
   }
 
-  owedRings(): Task[] {
-    return this.#select(
-      `INDEXED BY agents_tasks_open
-       WHERE isOpen AND status IN ('queued', 'pending') AND doorbell IS NULL AND NOT withdrawing`,
-    )
+  /** The tasks of which `isUnanswered` holds, and whose doorbell has not surely rung. The oldest first. */
+  unrung(): TaskSummary[] {
+    return this.db
+      .prepare<[], TaskSummary>(
+        `SELECT id, computer, agentId, agent, taskId, status, doorbell, ringNote
+         FROM agents_tasks INDEXED BY agents_tasks_open
+         WHERE isOpen AND status IN ('queued', 'pending')
+           AND (doorbell IS NULL OR doorbell IN ('failed', 'unknown'))
+           AND repliedAt IS NULL AND NOT withdrawing ORDER BY id`,
+      )
+      .all()
   }
 
   /** The newest first. */
@@ -214,21 +249,22 @@ export class Tasks extends EventEmitter<{ change: [computers: string[]] }> {
         before,
         limit,
         caller: orUnreadBy,
-        dayAgo: dayAgo(),
+        dayAgo: ago(DAY_MS),
       },
     )
   }
 
-  /** Replies that wait for the owner: open questions, and then the last day's unanswered failures. */
+  /** Replies that wait for the owner: open questions, and then recent guesses and failures. */
   troubledReplies(computer: string, limit: number): Task[] {
     return this.#select(
       `WHERE id IN (
          SELECT id FROM agents_tasks WHERE isOpen AND computer = @computer
-           AND (status = 'question' OR (status = 'unclear' AND repliedAt > @dayAgo))
+           AND ((status = 'question' AND (NOT guessed OR repliedAt > @weekAgo))
+             OR (status = 'unclear' AND repliedAt > @dayAgo))
          UNION ALL SELECT id FROM agents_tasks WHERE status = 'failed' AND computer = @computer
            AND repliedAt > @dayAgo AND followUp IS NULL)
-       ORDER BY status = 'question' DESC, changed DESC LIMIT @limit`,
-      { computer, dayAgo: dayAgo(), limit },
+       ORDER BY status = 'question' AND NOT guessed DESC, changed DESC LIMIT @limit`,
+      { computer, dayAgo: ago(DAY_MS), weekAgo: ago(RECENT_MS), limit },
     )
   }
 
@@ -245,13 +281,18 @@ export class Tasks extends EventEmitter<{ change: [computers: string[]] }> {
     )
   }
 
-  /** Whether an agent has been sent a task since `time`, or has a task's question open from about then. */
-  isInTouch({ computer, agentId }: Address, time: string): boolean {
-    const where = `INDEXED BY agents_tasks_agent WHERE agentId = ? AND computer = ?
-      AND ((sentAt > ? AND status != 'cancelled')
-        OR (isOpen AND status = 'question' AND abs(unixepoch(repliedAt) - unixepoch(?)) < 600))
-      ORDER BY changed DESC LIMIT 1`
-    return this.#select(where, agentId, computer, time, time).length > 0
+  /** Whether a task answers the question that a Bot asked in its own chat at that time. */
+  answers({ computer, agentId }: Address, askedAt: string): boolean {
+    const where = `INDEXED BY agents_tasks_answers
+      WHERE agentId = ? AND askedAt = ? AND computer = ? AND status != 'cancelled' LIMIT 1`
+    return this.#select(where, agentId, askedAt, computer).length > 0
+  }
+
+  /** The questions that an agent put in its replies between two times, answered or not. */
+  questionsBetween({ computer, agentId }: Address, from: string, to: string): Task[] {
+    const where = `INDEXED BY agents_tasks_questions
+      WHERE status = 'question' AND agentId = ? AND repliedAt BETWEEN ? AND ? AND computer = ?`
+    return this.#select(where, agentId, from, to, computer)
   }
 
   /** If the task answered a question, that question is open again. */
@@ -262,6 +303,13 @@ export class Tasks extends EventEmitter<{ change: [computers: string[]] }> {
       const answered = task.replyTo === null ? undefined : this.find(task, task.replyTo)
       if (answered?.followUp === task.taskId) this.update(answered, { followUp: null })
     })
+  }
+
+  /** The agent took it before it could be withdrawn. It is unwanted, so it is owed no ring. */
+  markTaken(task: Task): void {
+    const current = this.reload(task)
+    const ring = isRingOwed(current) ? { doorbell: 'none' as const, ringNote: null } : {}
+    this.update(task, { status: 'pending', withdrawing: 0, problem: null, ...ring })
   }
 
   markSeen(tasks: readonly Task[], callerId: string): void {
@@ -283,6 +331,12 @@ export class Tasks extends EventEmitter<{ change: [computers: string[]] }> {
       .all(computer)
   }
 
+  hasReplied({ computer, agentId }: Address): boolean {
+    const where = `INDEXED BY agents_tasks_agent
+      WHERE agentId = ? AND computer = ? AND repliedAt IS NOT NULL LIMIT 1`
+    return this.#select(where, agentId, computer).length > 0
+  }
+
   /** The folder that `agent_mail_setup` last told an agent of. */
   setUpFolder({ computer, agentId }: Address): string | undefined {
     return this.db
@@ -294,7 +348,9 @@ export class Tasks extends EventEmitter<{ change: [computers: string[]] }> {
 
   recordSetUp({ computer, agentId }: Address, folder: string): void {
     this.db
-      .prepare('INSERT OR REPLACE INTO agents_mailboxes VALUES (?, ?, ?)')
+      .prepare(
+        'INSERT OR REPLACE INTO agents_mailboxes (computer, agentId, folder) VALUES (?, ?, ?)',
+      )
       .run(computer, agentId, folder)
   }
 

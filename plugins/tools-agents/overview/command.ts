@@ -78,7 +78,9 @@ function print(
     ['NEEDS YOU', 'SINCE', 'COMPUTER', 'ABOUT', 'WHAT'],
     needs.map((need) => {
       const { kind, guessed, since, computer, summary, options } = need
-      const about = need.approvalId ?? need.taskId ?? need.job ?? need.paneId ?? ''
+      // A Bot's question is answered by its own id.
+      const own = guessed ? need.id : ''
+      const about = need.approvalId ?? need.taskId ?? need.job ?? need.paneId ?? own
       const choices = options?.length ? ` [${options.map(({ label }) => label).join(' | ')}]` : ''
       return [guessed ? `${kind} (guessed)` : kind, age(since), computer, about, summary + choices]
     }),

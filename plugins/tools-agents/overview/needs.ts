@@ -1,7 +1,9 @@
 import { createHash } from 'node:crypto'
+import { setTimeout as sleep } from 'node:timers/promises'
 import type { FastifyBaseLogger } from 'fastify'
+import { Loop } from 'gangway-mcp/loop'
 import type { Gangway, NewNeed } from 'gangway-mcp/plugin'
-import type { Task, Tasks } from '../mail/tasks.js'
+import type { Address, Task, Tasks } from '../mail/tasks.js'
 import { nameOf, type Roster } from '../roster/roster.js'
 import type { Status } from '../roster/statuses.js'
 import { excerpt, oneLine, shorten } from '../sources/fields.js'
@@ -11,7 +13,9 @@ import { DAY_MS, RECENT_MS } from '../times.js'
 const GATHER_MS = 100
 /** Some needs open or close only because time has passed. */
 const RECHECK_MS = 30_000
-const MAX_TASK_NEEDS = 100
+const MAX_TASK_NEEDS = 1000
+/** A Bot may put one question both in its chat and in a reply, up to this far apart. */
+const REPEAT_MS = 10 * 60_000
 const SUMMARY_CHARS = 140
 const QUESTION_CHARS = 1000
 
@@ -21,8 +25,19 @@ const QUESTION_CHARS = 1000
  */
 export class AgentNeeds {
   readonly #pending = new Set<string>()
-  #gathering: NodeJS.Timeout | undefined
-  #rechecking: NodeJS.Timeout | undefined
+  readonly #gathering = new Loop({
+    run: async (signal) => {
+      await sleep(GATHER_MS, undefined, { signal })
+      this.#syncPending()
+    },
+    onError: (error) => this.#report(error),
+  })
+  readonly #rechecking = new Loop({
+    run: () => {
+      for (const computer of this.roster.computersSeen()) this.recheck(computer)
+      return Math.min(RECHECK_MS, this.overdueMs)
+    },
+  })
 
   constructor(
     private readonly gangway: Gangway,
@@ -33,39 +48,39 @@ export class AgentNeeds {
   ) {}
 
   start(): void {
-    const recheck = () => this.roster.computersSeen().forEach((each) => this.recheck(each))
-    this.#rechecking = setInterval(recheck, Math.min(RECHECK_MS, this.overdueMs))
     this.tasks.on('change', (computers) => computers.forEach((each) => this.recheck(each)))
-    recheck()
+    void this.#gathering.start()
+    void this.#rechecking.start()
   }
 
-  stop(): void {
-    clearInterval(this.#rechecking)
-    clearTimeout(this.#gathering)
-    this.#rechecking = undefined
+  async stop(): Promise<void> {
+    await Promise.all([this.#gathering.stop(), this.#rechecking.stop()])
   }
 
   recheck(computer: string): void {
-    if (!this.#rechecking) return
     this.#pending.add(computer)
-    this.#gathering ??= setTimeout(() => this.flush(), GATHER_MS)
+    this.#gathering.wake()
   }
 
   /** Does at once what `recheck` has put off. */
   flush(): void {
-    clearTimeout(this.#gathering)
-    this.#gathering = undefined
-    for (const computer of this.#pending) {
-      this.#pending.delete(computer)
-      try {
-        this.gangway.needs.sync(computer, '', [
-          ...this.#ofTasks(computer),
-          ...this.#ofAgents(computer),
-        ])
-      } catch (error) {
-        this.log.warn({ err: error, computer }, 'needs could not be stored')
-      }
+    try {
+      this.#syncPending()
+    } catch (error) {
+      this.#report(error)
     }
+  }
+
+  #syncPending(): void {
+    for (const computer of this.#pending) {
+      const needs = [...this.#ofTasks(computer), ...this.#ofAgents(computer)]
+      this.gangway.needs.sync(computer, '', needs)
+      this.#pending.delete(computer)
+    }
+  }
+
+  #report(error: unknown): void {
+    this.log.warn({ err: error }, 'needs could not be stored')
   }
 
   #ofTasks(computer: string): NewNeed[] {
@@ -81,24 +96,36 @@ export class AgentNeeds {
     return this.roster.sources.flatMap((source) =>
       [...this.roster.statuses.of(computer, source.name)].flatMap(([id, status]) => {
         const { question } = status
-        // A task sent since then is the answer. A task's own question is the same question, said twice.
-        const isAnswered =
-          question && this.tasks.isInTouch({ computer, agentId: id }, question.time)
+        const isCovered = question && this.#isCovered({ computer, agentId: id }, question)
         const agent = nameOf({ id, name: status.name })
         const about = { computer, agent, agentId: id, audience: { tool: 'agent_transcript' } }
-        return ofStatus(agent, isAnswered ? { ...status, question: undefined } : status).map(
+        return ofStatus(agent, isCovered ? { ...status, question: undefined } : status).map(
           (need) => ({ ...need, ...about, key: `agent/${source.name}/${id}/${need.key}` }),
         )
       }),
     )
   }
+
+  /** Whether a task answers a Bot's question, or a task's reply asks it too and so has the need. */
+  #isCovered(bot: Address, { text, time }: NonNullable<Status['question']>): boolean {
+    if (this.tasks.answers(bot, time)) return true
+    const asked = askingSentence(text)
+    return this.tasks
+      .questionsBetween(bot, later(time, -REPEAT_MS), later(time, REPEAT_MS))
+      .some(({ reply }) => askingSentence(reply ?? '') === asked)
+  }
+}
+
+type NeedOfAgent = Pick<
+  NewNeed,
+  'key' | 'kind' | 'summary' | 'since' | 'expiresAt' | 'question' | 'guessed'
+> & {
+  /** Names a Bot's question. `send_task` records it, when `replyTo` is the need's id. */
+  askedAt?: string
 }
 
 function ofStatus(agent: string, { question, error, failing, lastActiveAt, running }: Status) {
-  const needs: Pick<
-    NewNeed,
-    'key' | 'kind' | 'summary' | 'since' | 'expiresAt' | 'question' | 'guessed'
-  >[] = []
+  const needs: NeedOfAgent[] = []
   const isWithin = (ms: number, time = lastActiveAt) => Date.now() - Date.parse(time ?? '') < ms
   if (question && isWithin(RECENT_MS, question.time)) {
     needs.push({
@@ -109,6 +136,7 @@ function ofStatus(agent: string, { question, error, failing, lastActiveAt, runni
       expiresAt: later(question.time, RECENT_MS),
       question: question.text,
       guessed: true,
+      askedAt: question.time,
     })
   }
   if (error && isWithin(DAY_MS, error.time)) {
@@ -140,7 +168,9 @@ function ofReply(task: Task): NewNeed {
   const need = { ...aboutTask(task, `${status}/${replyNumber}`), since }
   if (status === 'question') {
     const question = shorten(reply, QUESTION_CHARS)
-    return { ...need, kind: 'question', summary: `${agent} asks: ${lastSentence(reply)}`, question }
+    const summary = `${agent} asks: ${lastSentence(reply)}`
+    const guess = { guessed: true, expiresAt: since && later(since, RECENT_MS) }
+    return { ...need, kind: 'question', summary, question, ...(task.guessed ? guess : {}) }
   }
   const what = status === 'failed' ? 'failed' : 'gave no clear status for'
   const summary = `${agent} ${what} the task ${taskId}${said && `: ${said}`}`
@@ -163,9 +193,12 @@ function aboutTask({ id, computer, agent, agentId, taskId }: Task, cause: string
 /** The whole of a short message. Of a long one, the last sentence that asks something. */
 function lastSentence(text: string): string {
   const line = oneLine(text, Infinity)
-  if (line.length <= SUMMARY_CHARS) return line
-  const asking = line.split(/(?<=[.!?]) /).findLast((sentence) => /[?？؟]/.test(sentence))
-  return excerpt(asking ?? line, SUMMARY_CHARS)
+  return line.length <= SUMMARY_CHARS ? line : excerpt(askingSentence(line), SUMMARY_CHARS)
+}
+
+function askingSentence(text: string): string {
+  const line = oneLine(text, Infinity)
+  return line.split(/(?<=[.!?]) /).findLast((sentence) => /[?？؟]/.test(sentence)) ?? line
 }
 
 function later(time: string, ms: number): string {

@@ -32,7 +32,7 @@ export function overview({ gangway, roster, needs, watchers }: Parts): Tool {
     description:
       'Start here. What needs the owner (questions, failures, stuck work), the agents that are busy or were active, ' +
       'running jobs and the computers, even while they sleep. Answer a need with a questionId by answer_pane, any other ' +
-      'question by send_task (replyTo its taskId). To wait for anything, pass the last result’s after, and waitMs. ' +
+      'question by send_task (replyTo its id). To wait for anything, pass the last result’s after, and waitMs. ' +
       UNTRUSTED,
     effect: 'read',
     allComputers: true,

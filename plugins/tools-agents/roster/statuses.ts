@@ -1,6 +1,6 @@
 import type { Gangway } from 'gangway-mcp/plugin'
 import type { LiveAgent } from '../public.js'
-import { shorten } from '../sources/fields.js'
+import { endsInQuestion, shorten } from '../sources/fields.js'
 import type { Agent, Recent } from '../sources/source.js'
 
 export const STATES = ['working', 'blocked', 'idle', 'ended', 'unknown'] as const
@@ -11,7 +11,6 @@ const MESSAGE_CHARS = 1000
 const FAILURES_IN_A_ROW = 5
 /** A log that is silent for longer may be a slow command, a dialog or a crash. */
 const WORKING_MS = 2 * 60_000
-const ENDS_IN_QUESTION = /[?？؟](?:[\s*_`"'”’)\]\p{Extended_Pictographic}]|\uFE0F){0,20}$/u
 
 const MIGRATIONS = [
   `CREATE TABLE agents_statuses (
@@ -72,7 +71,7 @@ function questionIn(messages: Recent['messages']): string | undefined {
   const text = last.text.trim()
   const end =
     text.length > 500 ? `…${text.slice(-500).replace(/^\S{0,30}\s|^[\uDC00-\uDFFF]/, '')}` : text
-  return ENDS_IN_QUESTION.test(end) ? end : undefined
+  return endsInQuestion(end) ? end : undefined
 }
 
 function failureStreak(commands: NonNullable<Recent['commands']>): Status['failing'] {

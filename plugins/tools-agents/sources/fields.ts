@@ -6,6 +6,7 @@ import { cutText } from 'gangway-mcp/plugin'
 const SUMMARY_CHARS = 300
 /** The last moment whose ISO form has a four-digit year, and so sorts as text. */
 const LATEST_TIME_MS = Date.UTC(10_000, 0) - 1
+const ENDS_IN_QUESTION = /[?？؟](?:[\s*_`"'”’)\]\p{Extended_Pictographic}]|\uFE0F){0,20}$/u
 
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value)
@@ -67,6 +68,11 @@ export function shorten(text: string, limit: number): string {
     /(?:… \[(\d+) more characters\])?$/,
     (_, more?: string) => `… [${Number(more ?? 0) + Number(earlier[1])} more characters]`,
   )
+}
+
+/** Closing quotes, emphasis and emoji may follow the question mark. */
+export function endsInQuestion(text: string): boolean {
+  return ENDS_IN_QUESTION.test(text)
 }
 
 export function wasCut(text: string): boolean {

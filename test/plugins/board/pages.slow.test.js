@@ -14,7 +14,7 @@ import {
   startBehindNginx,
   startBrowser,
 } from '#fixtures/board.js'
-import { appendLog, heard, said, writeBot, writeTeam } from '#fixtures/bots.js'
+import { appendLog, heard, said, writeBot, writeBot, writeTeam } from '#fixtures/bots.js'
 import { startDisplay } from '#fixtures/display.js'
 import { scratchFolder, spawnClean, stop, until } from '#fixtures/processes.js'
 
@@ -96,6 +96,19 @@ t.test('agents and their questions appear by themselves, and a reply goes once',
   const { tasks } = await gateway.call('agent_replies', { agent: 'Ops' })
   t.match(tasks.slice(1), [{ replyTo: 'bills', task: 'Yes, pay it' }])
   t.equal(tasks.length, 2)
+})
+
+t.test('the answer to a Bot’s own question closes it, or says that it cannot arrive', async (t) => {
+  const stranger = writeBot(gateway.home, 40, 'Stranger')
+  appendLog(stranger.transcript, said('Shall I renew it?', Date.now()))
+  await card('Shall I renew it?').getByRole('textbox').fill('Renew it')
+  await press(card('Shall I renew it?'), 'Send')
+  await shown(page, 'set up its mail under its Tasks')
+  await press(page, 'Close')
+  await gateway.call('agent_mail_setup', { agent: 'Stranger' })
+  await press(card('Shall I renew it?'), 'Send')
+  await card('Shall I renew it?').waitFor({ state: 'detached' })
+  t.match((await untilTask(stranger, 'Renew it')).text, '> Shall I renew it?')
 })
 
 t.test('a notice’s link opens its need, which can be dismissed', async (t) => {

@@ -15,6 +15,7 @@ const plugins = {
 }
 const gateway = await startGateway(t, { via: 'tunnel', home, plugins })
 const { call, fail } = gateway
+await call('agent_mail_setup')
 const place = ({ id }, ...path) => join(home, 'mail', id, ...path)
 const isIn = (bot, folder, taskId) => fs.existsSync(place(bot, folder, `${taskId}.md`))
 const take = (bot, taskId) =>
@@ -152,7 +153,32 @@ t.test('a pause holds queued tasks and their rings, but not a withdrawal', async
   t.ok(isIn(research, 'inbox', 'held'))
 })
 
-t.test('revoking a token with its work withdraws its tasks, and no others', async (t) => {
+t.test('during a pause, a revoked token’s task still leaves the inbox', async (t) => {
+  const { id, token } = gateway.mint({ scope: 'message' })
+  const revoked = await gateway.connect({ token })
+  await revoked.call('send_task', { agent: 'Ops', task: 'Go.', taskId: 'paused' })
+  await asOwner(gateway, 'pause')
+  await gateway.cliJson('token', 'revoke', id)
+  t.ok(isIn(ops, 'cancelled', 'paused'), 'by the time that the command ends')
+  await asOwner(gateway, 'resume')
+})
+
+t.test('while the computer sleeps, only a Bot that is known to look gets a task', async (t) => {
+  await gateway.keeper('stop')
+  await gateway.untilOnline(false)
+  const sql = (statement) => gateway.withStore(({ db }) => db.exec(statement))
+  sql('DELETE FROM agents_mailboxes')
+  const sent = await send(ops, 'asleep')
+  t.has(sent, { status: 'queued' }, 'it has replied before')
+  t.notMatch(sent.note, 'set up')
+  sql("DELETE FROM agents_tasks WHERE agent = 'Ops' AND repliedAt IS NOT NULL")
+  t.match(await fail('send_task', { agent: 'Ops', task: 'Go.' }), /^NO_MAILBOX/)
+  t.has(await send(ops, 'asleep'), { duplicate: true }, 'a repeat is still answered')
+  await gateway.keeper('ensure')
+  await call('agent_mail_setup')
+})
+
+t.test('revoking a token withdraws its tasks, and no others', async (t) => {
   const { id, token } = gateway.mint({ scope: 'message' })
   const revoked = await gateway.connect({ token })
   await revoked.call('send_task', { agent: 'Ops', task: 'Go.', taskId: 'in-inbox' })
@@ -160,7 +186,7 @@ t.test('revoking a token with its work withdraws its tasks, and no others', asyn
   await gateway.untilOnline(false)
   await revoked.call('send_task', { agent: 'Ops', task: 'Go.', taskId: 'undelivered' })
   await send(ops, 'kept')
-  await gateway.cliJson('token', 'revoke', id, '--cancel-work')
+  await gateway.cliJson('token', 'revoke', id)
   await gateway.keeper('ensure')
   t.same(
     ['in-inbox', 'undelivered', 'kept'].map((each) => isIn(ops, 'inbox', each)),

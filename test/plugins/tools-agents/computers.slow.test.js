@@ -34,6 +34,7 @@ t.test(
 )
 
 t.test('a tool finds an agent’s computer, and the audit log names it', async (t) => {
+  await call('agent_mail_setup', { agent: 'Elsewhere' })
   t.has(await call('send_task', { agent: 'Elsewhere', task: 'Go.', taskId: 'far' }), {
     computer: 'spare',
     status: 'pending',
@@ -91,6 +92,7 @@ t.test('a full or read-only disk leaves a task queued, says why, and is got over
   })
   const sh = (command) => small.call('run_command', { command })
   t.has(await sh('mkdir mail && mount -t tmpfs -o size=64k tmpfs mail'), { exitCode: 0 })
+  await small.call('agent_mail_setup')
   const faults = [
     ['full', 'cat /dev/zero > mail/filler', 'rm mail/filler', /the disk is full/],
     ['locked', 'mount -o remount,ro,bind mail', 'mount -o remount,rw,bind mail', /read-only/],

@@ -22,10 +22,25 @@ const look = async (taskId, waitMs) => (await call('agent_replies', { taskId, wa
 const replyOf = (taskId) => look(taskId, 50_000)
 const listed = async ({ id }) => (await call('list_agents')).agents.find((each) => each.id === id)
 
-t.test('a task to an agent that was never set up is delivered, and says so', async (t) => {
-  const sent = await call('send_task', { agent: 'newcomer', task: 'Hello.' })
-  t.match(sent, { status: 'pending', doorbell: 'none', computer: 'bots', note: /agent_mail_setup/ })
-  t.same(fs.readdirSync(place(newcomer, 'inbox')), [`${sent.taskId}.md`])
+t.test('a task to a Bot that would never see it is refused, and leaves nothing', async (t) => {
+  const refusal = await fail('send_task', { agent: 'newcomer', task: 'Hello.', taskId: 'hello' })
+  t.match(refusal, /^NO_MAILBOX: Newcomer .* nothing was sent.*own app.*agent_mail_setup/)
+  t.notOk(fs.existsSync(mailDir))
+  t.same((await call('agent_replies')).tasks, [])
+
+  const limited = await gateway.connect({ token: gateway.mint({ scope: 'message' }).token })
+  t.match(await limited.fail('send_task', { agent: 'Ops', task: 'Go.' }), /^NO_MAILBOX.*own app\.$/)
+})
+
+t.test('an agent that is known to look in its inbox needs no setting up', async (t) => {
+  const sent = await call('send_task', { agent: 'Night shift', task: 'Hello.' })
+  t.match(sent, { status: 'pending', doorbell: 'none', note: /agent_mail_setup/ }, 'in the config')
+
+  fs.mkdirSync(place(newcomer, 'done'), { recursive: true })
+  t.match(await fail('send_task', { agent: 'newcomer', task: 'Hello.' }), /^NO_MAILBOX/)
+  fs.writeFileSync(place(newcomer, 'done/earlier.md'), 'A task from another gateway.')
+  t.has(await send(newcomer, 'hello'), { status: 'pending', computer: 'bots' }, 'it has taken one')
+  t.same(fs.readdirSync(place(newcomer, 'inbox')), ['hello.md'])
 })
 
 t.test('setting up makes folders for each Bot and mailbox, and can be repeated', async (t) => {
@@ -53,13 +68,14 @@ t.test('a task explains itself, and its text stays text', async (t) => {
   t.match(letter, /^from: "tester, through test-client \(gw_\w+\)"\nsentAt: 20\S+Z$/m)
   t.ok(letter.includes(`then rename it to ${place(ops, 'outbox/explained.md')}\n`))
   t.ok(letter.includes(place(ops, 'done')))
+  t.match(letter, /first line must be exactly "status: done"/)
   t.same(fs.readdirSync(place(ops, '.staging')), [])
   t.has(gateway.audit().at(-1), { tool: 'send_task', computer: 'bots', outcome: 'ok' })
 })
 
 t.test('a mailbox from the config takes tasks like a Bot', async (t) => {
   await call('send_task', { agent: 'night SHIFT', task: 'Sweep.', taskId: 'sweep' })
-  write({ id: 'Night-shift' }, 'sweep.md', 'Swept.')
+  write({ id: 'Night-shift' }, 'sweep.md', 'status: done\nSwept.')
   t.has(await replyOf('sweep'), { agent: 'Night shift', status: 'done', reply: 'Swept.' })
 })
 
@@ -117,7 +133,7 @@ t.test('a question is not closed by a follow-up that was sent before it', async 
 t.test('a wait on the open tasks ends when one is finished, and shows it', async (t) => {
   await send(research, 'closing')
   const input = { agent: research.id, open: true }
-  write(research, 'closing.md', 'Closed.')
+  write(research, 'closing.md', 'status: done\nClosed.')
   const { timedOut, tasks } = await call('agent_replies', { ...input, waitMs: 20_000 })
   t.match({ timedOut, last: tasks.at(-1) }, { timedOut: false, last: { reply: 'Closed.' } })
   t.notOk((await call('agent_replies', input)).tasks.some(({ status }) => status === 'done'))
@@ -161,7 +177,7 @@ t.test('a file that is empty is not a reply yet, and one that changes is read ag
   t.match(await look('slow'), { status: 'pending', note: /empty so far/ })
   write(ops, 'slow.md', 'status: in progress\nHalf way.')
   t.has(await call('agent_replies', { taskId: 'slow', waitMs: 600 }), { timedOut: true })
-  write(ops, 'slow.md', 'First part.')
+  write(ops, 'slow.md', 'status: done\nFirst part.')
   t.has(await replyOf('slow'), { status: 'done', reply: 'First part.' })
   fs.appendFileSync(place(ops, 'outbox/slow.md'), ' Second part.')
   await until(async () => (await look('slow')).reply === 'First part. Second part.')
@@ -170,18 +186,18 @@ t.test('a file that is empty is not a reply yet, and one that changes is read ag
 t.test('a wait with no taskId ends at a reply that has not been shown', async (t) => {
   const wait = (waitMs) => call('agent_replies', { agent: 'Billing', waitMs })
   await Promise.all([send(billing, 'b1'), send(billing, 'b2')])
-  write(billing, 'b1.md', 'One.')
+  write(billing, 'b1.md', 'status: done\nOne.')
   t.match(await wait(50_000), { timedOut: false, tasks: { 1: { reply: 'One.' } } })
   t.has(await wait(300), { timedOut: true })
   const waiting = wait(50_000)
-  write(billing, 'b2.md', 'Two.')
+  write(billing, 'b2.md', 'status: done\nTwo.')
   t.match(await waiting, { timedOut: false, tasks: { 1: { reply: 'Two.' } } })
 })
 
 t.test('a reply that one caller has read is still news to another', async (t) => {
   const viewer = await gateway.connect({ token: gateway.mint({ scope: 'read' }).token })
   await send(billing, 'b3')
-  write(billing, 'b3.md', 'Three.')
+  write(billing, 'b3.md', 'status: done\nThree.')
   await viewer.call('agent_replies', { taskId: 'b3', waitMs: 50_000 })
   const input = { agent: 'Billing', open: true, waitMs: 300 }
   t.match(await call('agent_replies', input), { timedOut: false, tasks: [{ reply: 'Three.' }] })
@@ -191,7 +207,7 @@ t.test('a reply that one caller has read is still news to another', async (t) =>
 t.test('a second wait on an id that went to two Bots waits for the other', async (t) => {
   const wait = (waitMs) => call('agent_replies', { taskId: 'pair', waitMs })
   await Promise.all([send(billing, 'pair'), send(ops, 'pair')])
-  write(billing, 'pair.md', 'First.')
+  write(billing, 'pair.md', 'status: done\nFirst.')
   t.has(await wait(50_000), { timedOut: false })
   t.has(await wait(300), { timedOut: true })
   write(ops, 'pair.md', 'Second.')
@@ -199,14 +215,14 @@ t.test('a second wait on an id that went to two Bots waits for the other', async
   t.has(await wait(50_000), { timedOut: false }, 'with both in, there is nothing to wait for')
 })
 
-t.test('a reply with an unknown status stays open, and one with none says so', async (t) => {
+t.test('a reply with an unknown status, or none, stays open', async (t) => {
   await Promise.all([send(billing, 'odd'), send(billing, 'bare')])
   write(billing, 'odd.md', 'status: purple')
   write(billing, 'bare.md', 'All is well.')
   t.has(await replyOf('odd'), { status: 'unclear', reply: 'status: purple' })
-  t.match(await replyOf('bare'), { status: 'done', note: /gives no status/ })
+  t.match(await replyOf('bare'), { status: 'unclear', note: /gives no status/ })
   const { tasks } = await call('agent_replies', { agent: 'Billing', open: true })
-  t.match(tasks, { length: 1, 0: { taskId: 'odd' } })
+  t.same(tasks.map(({ taskId }) => taskId).sort(), ['bare', 'odd'])
 })
 
 t.test('a file that answers no task is shown, but a draft is not', async (t) => {
@@ -222,6 +238,7 @@ t.test('a file that answers no task is shown, but a draft is not', async (t) => 
       1: { taskId: 'chart.png', reply: '[4 bytes that are not text]' },
     },
   )
+  t.has(await listed(inbox), { openTasks: 0, unansweredQuestions: 1 }, 'a chart needs no status')
 })
 
 t.test('a link is not followed, whether it is a reply or the outbox itself', async (t) => {

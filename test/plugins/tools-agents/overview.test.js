@@ -80,11 +80,53 @@ t.test('a Bot’s unanswered question is a guessed need, until it is answered', 
   await settled(billing)
 })
 
-t.test('a task answers a guessed question, also for a Bot that only the index knows', async (t) => {
+t.test('a Bot’s question stays open when the answer could not reach it', async (t) => {
   indexMessages(home, inbox.id, [['assistant', Date.now(), 'Shall I delete the spam?']])
-  t.has(await needOf(inbox), { question: 'Shall I delete the spam?' })
-  await send(inbox, 'spam')
+  const need = await needOf(inbox)
+  t.has(need, { question: 'Shall I delete the spam?' }, 'though only the index knows this Bot')
+  const answer = { agent: inbox.id, task: 'Yes.', replyTo: need.id }
+  t.match(await fail('send_task', answer), /^NO_MAILBOX/)
+  t.same(await needsOf(inbox), [need])
+  await call('agent_mail_setup')
+})
+
+t.test('a Bot’s question is closed only by the task that names it', async (t) => {
+  const need = await needOf(inbox)
+  t.match((await gateway.cli('overview')).stdout, new RegExp(`${need.id} +Inbox asks`))
+  await send(inbox, 'unrelated')
+  t.same(await needsOf(inbox), [need])
+  reply(inbox, 'unrelated', 'status: question\nWhich year?')
+  await until(async () => (await needsOf(inbox)).length === 2, 'the task’s own question')
+  await send(inbox, 'year', { replyTo: (await needsOf(inbox)).find(({ taskId }) => taskId).id })
+  t.same(await needsOf(inbox), [need], 'a task’s need is answered by its id too')
+  const astray = { agent: ops.id, task: 'Yes.', replyTo: need.id }
+  t.match(await fail('send_task', astray), /^NOT_FOUND: replyTo/, 'another Bot cannot be answered')
+
+  await send(inbox, 'yes', { replyTo: need.id })
   t.same(await needsOf(inbox), [])
+  t.has(await send(inbox, 'yes', { replyTo: need.id }), { duplicate: true })
+  await send(inbox, 'no', { replaces: 'yes' })
+  t.same(await needsOf(inbox), [], 'a correction answers it too')
+  const letter = fs.readFileSync(join(home, 'mail', inbox.id, 'inbox/no.md'), 'utf8')
+  t.match(letter, 'You asked your owner:\n\n> Shall I delete the spam?')
+  await call('cancel_task', { taskId: 'no' })
+  await send(inbox, 'after-all', { replyTo: (await needOf(inbox)).id })
+  t.same(await needsOf(inbox), [])
+
+  indexMessages(home, inbox.id, [['assistant', Date.now() + 1, 'Shall I delete the spam?']])
+  await send(inbox, 'again', { replyTo: (await needOf(inbox)).id })
+  t.same(await needsOf(inbox), [], 'the same words, asked again, were a new question')
+})
+
+t.test('a question that is both in a Bot’s chat and in its reply is one need', async (t) => {
+  await send(billing, 'twice')
+  reply(billing, 'twice', 'status: question\nI see two. Which card?')
+  const need = await needOf(billing)
+  say(billing, 'One thing first. Which card?')
+  await shown(billing.id, ({ lastMessage }) => /Which card/.test(lastMessage))
+  t.same(await needsOf(billing), [need])
+  await send(billing, 'visa', { replyTo: 'twice' })
+  t.same(await needsOf(billing), [])
 })
 
 t.test('one command failing five times in a row is a need, until it passes', async (t) => {
@@ -121,6 +163,8 @@ t.test(
       ['asks', 'status: question\nWhich disk?', { kind: 'question', question: 'Which disk?' }],
       ['fails', 'Hello!\nstatus: failed\nNo disk.', { kind: 'failed', summary: /No disk/ }],
       ['mumbles', 'status: purple', { kind: 'failed', summary: /no clear status/ }],
+      ['sorry', 'Sorry, I could not finish: the disk is full.', { summary: /the disk is full\.$/ }],
+      ['which-folder', 'Which folder do you mean?', { guessed: true, question: /^Which folder/ }],
     ]
     for (const [taskId, text, expected] of replies) {
       await send(ops, taskId)
@@ -157,14 +201,15 @@ t.test('a failure that is collected too late to be a need still makes a notice',
   t.same(await needsOf(scout), [])
 })
 
-t.test('a hundred failures do not push out a question', async (t) => {
+t.test('a thousand failures do not push out a question', async (t) => {
   await send(scout, 'which')
   reply(scout, 'which', 'status: question\nWhich map?')
   const { id } = await needOf(scout)
   t.match((await gateway.cli('overview')).stdout, /question .* bots +which +Scout asks: Which map/)
-  for (let n = 0; n < 100; n++) reply(scout, `flood-${n}`, 'FAILED')
-  const replied = async () => (await call('agent_replies', { agent: 'Scout', limit: 101 })).tasks
-  await until(async () => (await replied())[0].taskId === 'which', 'all to be collected')
+  for (let n = 0; n < 1000; n++) reply(scout, `flood-${n}`, 'FAILED')
+  const count = "SELECT count(*) FROM agents_tasks WHERE taskId LIKE 'flood-%'"
+  const collected = () => gateway.withStore(({ db }) => db.prepare(count).pluck().get())
+  await until(() => collected() === 1000, 'all to be collected')
   t.has((await needsOf(scout))[0], { id })
   sql("DELETE FROM agents_tasks WHERE taskId LIKE 'flood-%'")
   await send(scout, 'that-one', { replyTo: 'which' })
@@ -247,8 +292,9 @@ t.test('a session and its pane are one entry, for callers who may see panes', as
   const limited = await gateway.connect({ token })
   for (const tool of ['overview', 'list_agents'])
     t.notMatch(JSON.stringify(await limited.call(tool)), /paneId|blocked|Unlinked/)
-  t.match((await send({ id: first }, 'lost')).note, /terminal session with no mailbox/)
-  await call('cancel_task', { taskId: 'lost' })
+  const refusal = (agent) => fail('send_task', { agent, task: 'Go.' })
+  t.match(await refusal(first), /^NO_MAILBOX.*terminal session.*send_message with the paneId p1/)
+  t.match(await refusal(second), /^NO_MAILBOX.*its own terminal/)
   setPanes([])
 })
 
@@ -312,7 +358,7 @@ t.test('agent_transcript leaves out what came before since', async (t) => {
     ['The latest.'],
   )
   const indexed = await call('agent_transcript', { agent: 'Inbox', since: '1h' })
-  t.match(indexed, { origin: 'search-index', entries: { length: 1 } })
+  t.match(indexed, { origin: 'search-index', entries: { length: 2 } })
 })
 
 t.test(
@@ -381,9 +427,8 @@ t.test('a task for a terminal session points to send_message, if the token has i
     'tools-panes': { socket: join(home, 'tmux.sock') },
   }
   const both = await startGateway(t, { home, plugins })
-  const noteFor = async ({ call }) =>
-    (await call('send_task', { agent: sessionId(9), task: 'Go.' })).note
-  t.match(await noteFor(both), /no mailbox.*Use send_message/)
+  const refusalTo = ({ fail }) => fail('send_task', { agent: sessionId(9), task: 'Go.' })
+  t.match(await refusalTo(both), /^NO_MAILBOX.*use send_message/)
   const limited = await both.connect(both.mint({ plugins: ['tools-agents'] }))
-  t.notMatch(await noteFor(limited), /send_message/)
+  t.notMatch(await refusalTo(limited), /send_message/)
 })

@@ -40,13 +40,29 @@ t.test(
   },
 )
 
-t.test('text with no status is done, and comes back whole', async (t) => {
+t.test('text with no status is never done, and comes back whole', async (t) => {
   const texts = fc.array(fc.string({ unit: 'grapheme' })).map((lines) => lines.join('\n'))
-  const holds = (text) => {
-    const read = parseReply(text)
-    return read.status === 'done' && read.text === text.trim()
+  const holds = (text, end) => {
+    const read = parseReply(text + end)
+    return (
+      read.status === (end === '?' ? 'question' : 'unclear') && read.text === (text + end).trim()
+    )
   }
-  t.doesNotThrow(() => fc.assert(fc.property(texts, holds), SETTINGS))
+  t.doesNotThrow(() => fc.assert(fc.property(texts, fc.constantFrom('.', '?'), holds), SETTINGS))
+})
+
+t.test('a reply with no status that ends by asking is a guessed question', async (t) => {
+  const asking = [
+    'Which folder do you mean?',
+    'I see two.\n\n**Which one?** 🙂',
+    'どのフォルダ？',
+    'Done?',
+  ]
+  for (const text of asking)
+    t.match(parseReply(text), { status: 'question', text, guessed: true, note: /no status/ }, text)
+  t.notOk(parseReply('status: question\nWhich?').guessed)
+  t.has(parseReply('status: done\nAnything else?'), { status: 'done' })
+  t.has(parseReply('Is this the start of a long reply?', 1e6, true), { status: 'unclear' })
 })
 
 t.test('replies as models write them', async (t) => {
@@ -99,34 +115,41 @@ t.test('a status elsewhere than in the header counts, and the text stays whole',
     ['Could not log in.', 'failed'],
     ['Question: which disk?', 'question'],
     ['Done. All pass.', 'done'],
+    ['✅ **Completed**\nAll pass.', 'done'],
+    ['{"success": true}', 'done'],
   ]
   for (const [text, status] of replies) t.same(parseReply(text), { status, text }, text)
 })
 
-t.test(
-  'a status that cannot be read is unclear, and none at all is done with a note',
-  async (t) => {
-    const unclear = [
-      'status: errors are down',
-      'status:',
-      'Hello.\nstatus: purple',
-      'status: completed with errors',
-      'status: done | question | failed',
-      'Status: ❌ done',
-      'Backup:\nstatus: ok\nRestore:\nstatus: failed',
-    ]
-    for (const text of unclear)
-      t.match(parseReply(text), { status: 'unclear', text, note: /read it/ }, text)
-    const plain = [
-      'Status of the failed jobs: none',
-      'Failed: 0, passed: 12',
-      'Error rates are down.',
-      'It runs.\n```\nStatus: active\n```',
-    ]
-    for (const text of plain) t.match(parseReply(text), { status: 'done', note: /no status/ }, text)
-    t.has(parseReply('The start of a long reply', 1e6, true), { status: 'unclear' })
-  },
-)
+t.test('a status that cannot be read is unclear, and so is none at all', async (t) => {
+  const unclear = [
+    'status: errors are down',
+    'status:',
+    'Hello.\nstatus: purple',
+    'status: completed with errors',
+    'status: done | question | failed',
+    'Status: ❌ done',
+    'status: done?',
+    'Backup:\nstatus: ok\nRestore:\nstatus: failed',
+  ]
+  for (const text of unclear)
+    t.match(parseReply(text), { status: 'unclear', text, note: /read it/ }, text)
+  const plain = [
+    'Status of the failed jobs: none',
+    'Failed: 0, passed: 12',
+    'Error rates are down.',
+    'Sorry, I could not finish: the disk is full.',
+    'Done: 3 of 5',
+    'Done-ish.',
+    'Done, but the last step broke.',
+    'I gave up, though it says\n```\nstatus: ok\n```',
+    'I gave up, though it says\n```\nstatus: running\n```',
+    'It runs.\n```\nStatus: active\n```',
+  ]
+  for (const text of plain)
+    t.match(parseReply(text), { status: 'unclear', note: /no status/ }, text)
+  t.has(parseReply('The start of a long reply', 1e6, true), { status: 'unclear' })
+})
 
 t.test('a failure is not taken for done because its file holds NULs', async (t) => {
   t.same(parseReply('status: failed\na.txt\0\nb.txt'), { status: 'failed', text: 'a.txt\nb.txt' })

@@ -29,6 +29,7 @@ const gateway = await startGateway(t, {
   plugins: { 'tools-agents': settings },
 })
 const { call } = gateway
+await call('agent_mail_setup')
 const place = ({ id }, ...path) => join(home, 'mail', id, ...path)
 const send = ({ id }, taskId) => call('send_task', { agent: id, task: 'Go.', taskId })
 const ringsFor = (taskId) => bell.requests.filter(({ body }) => JSON.parse(body).taskId === taskId)

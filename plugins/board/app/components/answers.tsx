@@ -107,10 +107,10 @@ function explainChange(error: unknown): never {
 /** Answers a Bot's question with a task. */
 export function Reply({ need, agent, action }: Props & { agent: string }) {
   const host = useHost()
-  const { computer, taskId } = need
+  const { id, computer, taskId } = need
   const draft = useDraft(`reply ${computer} ${agent} ${taskId ?? ''}`)
   async function send() {
-    const outcome = await sendTask(host, { computer, agent, replyTo: taskId }, draft.text)
+    const outcome = await sendTask(host, { computer, agent, replyTo: taskId ?? id }, draft.text)
     draft.sent()
     return outcome
   }

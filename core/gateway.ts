@@ -7,6 +7,7 @@ import Fastify, {
 } from 'fastify'
 import type { Address } from './config/address.js'
 import type { Config } from './config/config.js'
+import { upgradeKeepers } from './enrolment/upgrades.js'
 import { reportPresence } from './events/presence.js'
 import { announceHead } from './oversight/audit.js'
 import { announceLoaded, loadPlugins } from './plugins/loader.js'
@@ -92,6 +93,7 @@ export async function runGateway(config: Config, store: Store): Promise<Gateway>
     approvals.clearNeeds(computers)
     await core.tokens.withdrawPending()
     for (const link of fleet.links) connectWork.follow(link)
+    upgradeKeepers(core)
     await startPlugins()
     await listen(app, config.listen)
   } catch (error) {

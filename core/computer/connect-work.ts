@@ -9,6 +9,7 @@ import type { Connection, Link } from './link.js'
 
 const CONNECT_WORK_MS = 15_000
 const ASK = /^\d+-\d+$/
+const HEARD = /^\d+-\d+\.heard$/
 
 export type LinkWork = (computer: Computer, signal: AbortSignal) => Promise<void>
 
@@ -43,17 +44,23 @@ export class ConnectWork {
     if (facts.keeper === undefined) return
 
     const folder = join(facts.keeper, '../../run/asks')
+    const find = async (pattern: RegExp) => {
+      const entries = await files.scan([`${escapeGlob(folder)}/*`])
+      return entries.map(({ path }) => path).filter((path) => pattern.test(basename(path)))
+    }
+    const finish = async (heard: string) => {
+      caughtUp = caughtUp.then(() => this.#catchUp(link, session.ended))
+      await caughtUp
+      await files.rename(heard, heard.replace(/heard$/, 'done'))
+    }
     const acknowledge = async (ask: string) => {
       await files.rename(ask, `${ask}.heard`)
-      await (caughtUp = caughtUp.then(() => this.#catchUp(link, session.ended)))
-      await files.rename(`${ask}.heard`, `${ask}.done`)
+      await finish(`${ask}.heard`)
     }
-    const look = async () => {
-      const entries = await files.scan([`${escapeGlob(folder)}/*`])
-      await Promise.all(
-        entries.filter(({ path }) => ASK.test(basename(path))).map(({ path }) => acknowledge(path)),
-      )
-    }
+    const look = async () => Promise.all((await find(ASK)).map(acknowledge))
+    // A link may have ended between the two renames, and its asker is still waiting.
+    const finishEarlier = async () => Promise.all((await find(HEARD)).map(finish))
+    void finishEarlier().catch(() => undefined)
     // A rename fails if another look got there first, or the keeper has given up. Neither matters.
     await files.watch([escapeGlob(folder)], () => void look().catch(() => undefined), session.ended)
   }

@@ -7,6 +7,7 @@ import { GangwayError, messageOf } from '../protocol/errors.js'
 import { keepRunning } from '../protocol/loop.js'
 import { MACHINE_ID_FILE } from '../protocol/machine-id.js'
 import { startHelper } from './bootstrap.js'
+import { Hold } from './hold.js'
 import { checkIdentity } from './identity.js'
 import type { ComputerRecords } from './records.js'
 import { Session } from './session.js'
@@ -38,6 +39,7 @@ export interface Connection {
 /** Keeps one verified helper running on one computer, and knows why not when there is none. */
 export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string] }> {
   readonly name: string
+  readonly hold = new Hold()
   #connection: Connection | undefined
   #attempt: Promise<Connection> | undefined
   /** New helpers claim the computer one at a time, because each claim disables the one before. */
@@ -64,6 +66,7 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
 
   /** The live connection, made now unless a dial has just failed. Fails with a `LinkError`. */
   async connect(): Promise<Connection> {
+    if (this.hold.isOn) await this.hold.wait()
     if (this.#connection) return this.#connection
     if (this.#backingOff) throw this.#backingOff
     const attempt = this.#dialOnce()
@@ -126,6 +129,7 @@ export class Link extends EventEmitter<{ up: [Connection]; down: [reason: string
 
   stop(): void {
     this.#stopping.abort()
+    this.hold.release()
     this.#connection?.session.close('the gateway is stopping')
   }
 

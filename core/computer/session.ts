@@ -5,6 +5,7 @@ import { cancelled, GangwayError } from '../protocol/errors.js'
 import type { InputOf, OperationName, ResultOf } from '../protocol/operations.js'
 import { MessageWriter, Pacer, SMALL_BYTES } from '../protocol/pacing.js'
 import { readMessage, SESSION_OPTIONS, Wire, type ResponseLine } from '../protocol/wire.js'
+import { Activity } from './activity.js'
 import type { RemoteProcess } from './transport.js'
 
 const SILENCE_MS = 12_000
@@ -41,6 +42,7 @@ export class Session {
   readonly ended: AbortSignal = this.#ending.signal
   /** The programs that the helper has been sent, by name. */
   readonly programs = new Map<string, Promise<unknown>>()
+  readonly activity = new Activity()
   lastHeardAt = new Date()
   wentSilent = false
 
@@ -72,7 +74,7 @@ export class Session {
     const { signal, deadlineMs = DEFAULT_DEADLINE_MS, acts = false, late, body } = options
     if (this.ended.aborted || this.#http.destroyed) return Promise.reject(this.#lost(false))
     if (signal?.aborted) return Promise.reject(cancelled())
-    return new Promise((resolve, reject) => {
+    const answer = new Promise<ResultOf<Name>>((resolve, reject) => {
       const stream = this.#http.request({ ':method': 'POST', ':path': `/${name}` })
       let isSettled = false
       let bodyError: Error | undefined
@@ -134,6 +136,8 @@ export class Session {
         cancel()
       })
     })
+    this.activity.follow(answer, { acts, deadlineMs })
+    return answer
   }
 
   close(reason: string): void {

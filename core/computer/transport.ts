@@ -41,7 +41,9 @@ export interface Enrolment {
   /**
    * A script with a `#!` line, installed as `link` in a private folder that is its working directory.
    * `link enrol` makes its keys and presents the JSON on its input to the gateway. `link run` holds
-   * the link until it breaks. It holds no secret, since anybody may download it.
+   * the link until it breaks, and exits with 77 if the gateway does not know the computer, to be run
+   * less often. It holds no secret, since anybody may download it. When it changes, the gateway
+   * replaces it on enrolled computers, where it finds the settings and keys of their enrolment.
    */
   program: string
   /**

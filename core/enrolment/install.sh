@@ -45,6 +45,9 @@ END
 decode >keeper.cjs <<'END'
 @KEEPER_PROGRAM@
 END
+decode >keeper-version <<'END'
+@KEEPER_VERSION@
+END
 chmod 700 link keeper
 
 # shellcheck disable=SC2016 # this is JavaScript
@@ -58,7 +61,7 @@ printf '%s\n' "$application" | ./link enrol || fail "Enrolment failed, and nothi
 cd "$GANGWAY_HOME"
 [ ! -e bin/keeper ] || sh bin/keeper stop >/dev/null
 mv "$staged/keeper" "$staged/keeper.cjs" bin/
-rm -rf link
+rm -rf link upgrade
 mv "$staged" link
 # On macOS, the `stop` of 0.2.0 stopped nothing.
 bin/keeper stop >/dev/null

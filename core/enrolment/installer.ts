@@ -1,24 +1,26 @@
-import { readFileSync } from 'node:fs'
 import { sha256 } from '../auth/secrets.js'
 import { shellJoin } from '../computer/shell-words.js'
 import type { Enrolment } from '../computer/transport.js'
 import { isLoopback } from '../config/address.js'
 import { GangwayError } from '../protocol/errors.js'
+import { formatVersion } from '../protocol/keeper.js'
+import { readShipped, releaseFor } from './release.js'
 
 const built = new Map<string, { text: string; hash: string }>()
 
 /** The one file that a computer downloads: install.sh, carrying the keeper and the link program. */
-export function installerFor({ program }: Enrolment): { text: string; hash: string } {
-  const known = built.get(program)
+export function installerFor(enrolment: Enrolment): { text: string; hash: string } {
+  const known = built.get(enrolment.program)
   if (known) return known
-  const script = (name: string) => readFileSync(new URL(name, import.meta.url), 'utf8')
+  const { files, version } = releaseFor(enrolment)
   const encode = (text: string) => Buffer.from(text).toString('base64')
-  const text = script('install.sh')
-    .replace('@KEEPER@', encode(script('keeper.sh')))
-    .replace('@KEEPER_PROGRAM@', encode(script('../helper/keeper/main.program.cjs')))
-    .replace('@LINK@', encode(program))
+  const text = readShipped('install.sh')
+    .replace('@KEEPER@', encode(files.script))
+    .replace('@KEEPER_PROGRAM@', encode(files.program))
+    .replace('@KEEPER_VERSION@', encode(formatVersion(version)))
+    .replace('@LINK@', encode(files.link))
   const installer = { text, hash: sha256(text) }
-  built.set(program, installer)
+  built.set(enrolment.program, installer)
   return installer
 }
 

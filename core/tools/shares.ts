@@ -13,6 +13,8 @@ export interface RunningCall {
   principal: Principal
   tool: Tool
   input: Record<string, unknown>
+  /** All that it may reach. */
+  computers: string[]
   control: AbortController
 }
 

@@ -5,10 +5,12 @@ import { join } from 'node:path'
 import { Loop } from '../../protocol/loop.js'
 import { signalProcess } from '../commands/process-tree.js'
 import { platform } from '../platform/index.js'
+import { askGateway } from './ask.js'
 import { updateAutostart } from './autostart.js'
 import { ProcessLock } from './lock.js'
 import { findKeepers, within } from './processes.js'
 import { redialling } from './redial.js'
+import { install, Staging } from './upgrade/staging.js'
 
 const LOCK_CHECK_MS = 5000
 const MAX_LOG_BYTES = 200_000
@@ -41,6 +43,19 @@ export class Keeper {
     return 'Stopped.'
   }
 
+  /** Runs the staged link program while the old keeper waits, and takes over when the trial says so. */
+  async runOnTrial(): Promise<string> {
+    const staging = new Staging(this.home)
+    let program = staging.link.staged
+    const takeOver = async () => {
+      await once(process, 'SIGUSR2')
+      await this.#takeOver(staging)
+      program = './link'
+    }
+    await Promise.all([takeOver(), this.#holdLink(() => program)])
+    return 'Stopped.'
+  }
+
   async stop(): Promise<void> {
     await within(5, async () => {
       const found = (await findKeepers(this.home)).map(({ pid }) => pid)
@@ -54,7 +69,7 @@ export class Keeper {
     this.#makeFolders()
     const turn = new ProcessLock(join(this.home, 'run/ensure.owner'))
     await within(120, () => turn.tryTake())
-    const { heard, done } = this.#askGateway()
+    const { heard, done } = askGateway(this.home)
     const running = this.#lock.holder()
     if (running !== undefined) signalProcess(running, 'SIGCONT')
     if (running === undefined || !(await within(5, heard))) {
@@ -76,9 +91,30 @@ export class Keeper {
   async status(): Promise<string> {
     if (this.#lock.holder() === undefined)
       throw new Error(`Stopped. Start it with: ${this.path} ensure`)
-    if (await within(5, this.#askGateway().heard)) return 'Running, and linked to the gateway.'
+    if (await within(5, askGateway(this.home).heard)) return 'Running, and linked to the gateway.'
     const problem = `Running, but the gateway does not answer. Redial with: ${this.path} ensure`
     throw new Error(`${problem}\n${this.#endOfLog()}`)
+  }
+
+  /** After each step the folder holds a keeper and a link program that work together. */
+  async #takeOver(staging: Staging): Promise<void> {
+    const found = await findKeepers(this.home)
+    const old = found.filter(({ pid, parent }) => pid !== process.pid && parent !== process.pid)
+    staging.lock.seize()
+    install(staging.program)
+    install(staging.script)
+    this.#lock.seize()
+    // `stop` or `uninstall` has ended the old keeper meanwhile, and meant that no link should run.
+    if (!old.some(({ pid }) => platform.birthOf(pid) !== undefined)) process.exit()
+    for (const { pid } of old) signalProcess(pid, 'SIGKILL')
+    // This is now the only keeper, so it must go on. If a step fails, the gateway begins afresh.
+    despiteFullDisk(() => {
+      // Only now, because the keeper of 0.1.0 would not end what this link program leaves running.
+      install(staging.link)
+      install(staging.version)
+    })
+    despiteFullDisk(() => staging.clear())
+    this.#settleIn()
   }
 
   /** What a keeper does once it has the lock. */
@@ -115,19 +151,6 @@ export class Keeper {
     return loop.start()
   }
 
-  /**
-   * After hibernation a dead link looks alive, so only the gateway's word counts. We ask by making a
-   * file, and the gateway renames it: to .heard at once, and to .done when queued work has been delivered.
-   */
-  #askGateway() {
-    const ask = join(this.home, 'run/asks', `${process.pid}-${Math.floor(Date.now() / 1000)}`)
-    fs.writeFileSync(ask, '')
-    process.on('exit', () => {
-      for (const ending of ['', '.heard', '.done']) fs.rmSync(ask + ending, { force: true })
-    })
-    return { heard: () => !fs.existsSync(ask), done: () => fs.existsSync(`${ask}.done`) }
-  }
-
   /** A link that must first install a package leaves its pid in this file meanwhile. */
   #isInstalling(): boolean {
     const file = join(this.home, 'run/installing')
@@ -153,6 +176,6 @@ function despiteFullDisk(write: () => unknown): void {
   try {
     write()
   } catch {
-    // It was only a note.
+    // The link works without it.
   }
 }

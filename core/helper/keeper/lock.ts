@@ -1,4 +1,4 @@
-import { lstatSync, readlinkSync, rmSync, statSync, symlinkSync } from 'node:fs'
+import { lstatSync, readlinkSync, renameSync, rmSync, statSync, symlinkSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { codeOf } from '../../protocol/errors.js'
 import { findNamed, nameProcess } from '../commands/process-tree.js'
@@ -22,12 +22,24 @@ export class ProcessLock {
     if (this.holder() !== undefined) return false
     if (stale !== undefined && stale === this.#read()) rmSync(this.path, { force: true })
     try {
-      symlinkSync(`${this.#folderId()} ${nameProcess(process.pid)}`, this.path)
+      symlinkSync(this.#ownName(), this.path)
       return true
     } catch (error) {
       if (codeOf(error) === 'EEXIST') return false
       throw error
     }
+  }
+
+  /** Takes it from whoever holds it, with no moment in which it is free. */
+  seize(): void {
+    const made = `${this.path}.new`
+    rmSync(made, { force: true })
+    symlinkSync(this.#ownName(), made)
+    renameSync(made, this.path)
+  }
+
+  #ownName(): string {
+    return `${this.#folderId()} ${nameProcess(process.pid)}`
   }
 
   #read(): string | undefined {

@@ -1,5 +1,5 @@
-// Gangway's keeper, version 2. It keeps this computer's link to the gateway up, with no service manager
-// and no root. It stays installed for months, so it knows little but how to run ../link/link again.
+// Gangway's keeper. It keeps this computer's link to the gateway up, with no service manager
+// and no root. It knows little but how to run ../link/link again.
 import { join } from 'node:path'
 import { messageOf } from '../../protocol/errors.js'
 import { readMachineId } from '../../protocol/machine-id.js'
@@ -18,8 +18,9 @@ const commands: Record<string, (() => string | Promise<string>) | undefined> = {
   stop: () => keeper.stop().then(() => 'Stopped.'),
   autostart: () => `It will start at each login, from ${addAutostart(keeper)}.`,
   uninstall: () => uninstall(keeper),
-  // These two are for the keeper itself and for the installer.
+  // These are for the keeper itself, for its replacement and for the installer.
   run: () => keeper.run(),
+  trial: () => keeper.runOnTrial(),
   identify: () => readMachineId(argument),
 }
 
@@ -39,5 +40,7 @@ process.stdout.on('error', () => undefined)
 main().catch((error: unknown) => {
   // `status` has always given its bad news on standard output.
   console[name === 'status' ? 'log' : 'error'](messageOf(error))
+  // On trial it has a link running, which would keep it alive.
+  if (name === 'trial') process.exit(1)
   process.exitCode = 1
 })

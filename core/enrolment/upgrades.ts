@@ -1,0 +1,184 @@
+import type { FastifyBaseLogger } from 'fastify'
+import { RUNNING, type AuditLog } from '../audit/log.js'
+import type { Computer } from '../computer/computer.js'
+import type { Fleet } from '../computer/fleet.js'
+import { computerHandle } from '../computer/handle.js'
+import type { Connection, Link } from '../computer/link.js'
+import { LinkError } from '../computer/transport.js'
+import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
+import type { KeeperState, KeeperVersion, UpgradeSteps } from '../protocol/keeper.js'
+import { backOffMs, Loop, type Rest } from '../protocol/loop.js'
+import type { Check } from '../status/check.js'
+import type { Status } from '../status/status.js'
+import type { Pipeline } from '../tools/pipeline.js'
+import { readShipped, releaseFor, type KeeperRelease } from './release.js'
+import { checkKeeper } from './upgrade-check.js'
+
+const STEPS = new URL('../helper/keeper/upgrade/steps.program.cjs', import.meta.url)
+const TRIAL = '../helper/keeper/upgrade/trial.program.cjs'
+
+const LOOK_AGAIN_MS = 250
+/** Work in the background may take several requests, and should not be cut between two. */
+const QUIET_MS = 1000
+/** For a step that fails, as on a full disk, and for an attempt that was given up before its trial. */
+const BACK_OFF = { firstMs: 2000, longestMs: 1_800_000 }
+const HOLD = {
+  waitMs: 20_000,
+  /** The trial's minute, and time for the old link to return. */
+  longestMs: 80_000,
+  error: new LinkError(
+    'keeper',
+    'Its keeper is being replaced, so this request was not sent.',
+    'Try again in a minute. If the new keeper has not linked by then, the old one comes back.',
+  ),
+}
+
+interface Core {
+  fleet: Fleet
+  status: Status
+  audit: AuditLog
+  pipeline: Pipeline
+  pause: { isOn: boolean }
+  log: FastifyBaseLogger
+}
+
+type Ask = <Step extends keyof UpgradeSteps>(
+  step: Step,
+  input: UpgradeSteps[Step][0],
+) => Promise<UpgradeSteps[Step][1]>
+
+/** Brings each enrolled computer's keeper and link program up to this gateway's. */
+export function upgradeKeepers(core: Core): void {
+  const upgrades = new Map<string, Upgrade>()
+  for (const link of core.fleet.links) {
+    const { enrolment } = link.parts.route
+    if (!enrolment) continue
+    const upgrade = new Upgrade(link, releaseFor(enrolment), core)
+    upgrades.set(link.name, upgrade)
+    link.on('up', (connection) => upgrade.onLinked(connection))
+  }
+  const run = ({ name }: Computer) => upgrades.get(name)?.check() ?? []
+  core.status.computerChecks.push({ owner: 'core', run })
+}
+
+/** One computer's. All that must outlast a restart is kept on the computer. */
+class Upgrade {
+  #known: KeeperState | undefined
+  #loop: Loop | undefined
+  /** The attempt whose outcome is not yet known. */
+  #attempt: { auditId: number; began: number } | undefined
+  #cancellations = 0
+  #notBefore = 0
+
+  constructor(
+    private readonly link: Link,
+    private readonly release: KeeperRelease,
+    private readonly core: Core,
+  ) {}
+
+  check(): Check[] {
+    const error = this.#loop?.error
+    const obstacle = error === undefined ? undefined : asGangwayError(error)
+    return checkKeeper(this.#known, { obstacle, isPaused: this.core.pause.isOn })
+  }
+
+  onLinked(connection: Connection): void {
+    const { link, core } = this
+    const { session, facts } = connection
+    link.hold.release()
+    if (facts.keeper === undefined) return
+    const ask = asker(link, connection, facts.keeper, this.release.version)
+    let next: 'inspect' | 'stage' | 'begin' = 'inspect'
+
+    const run = async (): Promise<Rest> => {
+      if (next === 'inspect') {
+        const { state } = this.#note(await ask('inspect', null))
+        if (state === 'trying') return LOOK_AGAIN_MS
+        // The owner may delete the marker of a failure, to have that version tried again.
+        if (state === 'failed') return 10_000
+        if (state !== 'outdated') return undefined
+        next = 'stage'
+      }
+      if (core.pause.isOn || performance.now() < this.#notBefore) return LOOK_AGAIN_MS
+      if (next === 'stage') {
+        await ask('stage', { ...this.release.files, trial: readShipped(TRIAL) })
+        next = 'begin'
+        return 0
+      }
+      return (await this.#beginIfIdle(connection, ask)) ? undefined : LOOK_AGAIN_MS
+    }
+    const onError = (error: unknown) => {
+      next = 'inspect'
+      core.log.warn({ computer: link.name, reason: messageOf(error) }, 'a keeper was not replaced')
+    }
+    this.#loop = new Loop({ run, onError, backOff: BACK_OFF })
+    void this.#loop.start(session.ended)
+  }
+
+  async #beginIfIdle({ session }: Connection, ask: Ask): Promise<boolean> {
+    const { link, core } = this
+    const actingCalls = await core.pipeline.waitFor(
+      ({ tool, computers }) => tool.effect !== 'read' && computers.includes(link.name),
+    )
+    // Nothing is awaited from this check to the hold, so no request can slip in between.
+    if (actingCalls > 0 || !session.activity.isIdleFor(QUIET_MS)) return false
+    if (session.ended.aborted) return false
+    link.hold.begin(HOLD)
+    let isSwitching = false
+    try {
+      if (await ask('isAsked', null)) return false
+      this.#recordAttempt()
+      await ask('begin', null).catch((error: unknown) => {
+        if (codeOf(error) !== 'OUTCOME_UNKNOWN') throw error
+      })
+      isSwitching = true
+    } finally {
+      if (!isSwitching) link.hold.release()
+    }
+    session.close('its keeper is being replaced')
+    return true
+  }
+
+  /** Throws if the audit log cannot be written, and then nothing is replaced. */
+  #recordAttempt(): void {
+    const from = this.#known?.state === 'outdated' ? this.#known.release : undefined
+    const auditId = this.core.audit.record({
+      tool: 'replace-keeper',
+      computer: this.link.name,
+      arguments: { from: from ?? 'before 0.3.0', to: this.release.version },
+      outcome: RUNNING,
+    })
+    this.#attempt = { auditId, began: performance.now() }
+    this.#known = { state: 'trying' }
+  }
+
+  #note(found: KeeperState): KeeperState {
+    this.#known = found
+    if (found.state === 'trying' || !this.#attempt) return found
+    const { auditId, began } = this.#attempt
+    const computer = this.link.name
+    const now = performance.now()
+    const outcome = { current: 'ok', failed: 'FAILED' }[String(found.state)] ?? 'CANCELLED'
+    const details = found.state === 'failed' ? { failure: found.failure } : undefined
+    const durationMs = Math.round(now - began)
+    this.core.audit.finish(auditId, { computer, outcome, details, durationMs })
+    this.core.log.info({ computer, outcome, ...details }, 'the replacement of a keeper ended')
+    this.#attempt = undefined
+    this.#cancellations = outcome === 'CANCELLED' ? this.#cancellations + 1 : 0
+    if (this.#cancellations > 0) this.#notBefore = now + backOffMs(this.#cancellations, BACK_OFF)
+    return found
+  }
+}
+
+/** Runs the steps on this very connection, and past the hold. */
+function asker(link: Link, connection: Connection, keeper: string, version: KeeperVersion): Ask {
+  const connect = () => Promise.resolve(connection)
+  const computer = computerHandle({ link, connect, readPolicy: () => ({ deny: [] }) })
+  return (step, input) =>
+    computer.run(STEPS, { step, input, keeper, version }, { acts: step === 'begin' })
+}
+
+function asGangwayError(error: unknown): GangwayError {
+  if (error instanceof GangwayError) return error
+  return new GangwayError('INTERNAL', `${messageOf(error)}.`, 'The gateway’s log has the cause.')
+}

@@ -107,7 +107,7 @@ const SERVICES = [
     ['config', 'store', 'clock', 'tools', 'connectWork', 'events', 'needs'],
     (app) => {
       const { config, tools, connectWork } = app
-      const jobs = new Jobs(app, tools, [...config.secrets.values()])
+      const jobs = new Jobs(app, tools, config.masker)
       connectWork.whileLinked.push((computer, signal) => jobs.follow(computer, signal))
       return jobs
     },

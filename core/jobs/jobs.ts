@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto'
 import Type, { type Static, type TObject } from 'typebox'
-import { redact } from '../audit/summarise.js'
 import { printableName, type Principal } from '../auth/caller.js'
 import type { Computer } from '../computer/computer.js'
+import type { Masker } from '../masking/masker.js'
 import { codeOf, GangwayError } from '../protocol/errors.js'
 import { Checker } from '../schema/checker.js'
 import { fromNow } from '../times.js'
@@ -20,6 +20,8 @@ const MAX_RUNNING = 50
 /** Further places on a full computer, for callers that have fewer than `FEW_JOBS` there. */
 const RESERVED = 10
 const FEW_JOBS = 2
+/** Far more than a label keeps, so that no key in it is cut before it is masked. */
+const LABEL_MASKED_CHARS = 20_000
 
 export const EndedJobs = Type.Object({
   cancelled: Type.Array(Type.String()),
@@ -39,7 +41,7 @@ export class Jobs {
   constructor(
     parts: FollowerParts,
     private readonly tools: ToolRegistry,
-    private readonly secrets: readonly string[],
+    private readonly masker: Masker,
   ) {
     this.#records = new JobRecords(parts.store)
     this.#inGateway = new GatewayRunner(this.#records)
@@ -206,7 +208,7 @@ export class Jobs {
       tool,
       computer: computer.name,
       callerId: caller.id,
-      label: printableName(redact(label, this.secrets)),
+      label: printableName(this.masker.maskInput(label.slice(0, LABEL_MASKED_CHARS))),
       data: JSON.stringify(data),
     }
   }

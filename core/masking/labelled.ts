@@ -20,7 +20,7 @@ const BARE = /(?:[^\s"'`;&|<>(),…\\$]|\$(?![({])|\\[^nrt"'\s]){1,16384}/y
 
 /** Stands for a secret that is kept elsewhere, or is not there at all. */
 const NO_LITERAL =
-  /^(?:\$[A-Za-z_{(]|[<{[]|%[\w(]*[%)]|%s$|\*+$|\.{3}|~\/|\.{1,2}\/|\/[a-z.]+\/|(?:true|false|null|none|nil|undefined|yes|no|on|off|\d{1,3})$)/i
+  /^(?:\$[A-Za-z_{(]|\$\d$|[<{[]|%[\w(]*[%)]|%s$|\*+$|\.{3}|~\/|\.{1,2}\/|\/[a-z.]+\/|(?:true|false|null|none|nil|undefined|yes|no|on|off|\d{1,3})$)/i
 /** What follows "password:" or "--password" in prose and in types. */
 const ORDINARY_WORD =
   /^(?:str|string|text|bytes|int|number|bool|boolean|any|unknown|required|optional|missing|invalid|include|omit|same-origin|flag|option|argument|parameter|an?|the|and|or|to|is|in|if|as|for|from|with|when|instead|bearer|basic|password|token|secret)[.:]?$/i

@@ -19,36 +19,34 @@ type Rows = Span[]
 /** The secrets that show once full rows are joined. `found` are those that show without that. */
 export function findWrapped(text: string, found: Span[], find: (text: string) => Span[]): Span[] {
   const starts = new Set(found.map(({ start }) => start))
-  const lines = wrappedLines(text, starts)
-  return [...lines, ...lines.flatMap((rows) => surerLines(text, rows))].flatMap((rows) => {
-    const joined = rows.map(({ start, end }) => text.slice(start, end)).join('')
-    return onRows(find(joined), rows).flatMap((pieces) => {
-      // A value of no known length seems to run on into whatever the next line starts with.
-      const newLine = pieces.findIndex(
-        ({ start, end, row }) => start === row.start && NEW_LINE.test(text.slice(start, end + 1)),
-      )
-      if (newLine < 0) return pieces
-      const kept = pieces.slice(0, newLine)
-      return kept.reduce((sum, piece) => sum + lengthOf(piece), 0) < SHORTEST_KEY ? [] : kept
-    })
+  const wrapped = wrappedLines(text, starts)
+  const lines = [...wrapped, ...wrapped.flatMap((rows) => surerLines(text, rows))]
+  const join = (rows: Rows) => rows.map(({ start, end }) => text.slice(start, end)).join('')
+  return onRows(find(lines.map(join).join('\n')), lines).flatMap((pieces) => {
+    // A value of no known length seems to run on into whatever the next line starts with.
+    const newLine = pieces.findIndex(
+      ({ start, end, row }) => start === row.start && NEW_LINE.test(text.slice(start, end + 1)),
+    )
+    if (newLine < 0) return pieces
+    const kept = pieces.slice(0, newLine)
+    return kept.reduce((sum, piece) => sum + lengthOf(piece), 0) < SHORTEST_KEY ? [] : kept
   })
 }
 
 function wrappedLines(text: string, secretStarts: Set<number>): Rows[] {
   const lines: Rows[] = []
   let rows: Rows = []
-  let widths = { last: 0, beforeLast: 0 }
+  let lastWidth = 0
   let offset = 0
   for (const line of text.split('\n')) {
     const row = unframed(text, { start: offset, end: offset + line.length })
     const width = row.end - offset
-    const wasFull = widths.last >= Math.max(NARROWEST_ROW, width - SLACK, widths.beforeLast - SLACK)
-    const continues =
-      wasFull && row.end > row.start && !secretStarts.has(row.start) && !endsInCode(text, rows)
+    const wasFull = lastWidth >= Math.max(NARROWEST_ROW, width - SLACK)
+    const continues = wasFull && !secretStarts.has(row.start) && maySplitKey(text, rows.at(-1), row)
     if (!continues) rows = []
     rows.push(row)
     if (rows.length === 2) lines.push(rows)
-    widths = { last: width, beforeLast: continues ? widths.last : 0 }
+    lastWidth = width
     offset += line.length + 1
   }
   return lines
@@ -69,9 +67,12 @@ function lengthOf(row: Span | undefined): number {
   return row ? row.end - row.start : 0
 }
 
-function endsInCode(text: string, rows: Rows): boolean {
-  const { start = 0, end = 0 } = rows.at(-1) ?? {}
-  return CODE_VALUE.test(text.slice(Math.max(start, end - 80), end))
+function maySplitKey(text: string, above: Span | undefined, row: Span): boolean {
+  if (!above || lengthOf(row) === 0) return false
+  const ending = text.slice(Math.max(above.start, above.end - 80), above.end)
+  const opening = text.slice(row.start, Math.min(row.end, row.start + SHORTEST_KEY))
+  const word = `${ending.slice(ending.lastIndexOf(' ') + 1)}${opening.split(' ', 1).join('')}`
+  return word.length >= SHORTEST_KEY && !CODE_VALUE.test(ending)
 }
 
 function unframed(text: string, { start, end }: Span): Span {
@@ -80,14 +81,17 @@ function unframed(text: string, { start, end }: Span): Span {
   return { start, end }
 }
 
-/** For each span of the joined rows, its piece on each row that it covers. */
-function onRows(spans: Span[], rows: Rows): (Span & { row: Span })[][] {
+/** For each span of the joined lines, its piece on each row that it covers. */
+function onRows(spans: Span[], lines: Rows[]): (Span & { row: Span })[][] {
+  const placed: { row: Span; from: number; to: number }[] = []
   let offset = 0
-  const placed = rows.map((row) => {
-    const from = offset
-    offset += row.end - row.start
-    return { row, from, to: offset }
-  })
+  for (const rows of lines) {
+    for (const row of rows) {
+      placed.push({ row, from: offset, to: offset + lengthOf(row) })
+      offset += lengthOf(row)
+    }
+    offset += '\n'.length
+  }
   let first = 0
   return spans
     .toSorted((a, b) => a.start - b.start)

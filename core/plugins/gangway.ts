@@ -11,6 +11,7 @@ import type { Deliver, Outbox, OutboxOptions } from '../events/outbox.js'
 import type { Webhook } from '../events/webhook.js'
 import type { JobKind, JobStarter } from '../jobs/kind.js'
 import type { Published } from '../auth/publication.js'
+import type { Mask } from '../masking/masker.js'
 import type { Prompt, Resource } from '../mcp/catalog.js'
 import type { Hook } from '../oversight/hooks.js'
 import type { PauseCause } from '../oversight/pause-record.js'
@@ -88,6 +89,8 @@ export interface Gangway {
    */
   cutoff(ageMs: number): number
 
+  /** Hides secrets, whoever will read it: for text that leaves the gateway. A handler uses its context's. */
+  readonly mask: Mask
   readonly needs: PluginNeeds
   readonly events: PluginEvents
   /** `name` tells this plugin's outboxes apart, and must stay the same from one start to the next. */
@@ -155,6 +158,7 @@ export interface PluginEvents {
   /**
    * Hands over each event once, even across restarts: what `handle` stores or adds to an outbox commits
    * with the cursor, so it must be synchronous. A new name first gets the needs that are already open.
+   * The events are masked, so they are fit to send elsewhere.
    */
   subscribe(name: string, handle: (event: GangwayEvent) => void): void
 }

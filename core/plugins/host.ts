@@ -63,6 +63,7 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
     },
     cutoff: (ageMs) => core.clock.cutoff(ageMs),
 
+    mask: config.masker.mask,
     needs: needsFor(core, plugin),
     events: eventsFor(core, plugin),
     outbox: (name, deliver, options) =>
@@ -107,24 +108,28 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
   }
 }
 
-function needsFor({ needs }: Services, { name }: PluginIdentity): PluginNeeds {
+function needsFor({ config, needs }: Services, { name }: PluginIdentity): PluginNeeds {
   return {
     raise: (need) => needs.raise(name, need),
     clear: (key, computer) => needs.clear(name, key, computer),
     sync: (computer, prefix, all) => needs.sync(name, computer, prefix, all),
-    list: (caller) => needs.list(caller),
+    list: (caller) => config.masker.maskFor(caller)(needs.list(caller)),
     setUrl: (urlOf) => void (needs.urlOf = urlOf),
   }
 }
 
-function eventsFor({ events, needs }: Services, plugin: PluginIdentity): PluginEvents {
+function eventsFor({ config, events, needs }: Services, plugin: PluginIdentity): PluginEvents {
   return {
     emit: (event) =>
       void events.emit({ ...event, key: event.key && `${plugin.name}/${event.key}` }),
-    after: (caller, after, limit) => events.after(caller, after, limit),
+    after: (caller, after, limit) =>
+      config.masker.maskFor(caller)(events.after(caller, after, limit)),
     next: (signal) => events.next(signal),
     subscribe: (name, handle) =>
-      events.subscribe(`${plugin.name}/${name}`, { handle, backlog: () => needs.openingEvents() }),
+      events.subscribe(`${plugin.name}/${name}`, {
+        handle: (event) => handle(config.masker.mask(event)),
+        backlog: () => needs.openingEvents(),
+      }),
   }
 }
 

@@ -68,7 +68,8 @@ function open(gangway: Gangway, settings: Static<typeof Destination>, place: str
   // The rest of the URL is a secret.
   const name = `${place} (${format}, ${new URL(url).host})`
   const send = (notice: Notice, { id, signal }: { id: string; signal: AbortSignal }) => {
-    const { body, headers } = toRequest(format, notice, id)
+    // An earlier version may have left it in the outbox unmasked.
+    const { body, headers } = toRequest(format, gangway.mask(notice), id)
     return webhook.deliver(body, headers, signal)
   }
   const channel = channelOf(settings)

@@ -18,7 +18,7 @@ export default fp<Static<typeof options>>(
   async (app, settings) => {
     const { gangway } = app
     const lastSeen = new LastSeen(gangway, app.log)
-    const roster = new Roster(lastSeen, new Statuses(gangway))
+    const roster = new Roster(lastSeen, new Statuses(gangway), gangway.mask)
     app.addHook('onClose', async () => lastSeen.flush())
 
     const agents: Agents = {
@@ -52,13 +52,14 @@ export default fp<Static<typeof options>>(
 
     const mail = addMail(app, settings, roster)
     const overview = addOverview(app, roster, mail.tasks, settings.overdueMs)
-    gangway.addTools([
+    const tools = [
       overview.tool,
       listAgents(roster, mail.tasks),
       agentActivity(roster),
       agentTranscript(roster),
       ...mail.tools,
-    ])
+    ]
+    gangway.addTools(tools.map((tool) => ({ ...tool, masked: true })))
   },
   { name: 'tools-agents', fastify: '5.x' },
 )

@@ -78,16 +78,16 @@ export class Coordinators {
   async #await(
     { handle, computer, conversation, answer: known }: Message,
     { waitMs, offset }: { waitMs: number; offset: number },
-    { caller, signal, progress }: ToolContext,
+    { caller, signal, progress, mask }: ToolContext,
   ) {
-    if (known) return { handle, computer, ...pageOf(known, offset) }
+    if (known) return { handle, computer, ...pageOf(mask(known), offset) }
     if (waitMs > 0) progress(`Waiting for the Coordinator to answer ${handle}`)
     const look = () => this.store.find(handle, caller.id)?.answer
     const problem = this.dispatcher
       ? await this.dispatcher.wait(conversation, () => look() !== undefined, waitMs, signal)
       : switchedOff().message
     const answer = look()
-    if (answer) return { handle, computer, ...pageOf(answer, offset) }
+    if (answer) return { handle, computer, ...pageOf(mask(answer), offset) }
     const note = problem && `The message is kept, so do not send it again. ${problem}`
     return { handle, computer, status: 'pending' as const, ...(note && { note }) }
   }

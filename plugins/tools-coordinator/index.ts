@@ -18,7 +18,8 @@ export default fp<Options>(
     const dispatcher = agent && new Dispatcher(gangway, store, agent, app.log)
     // Looked up at each call, because tools-panes may load later, or not at all.
     const tabs = () => (app.hasDecorator('tabs') ? app.getDecorator<Tabs>('tabs') : WITHOUT_PANES)
-    gangway.addTools(coordinatorTools(new Coordinators(store, dispatcher, tabs)))
+    const tools = coordinatorTools(new Coordinators(store, dispatcher, tabs))
+    gangway.addTools(tools.map((tool) => ({ ...tool, masked: true })))
     if (!dispatcher) {
       // Messages from when it was on would otherwise go once it is on again.
       gangway.onWithdraw((callerId) => store.withdraw(callerId))

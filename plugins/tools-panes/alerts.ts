@@ -39,14 +39,13 @@ export class Alerts {
     if (dialog && memory.appearance) {
       const about = this.#about(computer, pane)
       const { questionCut, ...question } = questionOf(pane)
-      const summary = `${about.agent} asks: ${dialog.asks.replaceAll('\n', ' ')}`
       return {
         ...about,
         ...question,
         cut: questionCut,
         key: `pane:question:${memory.appearance.id}`,
         kind: 'question',
-        summary: cutText(summary, SUMMARY_CHARS),
+        summary: this.#summary(`${about.agent} asks: ${dialog.asks}`),
         question: dialog.asks,
         since: iso(memory.appearance.since),
       }
@@ -58,7 +57,7 @@ export class Alerts {
       ...about,
       key: `pane:failed:${pane.paneId}:${memory.since}`,
       kind: 'failed',
-      summary: cutText(`${about.agent} stopped: ${failure}`, SUMMARY_CHARS),
+      summary: this.#summary(`${about.agent} stopped: ${failure}`),
       since: iso(memory.since),
       expiresAt: iso(memory.since + DAY_MS),
     }
@@ -75,14 +74,18 @@ export class Alerts {
       ...about,
       type: 'agent.finished',
       key: `${pane.paneId}:${turn.startedAt}`,
-      summary: cutText(
+      summary: this.#summary(
         `${about.agent} ${pane.failure ? `stopped: ${pane.failure}` : 'has finished.'}`,
-        SUMMARY_CHARS,
       ),
       durationMs,
       quiet: isKnown || undefined,
       raisesNeed: pane.failure !== undefined || undefined,
     })
+  }
+
+  /** Masked while its rows are still apart and whole. A need's `question` stays as it is, for the owner. */
+  #summary(text: string): string {
+    return cutText(this.gangway.mask(text).replaceAll('\n', ' '), SUMMARY_CHARS)
   }
 
   #about(computer: string, { paneId, sessionId, agent = '', tabs }: Pane) {

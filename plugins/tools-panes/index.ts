@@ -36,7 +36,7 @@ export default fp<Options>(
     const services = { terminals, receipts, prompts }
     const numbers = new LineNumbers()
 
-    gangway.addTools([
+    const tools = [
       listTabs(terminals),
       listPanes(terminals),
       searchPanes(terminals, numbers),
@@ -47,7 +47,8 @@ export default fp<Options>(
       answerPane(services),
       interruptPane(services),
       startAgent(services),
-    ])
+    ]
+    gangway.addTools(tools.map((tool) => ({ ...tool, masked: true })))
     gangway.addCheck((computer) => checkTmux(terminals.watcher(computer.name), computer))
     gangway.whileLinked((computer, signal) =>
       terminals.watcher(computer.name).follow(computer, signal),

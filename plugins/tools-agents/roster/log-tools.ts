@@ -1,6 +1,7 @@
 import { defineTool, takeWhatFits, Type, type Tool } from 'gangway-mcp/plugin'
 import { AgentName, Cursor, parseSince, Since, UNTRUSTED } from '../arguments.js'
 import { FoldedEvent, foldRepeats } from './fold.js'
+import { maskedTranscript, maskPage } from './masked-transcript.js'
 import { nameOf, type Located, type Roster } from './roster.js'
 import { wasCut } from '../sources/fields.js'
 import { Entry, type Page, type TranscriptQuery } from '../sources/source.js'
@@ -42,10 +43,10 @@ export function agentActivity(roster: Roster): Tool {
       cursor: Cursor,
     }),
     output: Type.Object({ events: Type.Array(FoldedEvent), ...aboutPage }),
-    async run({ agent, limit, since, fold, cursor }, { computers }) {
+    async run({ agent, limit, since, fold, cursor }, { computers, mask }) {
       const query = { limit: fold ? MAX_LIMIT : limit, cursor, since: parseSince('since', since) }
       const found = await roster.find(agent, { computers, exact: false })
-      const page = await found.source.activity(found.computer, found.agent, query)
+      const page = maskPage(await found.source.activity(found.computer, found.agent, query), mask)
       const { items: events, ...about } = fit(found, fold ? foldRepeats(page, limit) : page)
       return { events, ...about }
     },
@@ -73,7 +74,7 @@ export function agentTranscript(roster: Roster): Tool {
       cursor: Cursor,
     }),
     output: Type.Object({ entries: Type.Array(Entry), ...aboutPage }),
-    async run({ agent, limit, since, query, includeTools, cursor }, { computers }) {
+    async run({ agent, limit, since, query, includeTools, cursor }, { computers, caller, mask }) {
       const maxTextChars = limit === 1 ? LONE_TEXT_CHARS : TEXT_CHARS
       const wanted = {
         limit,
@@ -84,9 +85,11 @@ export function agentTranscript(roster: Roster): Tool {
         maxTextChars,
       }
       const found = await roster.find(agent, { computers, exact: false })
+      const read = async (asked: TranscriptQuery) =>
+        found.source.transcript(found.computer, found.agent, asked)
       const page =
         fromCopy(roster, found, wanted) ??
-        (await found.source.transcript(found.computer, found.agent, wanted))
+        (await (caller.scope === 'control' ? read(wanted) : maskedTranscript(read, wanted, mask)))
       const { items: entries, ...about } = fit(found, page)
       const notes = [about.note, page.path && entries.some(({ text }) => wasCut(text)) && CUT]
       return { entries, ...about, note: notes.filter(Boolean).join(' ') || undefined }

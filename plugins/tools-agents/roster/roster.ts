@@ -1,4 +1,4 @@
-import { GangwayError, type Computer, type ToolContext } from 'gangway-mcp/plugin'
+import { GangwayError, type Computer, type Gangway, type ToolContext } from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
 import type { LiveAgent, LiveAgents } from '../public.js'
 import { oneLine } from '../sources/fields.js'
@@ -46,6 +46,7 @@ export class Roster {
   constructor(
     private readonly lastSeen: LastSeen,
     readonly statuses: Statuses,
+    private readonly mask: Gangway['mask'],
   ) {}
 
   /** A computer that does not answer is listed as last seen. It fails only if nothing is known. */
@@ -96,10 +97,12 @@ export class Roster {
 
   /** By id or name; unless `exact`, also by a unique start of either. */
   async find(
-    wanted: string,
+    typed: string,
     { computers, exact }: { computers: readonly Computer[]; exact: boolean },
   ): Promise<Located> {
     const { agents, unreachable } = await this.list(computers, { namesOnly: true })
+    // A name may be a prompt with a key in it, which matching must not let a caller spell out.
+    const wanted = this.mask(typed)
     let candidates = agents
     let matches = matchWhole(wanted, candidates)
     if (matches.length === 0) {
@@ -108,7 +111,7 @@ export class Roster {
         ...agents.filter(({ agent }) => agent.name !== undefined),
         ...(await this.describe(untitled.slice(0, TITLES_SEARCHED))),
         ...untitled.slice(TITLES_SEARCHED),
-      ]
+      ].map((each) => ({ ...each, agent: { ...each.agent, name: this.mask(each.agent.name) } }))
       matches = matchWhole(wanted, candidates)
     }
     if (matches.length === 0 && !exact) matches = matchStart(wanted, candidates)

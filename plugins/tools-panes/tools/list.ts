@@ -1,6 +1,7 @@
 import { defineTool, Type } from 'gangway-mcp/plugin'
 import type { Pane } from '../memory.js'
 import type { Tab } from '../public.js'
+import { maskLines } from '../screen/masked.js'
 import type { Terminals } from '../terminals.js'
 import { Cursor, page, PAGE_FIELDS, STATE_FIELDS, stateOf, TabName } from './fields.js'
 
@@ -77,7 +78,7 @@ export function listPanes(terminals: Terminals) {
         folder: pane.folder,
         agent: pane.agent,
         ...stateOf(pane),
-        lastLine: pane.lastLine,
+        lastLine: pane.lastLine && maskLines([pane.lastLine], context.mask)[0],
       }))
       const { items, ...rest } = page(listed, input.cursor)
       return { panes: items, ...rest, unreachable }

@@ -1,5 +1,6 @@
 import { defineTool, Type } from 'gangway-mcp/plugin'
 import type { Snapshot } from '../protocol.js'
+import { maskLines } from '../screen/masked.js'
 import { noSuchPane, type Terminals } from '../terminals.js'
 import { firstThatFit, lastThatFit, PaneId, STATE_FIELDS, stateOf } from './fields.js'
 import type { LineNumbers } from './line-numbers.js'
@@ -40,8 +41,9 @@ export function readPane(terminals: Terminals, numbers: LineNumbers) {
       const pane = await terminal.status()
       const snapshot = await terminal.look({ historyRows: HISTORY_ROWS })
       if (!pane || !snapshot) throw noSuchPane(paneId)
-      const state = stateOf(pane)
-      return { ...excerpt(snapshot, firstLineOf(snapshot, numbers), range, state), ...state }
+      const state = context.mask(stateOf(pane))
+      const shown = { ...snapshot, lines: maskLines(snapshot.lines, context.mask) }
+      return { ...excerpt(shown, firstLineOf(snapshot, numbers), range, state), ...state }
     },
   })
 }

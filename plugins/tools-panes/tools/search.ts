@@ -1,5 +1,5 @@
 import { defineTool, Type, type Static } from 'gangway-mcp/plugin'
-import type { Pane } from '../memory.js'
+import { maskLines } from '../screen/masked.js'
 import type { Terminals } from '../terminals.js'
 import { Cursor, page, PAGE_FIELDS, TabName } from './fields.js'
 import type { LineNumbers } from './line-numbers.js'
@@ -42,9 +42,11 @@ export function searchPanes(terminals: Terminals, numbers: LineNumbers) {
         const snapshotOf = new Map(snapshots.map((each) => [each.paneId, each]))
         return its.flatMap((pane) => {
           const snapshot = snapshotOf.get(pane.paneId)
-          return snapshot
-            ? matchesIn(pane, snapshot.lines, firstLineOf(snapshot, numbers), literal)
-            : []
+          if (!snapshot) return []
+          const lines = maskLines(snapshot.lines, context.mask)
+          const { paneId, title, folder, tabs } = pane
+          const names = { paneId, ...context.mask({ title, folder, tab: tabs[0].title }) }
+          return matchesIn(names, lines, firstLineOf(snapshot, numbers), literal)
         })
       })
       const { items, ...rest } = page((await Promise.all(searches)).flat(), cursor, limit)
@@ -53,7 +55,12 @@ export function searchPanes(terminals: Terminals, numbers: LineNumbers) {
   })
 }
 
-function matchesIn(pane: Pane, lines: string[], firstLine: number, query: RegExp): Match[] {
+function matchesIn(
+  pane: Record<'paneId' | 'title' | 'folder' | 'tab', string>,
+  lines: string[],
+  firstLine: number,
+  query: RegExp,
+): Match[] {
   const matches: Match[] = []
   const search = (where: Match['where'], line: number, whole: string) => {
     const found = query.exec(whole)
@@ -66,7 +73,7 @@ function matchesIn(pane: Pane, lines: string[], firstLine: number, query: RegExp
   }
   search('title', 0, pane.title)
   search('folder', 0, pane.folder)
-  search('tab', 0, pane.tabs[0].title)
+  search('tab', 0, pane.tab)
   for (const [index, line] of lines.entries()) search('content', firstLine + index, line)
   return matches
 }

@@ -40,6 +40,7 @@ export function waitForPane(terminals: Terminals, receipts: Receipts) {
         after,
         pattern,
         settlesFor,
+        mask: context.mask,
       })
       return firstToEnd([wait], timeoutMs, context.signal)
     },
@@ -77,7 +78,7 @@ export function waitForAny(terminals: Terminals, receipts: Receipts) {
       const waits = (named.length > 0 ? named : await agentPanes(terminals, context)).map(
         (paneId) => {
           const options = { receipts, after: afterOf.get(paneId), pattern, settlesFor }
-          return new Wait(terminals.find(paneId, context), options)
+          return new Wait(terminals.find(paneId, context), { ...options, mask: context.mask })
         },
       )
       return firstToEnd(waits, timeoutMs, context.signal)

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { cutText, Type, type Static } from 'gangway-mcp/plugin'
+import { cutText, Type, type Gangway, type Static } from 'gangway-mcp/plugin'
 import type { Pane } from '../memory.js'
 import type { Snapshot } from '../protocol.js'
+import { maskLines } from '../screen/masked.js'
 import { noSuchPane, type Terminal } from '../terminals.js'
 import { lastThatFit, STATE_FIELDS, stateOf } from '../tools/fields.js'
 import { newsSince, transcript } from '../typing/news.js'
@@ -27,6 +28,7 @@ export interface WaitOptions extends Pick<TurnOptions, 'settlesFor'> {
   receipts: Receipts
   after?: string
   pattern?: Pattern
+  mask: Gangway['mask']
 }
 
 /** The wait on one pane. */
@@ -82,7 +84,7 @@ export class Wait {
       timedOut: reason === 'timeout',
       reason,
       match: this.#match && cutText(this.#match, MATCH_CHARS),
-      text: lastThatFit(snapshot?.rows ?? [], state).join('\n'),
+      text: lastThatFit(snapshot ? this.#screen(snapshot) : [], state).join('\n'),
     }
   }
 
@@ -101,8 +103,27 @@ export class Wait {
     const news = this.#receipt && newsSince(this.#receipt, transcript(snapshot))
     this.#hasAnswer = Boolean(news?.answer.length)
     const { pattern } = this.options
-    const text = pattern && (news?.all ?? this.#recent(snapshot)).join('\n')
+    if (!pattern) return
+    // Matching the real text would let a pattern spell a secret out.
+    const hidden = this.#linesWithSecrets(snapshot)
+    const lines = news?.all ?? this.#recent(snapshot)
+    const text = lines.map((line) => hidden.get(line) ?? line).join('\n')
     if (text) this.#match = await pattern.find(text)
+  }
+
+  /** A row may hold any part of a secret. So a screen with one is given as its lines, which are whole. */
+  #screen(snapshot: Snapshot): string[] {
+    const hidden = this.#linesWithSecrets(snapshot)
+    const lines = snapshot.lines.slice(-snapshot.rows.length)
+    const hasSecret = snapshot.rows.length > 0 && lines.some((line) => hidden.has(line))
+    return hasSecret ? lines.map((line) => hidden.get(line) ?? line) : snapshot.rows
+  }
+
+  /** Each line that this caller may not see as it is, and its masked form. */
+  #linesWithSecrets({ lines }: Snapshot): Map<string, string> {
+    const masked = maskLines(lines, this.options.mask)
+    const pairs = lines.map((line, at) => [line, masked[at] ?? ''] as const)
+    return new Map(pairs.filter(([line, shown]) => line !== shown))
   }
 
   /** What is on the screen, and what has scrolled off it during the wait. */

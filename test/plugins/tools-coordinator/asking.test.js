@@ -2,6 +2,7 @@ import { mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
 import { mailboxes, newSender, scriptedAgent, startCoordinator } from '#fixtures/coordinator.js'
+import { KEYS } from '#fixtures/keys.js'
 import { until } from '#fixtures/processes.js'
 import { privateTmux } from '#fixtures/tmux.js'
 
@@ -247,4 +248,14 @@ t.test('a message token for the two plugins is listed exactly ten tools', async 
   ])
   const reader = await newSender(gateway, { scope: 'read' })
   t.match(await reader.fail('ask_coordinator', { message: 'Hi' }), /^FORBIDDEN/)
+})
+
+t.test('below control a reply is masked, before it is cut into pages', async (t) => {
+  // The first page would end within the key.
+  const message = 'do:leak=38400'
+  const { reply, nextOffset } = await (await newSender(gateway)).ask(message)
+  t.same([reply.trim(), nextOffset], ['[secret]', undefined])
+  const first = await (await newSender(gateway, { scope: 'control' })).ask(message)
+  t.ok(first.nextOffset)
+  t.match(first.reply, KEYS.openai.slice(0, 20))
 })

@@ -1,0 +1,50 @@
+import type { Gangway } from 'gangway-mcp/plugin'
+import { shorten } from '../sources/fields.js'
+import type { Entry, Page, TranscriptQuery } from '../sources/source.js'
+
+/** Read past the end of what is shown, so that a key which starts before it is whole when it is masked. */
+const OVERHANG_CHARS = 2000
+const SEARCHED_AT_ONCE = 500
+const SEARCHED_CHARS = 100_000
+const SEARCH_MS = 10_000
+const PARTLY_SEARCHED = 'Only part of the log was searched. Pass nextCursor to go further back.'
+
+type Read = (query: TranscriptQuery) => Promise<Page<Entry>>
+
+/** A page of any source's transcript, for a caller from whom secrets are hidden. */
+export async function maskedTranscript(
+  read: Read,
+  wanted: TranscriptQuery,
+  mask: Gangway['mask'],
+): Promise<Page<Entry>> {
+  const { query, maxTextChars } = wanted
+  const page =
+    query === undefined
+      ? maskPage(await read({ ...wanted, maxTextChars: maxTextChars + OVERHANG_CHARS }), mask)
+      : await search(read, wanted, query.toLowerCase(), mask)
+  const items = page.items.map(({ item, cursor }) => ({
+    item: { ...item, text: shorten(item.text, maxTextChars) },
+    cursor,
+  }))
+  return { ...page, items }
+}
+
+export function maskPage<Item>(page: Page<Item>, mask: Gangway['mask']): Page<Item> {
+  return { ...page, items: page.items.map(({ item, cursor }) => ({ item: mask(item), cursor })) }
+}
+
+/** The source is not given the query, or its cursors would tell whether a guess at a secret was right. */
+async function search(read: Read, wanted: TranscriptQuery, needle: string, mask: Gangway['mask']) {
+  const everything = { query: undefined, limit: SEARCHED_AT_ONCE, maxTextChars: SEARCHED_CHARS }
+  const endsAt = performance.now() + SEARCH_MS
+  const found: Page<Entry>['items'] = []
+  for (let { cursor } = wanted; ;) {
+    const page = maskPage(await read({ ...wanted, ...everything, cursor }), mask)
+    found.unshift(...page.items.filter(({ item }) => item.text.toLowerCase().includes(needle)))
+    const items = found.slice(-wanted.limit)
+    cursor = page.nextCursor
+    if (found.length > items.length) return { ...page, items, nextCursor: items[0]?.cursor }
+    if (cursor === undefined || items.length === wanted.limit) return { ...page, items }
+    if (performance.now() > endsAt) return { ...page, items, note: PARTLY_SEARCHED }
+  }
+}

@@ -71,9 +71,11 @@ const SERVICES = [
   service('audit', ['config', 'store'], ({ config, store }) => {
     return new AuditLog(store, [...config.secrets.values()])
   }),
-  service('clock', ['store', 'audit'], ({ store, audit }) => {
-    const clock = new Clock(store)
-    clock.beginAt(audit.lastUsedAt())
+  service('clock', ['store', 'audit'], (app) => {
+    const clock = new Clock(app.store)
+    clock.beginAt(app.audit.lastUsedAt())
+    app.addHook('onReady', async () => void clock.watch.start())
+    app.addHook('onClose', () => clock.watch.stop())
     return clock
   }),
   service('publication', ['grants'], ({ server, grants }) => new Publication(server, grants)),
@@ -88,7 +90,11 @@ const SERVICES = [
     return enrolments
   }),
   service('tools', [], () => new ToolRegistry()),
-  service('pipeline', ['config', 'grants', 'tools', 'fleet', 'audit'], (app) => new Pipeline(app)),
+  service(
+    'pipeline',
+    ['config', 'grants', 'tools', 'fleet', 'audit', 'clock'],
+    (app) => new Pipeline(app),
+  ),
   service('events', ['store', 'clock', 'tools'], ({ store, clock, tools, log }) => {
     return new Events(store, clock, tools, log)
   }),

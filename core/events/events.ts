@@ -158,11 +158,18 @@ export class Events {
   }
 
   prune(): void {
+    // An event that looks old but follows a young one was dated by a wrong clock.
+    const firstYoung = 'SELECT min(id) FROM events WHERE time BETWEEN @cutoff AND @now'
+    const lastOld = `SELECT max(id) FROM events
+      WHERE time < @cutoff AND id < ifnull((${firstYoung}), @newest + 1)`
     this.#db
-      .prepare(
-        'DELETE FROM events WHERE id <= max(?, ifnull((SELECT max(id) FROM events WHERE time < ?), 0))',
-      )
-      .run(this.#newest() - MOST_KEPT, this.clock.cutoffTime(KEPT_MS))
+      .prepare(`DELETE FROM events WHERE id <= max(@newest - @most, ifnull((${lastOld}), 0))`)
+      .run({
+        newest: this.#newest(),
+        most: MOST_KEPT,
+        cutoff: this.clock.cutoffTime(KEPT_MS),
+        now: fromNow(),
+      })
     // One that comes back after missing pruned events starts afresh, with its backlog.
     const departed = `DELETE FROM event_cursors WHERE position < ?
       AND subscriber NOT IN (SELECT value FROM json_each(?))`

@@ -1,4 +1,5 @@
 import { uptime } from 'node:os'
+import { Loop } from '../protocol/loop.js'
 import type { Store } from './store.js'
 
 const MIGRATIONS = [
@@ -14,6 +15,7 @@ const MIGRATIONS = [
 /** A clock that is corrected by less than this has not jumped. */
 const DRIFT_MS = 5000
 const MOST_SPANS = 1000
+const WATCH_MS = 1000
 
 export interface Reading {
   wallMs: number
@@ -33,6 +35,12 @@ export interface Span {
  * machine's uptime vouches for. That counts sleep, but neither a jump nor the time for which it was off.
  */
 export class Clock {
+  /** Records are dated by a wrong clock at once, so even a brief jump must be known to the next start. */
+  readonly watch = new Loop({
+    run: () => this.#saveIfJumped(),
+    everyMs: WATCH_MS,
+    backOff: { firstMs: WATCH_MS, longestMs: WATCH_MS },
+  })
   readonly #db
   /** Newest first. */
   readonly #spans: Span[]
@@ -89,6 +97,12 @@ export class Clock {
       quickDb.prepare('DELETE FROM clock_spans WHERE id < ?').run(this.#spans.at(-1)?.id)
     })()
     this.#savedId = this.#spans[0]?.id ?? 0
+  }
+
+  #saveIfJumped(): void {
+    this.#advance()
+    if (this.#spans[0]?.id === this.#savedId) return
+    this.store.writer.now(() => this.save())
   }
 
   #advance(): void {

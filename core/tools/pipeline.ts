@@ -6,6 +6,7 @@ import type { Fleet } from '../computer/fleet.js'
 import type { Link } from '../computer/link.js'
 import type { Config } from '../config/config.js'
 import { codeOf, GangwayError } from '../protocol/errors.js'
+import type { Clock } from '../store/clock.js'
 import { runHandler, type HandlerRun } from './handler.js'
 import { auditWord, failure, withoutAdviceOn, type Outcome } from './outcome.js'
 import { checkInput, type RegisteredTool, type ToolRegistry } from './registry.js'
@@ -72,9 +73,10 @@ export class Pipeline {
       tools: ToolRegistry
       fleet: Fleet
       audit: AuditLog
+      clock: Clock
     },
   ) {
-    this.#resends = new ResendGuard(core.audit)
+    this.#resends = new ResendGuard(core.audit, core.clock)
     this.shares = new Shares(
       () => core.config.settings.callsPerToken,
       (id) => core.grants.isRevoked(id),

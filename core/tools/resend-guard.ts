@@ -3,6 +3,7 @@ import { RUNNING, type AuditLog } from '../audit/log.js'
 import { sha256 } from '../auth/secrets.js'
 import { GangwayError } from '../protocol/errors.js'
 import { isRecord } from '../schema/json-schema.js'
+import type { Clock } from '../store/clock.js'
 import { failure, type Outcome } from './outcome.js'
 
 /** How long a call whose reply was lost is remembered. */
@@ -53,8 +54,11 @@ export class ResendGuard {
   /** The lost runs whose results are still held, oldest first. */
   readonly #held = new Set<Run>()
 
-  constructor(private readonly audit: AuditLog) {
-    const since = new Date(Date.now() - LOST_KEPT_MS)
+  constructor(
+    private readonly audit: AuditLog,
+    clock: Clock,
+  ) {
+    const since = new Date(clock.cutoff(LOST_KEPT_MS))
     for (const { id, fingerprint, time, outcome, stopped } of audit.unanswered(since)) {
       const recorded = outcome === RUNNING ? 'OUTCOME_UNKNOWN' : outcome
       const what = stopped
@@ -62,7 +66,7 @@ export class ResendGuard {
         : `was started, and its reply was lost (the audit log says: ${recorded})`
       const run = { auditId: id, fingerprint, delivery: LOST, outcome: unknownOutcome(what) }
       this.#add(run)
-      this.#forgetIn(run, Date.parse(time) - since.getTime())
+      this.#forgetIn(run, Math.min(Date.parse(time) - since.getTime(), LOST_KEPT_MS))
     }
   }
 

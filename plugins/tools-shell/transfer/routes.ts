@@ -138,10 +138,11 @@ export class LinkServer {
     const cut = (problem: string) =>
       control.abort(new GangwayError('CANCELLED', problem, 'Try again.'))
     use.reply.raw.on('close', () => use.reply.raw.writableFinished || cut('The transfer was cut.'))
-    let moved = { bytes: 0, at: Date.now() }
+    let moved = { bytes: 0, at: performance.now() }
     return setInterval(() => {
-      if (use.bytes !== moved.bytes || use.isHashing) moved = { bytes: use.bytes, at: Date.now() }
-      if (Date.now() - moved.at > STALL_MS) cut('The transfer stalled.')
+      if (use.bytes !== moved.bytes || use.isHashing)
+        moved = { bytes: use.bytes, at: performance.now() }
+      if (performance.now() - moved.at > STALL_MS) cut('The transfer stalled.')
       try {
         this.links.checkMaker(use.link)
         this.#checkPause(use)

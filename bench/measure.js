@@ -25,6 +25,20 @@ export function memoryOf(pid) {
   return { now: megabytes('VmRSS'), peak: megabytes('VmHWM') }
 }
 
+/** The time that these processes, and the children that they have waited for, have had on a CPU. */
+export function cpuMs(pids, { children = true } = {}) {
+  const ticks = pids.flatMap((pid) => {
+    try {
+      const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ').at(-1).split(' ')
+      return fields.slice(11, children ? 15 : 13)
+    } catch {
+      // A child that has just ended, which its parent counts.
+      return []
+    }
+  })
+  return ticks.reduce((sum, each) => sum + Number(each) * 10, 0)
+}
+
 export const ms = (value) => `${value.toFixed(value < 100 ? 1 : 0)} ms`
 export const mb = (value) => `${value.toFixed(0)} MB`
 export const times = (value) => `${value.toFixed(value < 10 ? 2 : 0)}×`

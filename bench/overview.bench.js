@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process'
-import { readFileSync, writeFileSync } from 'node:fs'
+import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { appendLog, said, writeBot, writeTeam } from '#fixtures/bots.js'
@@ -8,7 +8,7 @@ import { descendants, scratchFolder, until } from '#fixtures/processes.js'
 import { claude, codex, sessionId } from '#fixtures/session-logs.js'
 import { startTwoComputers } from '#fixtures/two-computers.js'
 import { startWebhook } from '#fixtures/webhook.js'
-import { mb, medians, memoryOf, ms, times } from './measure.js'
+import { cpuMs, mb, medians, memoryOf, ms, times } from './measure.js'
 
 const PANES = 50
 const IDLE_SECONDS = 30
@@ -165,7 +165,7 @@ async function measureIdle(bench, pids, helpers) {
   // The gateway is still collecting the garbage of the calls before.
   await sleep(5000)
   const all = [...new Set([...pids, ...helpers.flatMap(descendants).map(({ pid }) => pid)])]
-  const sample = () => ({ cpuMs: sum(all.map(cpuMsOf)), bytes: linkBytes(pids[0]) })
+  const sample = () => ({ cpuMs: cpuMs(all), bytes: linkBytes(pids[0]) })
   const before = sample()
   await sleep(IDLE_SECONDS * 1000)
   const after = sample()
@@ -180,16 +180,6 @@ async function measureIdle(bench, pids, helpers) {
 }
 
 const sum = (values) => values.reduce((total, each) => total + each, 0)
-
-/** Its own time and that of the children that it has waited for, at 100 ticks a second. */
-function cpuMsOf(pid) {
-  try {
-    const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ').at(-1).split(' ')
-    return sum(fields.slice(11, 15).map(Number)) * 10
-  } catch {
-    return 0
-  }
-}
 
 /** What has crossed the gateway's TCP connections, in both directions. */
 function linkBytes(pid) {

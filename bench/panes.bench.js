@@ -1,11 +1,11 @@
-import { readFileSync, writeFileSync } from 'node:fs'
+import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { TestGateway } from '#fixtures/gateway.js'
 import { startPanes } from '#fixtures/panes.js'
 import { freePort } from '#fixtures/processes.js'
 import { startProxy } from '#fixtures/proxy.js'
-import { medians, ms } from './measure.js'
+import { cpuMs, medians, ms } from './measure.js'
 
 const PANES = 50
 const WAITS = 200
@@ -96,17 +96,4 @@ async function listOverDistance(bench, { socket }) {
   await gateway.start()
   await gateway.enrol()
   return () => gateway.call('list_panes')
-}
-
-/** The time that these processes, and the children that they have waited for, have had on a CPU. */
-function cpuMs(pids) {
-  const ticks = pids.flatMap((pid) => {
-    try {
-      return readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ').at(-1).split(' ').slice(11, 15)
-    } catch {
-      // One of the watcher's own short-lived tmux clients, which its parent counts.
-      return []
-    }
-  })
-  return ticks.reduce((sum, each) => sum + Number(each) * 10, 0)
 }

@@ -3,7 +3,8 @@ import pTimeout from 'p-timeout'
 
 /** Core ends any call by then. */
 const CALL_DEADLINE_MS = 60_000
-const MAX_SENDS = 600
+/** Enough to outlast a gateway that is away for a minute. */
+const MAX_SENDS = 1800
 
 /**
  * Calls a tool as Claude's clients do: if the stream breaks or the call times out, it sends the same

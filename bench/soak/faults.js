@@ -7,23 +7,32 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import Sqlite from 'better-sqlite3'
 import sharp from 'sharp'
 import { until } from '#fixtures/processes.js'
+import { YEAR_MS } from '#fixtures/shifted-clock.js'
+import { jumpClock } from './clock.js'
+import { stallDownloads } from './downloads.js'
 
 const HOLD_MS = 5000
 const ONE_MEGABIT = 125_000
+const AWAY_MS = 60_000
+/** Waits of 1, 2, 4, 8 and then 10 s make nine. A relay's link dials more often, but starts no process to. */
+const MOST_DIALS = { tunnel: 15, relay: 45 }
+const MOST_DIALLING_CPU_MS = AWAY_MS / 10
 const LINK_LOST = ['COMPUTER_OFFLINE', 'OUTCOME_UNKNOWN']
 const UNRECORDED = ['AUDIT_FAILED', 'STORE_FAILED']
 
 const kill = (processes) => processes.forEach(({ pid }) => process.kill(pid, 'SIGKILL'))
 const outage = (inflict, more) => ({ outage: true, allows: LINK_LOST, inflict, ...more })
+const withRestart = (inflict) =>
+  outage(inflict, { resets: true, allows: [...LINK_LOST, 'GATEWAY_OFFLINE', 'CANCELLED'] })
 const expect = (holds, violation) => (holds ? [] : [violation])
 
 /** `resets` marks a fault that restarts the gateway or the relay, or swells it, and so hides a leak. */
 export const FAULTS = {
   'kill the gateway': outage(({ gateway }) => gateway.restart('SIGKILL'), { resets: true }),
-  'stop the gateway': outage(({ gateway }) => gateway.restart('SIGTERM'), {
-    resets: true,
-    allows: [...LINK_LOST, 'GATEWAY_OFFLINE', 'CANCELLED'],
-  }),
+  'stop the gateway': withRestart(({ gateway }) => gateway.restart('SIGTERM')),
+  'keep the gateway away for a minute': withRestart(stayAway),
+  'set the clock a year ahead, and back': withRestart((rig) => jumpClock(rig, YEAR_MS)),
+  'set the clock a year behind, and back': withRestart((rig) => jumpClock(rig, -YEAR_MS)),
   'kill the helper behind the tunnel': outage(({ computers }) =>
     kill(computers.tunnel.find(/^gangway-helper/)),
   ),
@@ -39,11 +48,35 @@ export const FAULTS = {
     { resets: true },
   ),
   'move large files over slow links': { inflict: transferSlowly, resets: true },
+  'stall downloads beside large transfers': { inflict: stallDownloads, resets: true },
   'let 200 commands time out together': { inflict: timeOutTogether, resets: true },
   'flood from one token': { inflict: flood, resets: true },
   'fill the gateway’s disk': { inflict: fillGatewayDisk, allows: UNRECORDED },
   'lock the database': { inflict: lockDatabase, allows: UNRECORDED },
   'fill the computers’ disks': { inflict: fillComputerDisks, allows: ['FAILED', 'DISK_FULL'] },
+}
+
+/** Meanwhile each keeper must go on dialling, and cost its computer next to nothing. */
+async function stayAway({ gateway, computers, figures }) {
+  const sample = ({ proxy, linkCpuMs }) => ({ dials: proxy.connections(), cpuMs: linkCpuMs() })
+  const watch = async (computer) => {
+    const before = sample(computer)
+    await sleep(AWAY_MS)
+    const after = sample(computer)
+    const [dials, cpuMs] = [after.dials - before.dials, after.cpuMs - before.cpuMs]
+    const { name } = computer
+    figures[`a minute without the gateway (${name})`] = { dials, cpuMs }
+    return [
+      ...expect(dials > 0 && dials <= MOST_DIALS[name], `${dials} dials in a minute (${name})`),
+      ...expect(
+        cpuMs <= MOST_DIALLING_CPU_MS,
+        `a minute’s dials took ${cpuMs} ms of CPU (${name})`,
+      ),
+    ]
+  }
+  await gateway.stop()
+  const watching = Promise.all(Object.values(computers).map(watch))
+  return (await watching.finally(() => gateway.start())).flat()
 }
 
 /** An image comes one way and a file goes the other, on both links at once. */

@@ -7,15 +7,20 @@ import { TestGateway } from '#fixtures/gateway.js'
 import { descendants, freePort, run, until } from '#fixtures/processes.js'
 import { startProxy } from '#fixtures/proxy.js'
 import { RELAY_KEY, startRelay } from '#fixtures/relay.js'
-import { memoryOf } from '../measure.js'
+import { shiftableClock } from '#fixtures/shifted-clock.js'
+import { cpuMs, memoryOf } from '../measure.js'
+import { startDestinations } from './destinations.js'
 
 /**
  * One gateway with two computers, `tunnel` and `relay`, each linked through a proxy that can freeze or
  * slow down. Each of the three has a disk of its own, with room for what `calls` calls write.
+ * The gateway has a wall clock of its own, and sends notices to four destinations.
  */
 export async function startRig(t, calls) {
   const relay = await startRelay(t)
+  const destinations = await startDestinations(t)
   const gateway = new TestGateway(t, { via: 'tunnel' })
+  const shiftClock = shiftableClock(gateway)
   const megabytes = 32 + Math.ceil(calls / 1000)
   const disk = smallDisk(t, gateway.dataDir, megabytes)
   gateway.tunnelPort = await freePort()
@@ -42,6 +47,7 @@ export async function startRig(t, calls) {
       'transport-relay': { url: `http://127.0.0.1:${computers.relay.proxy.port}`, key: RELAY_KEY },
       'tools-shell': null,
       'tools-agents': { mailDir: '~/mail' },
+      notices: { to: destinations.map(({ settings }) => settings) },
     },
     config: { computers: { tunnel: computers.tunnel.settings, relay: computers.relay.settings } },
   })
@@ -75,8 +81,12 @@ export async function startRig(t, calls) {
     relay,
     disk,
     computers,
+    destinations,
     clients,
     newClient,
+    shiftClock,
+    /** What faults have measured, for the report. */
+    figures: {},
     healed,
     footprint: () => footprint(gateway, relay),
   }
@@ -101,6 +111,9 @@ async function makeComputer(t, gateway, { name, transport, port, megabytes }) {
     settings: { transport, identity: { file: '~/id' }, env: { HOME: home } },
     /** The processes under its keeper whose command line matches. */
     find: (pattern) => descendants(keeper()).filter(({ command }) => pattern.test(command)),
+    keeperCpuMs: () => cpuMs([keeper()], { children: false }),
+    /** With that of all that the keeper has started. */
+    linkCpuMs: () => cpuMs([keeper(), ...descendants(keeper()).map(({ pid }) => pid)]),
     commandLedger: ledgers[0],
     hasRun: (id) => readFileSync(ledgers[0]).includes(`${id}\n`),
     ledger: () => ledgers.flatMap((file) => readFileSync(file, 'utf8').split('\n').filter(Boolean)),

@@ -5,24 +5,28 @@ import fc from 'fast-check'
 import { until } from '#fixtures/processes.js'
 import { keepReading } from './bystander.js'
 import { callTool } from './client.js'
+import { auditNotices } from './destinations.js'
 import { FAULTS } from './faults.js'
 import { startRig } from './rig.js'
 
 const WORKERS = 8
 /** What the well-behaved caller's small reads may take while the link is up. */
 const SMALL_READ_MS = 2000
+/** The share of a core that a keeper itself may use over the run. */
+const KEEPER_CPU_SHARE = 0.01
 /** The failures that promise that nothing ran. */
 const NOT_RUN = ['COMPUTER_OFFLINE', 'AUDIT_FAILED', 'RATE_LIMITED', 'GATEWAY_OFFLINE']
 const MIX = {
   command: 25,
   append: 12,
-  read: 36,
+  read: 33,
   list: 16,
   agents: 2,
   task: 3,
   replies: 2,
   status: 1,
   job: 1,
+  failure: 3,
   broken: 1,
   timeout: 1,
 }
@@ -45,6 +49,8 @@ export async function soak(t, settings) {
   const shuffled = fc.sample(everyFault, { seed, numRuns: rounds }).flat()
   const gentle = shuffled.filter((name) => !FAULTS[name].resets)
   const started = performance.now()
+  const computers = Object.values(rig.computers)
+  const keepersCpuMs = computers.map(({ keeperCpuMs }) => keeperCpuMs())
   const records = []
   const episodes = []
 
@@ -87,7 +93,16 @@ export async function soak(t, settings) {
   const reads = (await bystander.stop()).filter(
     (read) => !during(episodes, read).some(({ outage }) => outage),
   )
+  const failures = records
+    .filter(({ kind, index, computer }) => kind === 'failure' && computer.hasRun(`call-${index}`))
+    .map(({ index }) => `call-${index}`)
+  const untold = await auditNotices(rig, failures)
   const after = await settledFootprint(rig, before)
+  const elapsedMs = performance.now() - started
+  const keepers = computers.map(({ name, keeperCpuMs }, index) => ({
+    name,
+    cpuMs: keeperCpuMs() - keepersCpuMs[index],
+  }))
 
   const outcomes = {}
   for (const { code } of records) outcomes[code] = (outcomes[code] ?? 0) + 1
@@ -97,13 +112,22 @@ export async function soak(t, settings) {
     slowestReadMs[name] = Math.max(slowestReadMs[name] ?? 0, Math.round(read.to - read.from))
   }
   return {
-    seconds: Math.round((performance.now() - started) / 1000),
+    seconds: Math.round(elapsedMs / 1000),
     outcomes,
     faults: episodes.length,
     resent: records.filter(({ resent }) => resent).length,
     slowestMs: Math.round(records.reduce((slowest, { tookMs }) => Math.max(slowest, tookMs), 0)),
     smallReads: reads.length,
     slowestReadMs,
+    failedJobs: failures.length,
+    notices: Object.fromEntries(
+      rig.destinations.map(({ name, accepted, refused }) => [
+        name,
+        { accepted: accepted.size, refused },
+      ]),
+    ),
+    keepers,
+    ...rig.figures,
     before,
     after,
     violations: [
@@ -116,6 +140,11 @@ export async function soak(t, settings) {
         .map(([name, ms]) => `a small read took ${ms} ms (${name})`),
       ...auditCommands(rig, records, episodes),
       ...(await auditTasks(records)),
+      ...(await auditChain(rig)),
+      ...untold,
+      ...keepers
+        .filter(({ cpuMs }) => cpuMs > elapsedMs * KEEPER_CPU_SHARE)
+        .map(({ name, cpuMs }) => `a keeper used ${cpuMs} ms of CPU over the run (${name})`),
       ...growth(before, after),
     ],
   }
@@ -166,6 +195,9 @@ async function send({ clients }, { index, kind, computer }) {
   const { result, text, ...answer } = await {
     command: () => call('run_command', { command }),
     job: () => call('run_command', { command, background: true }),
+    // It may end while a fault keeps the gateway from hearing of it.
+    failure: () =>
+      call('run_command', { command: `${command}; sleep 1; exit 1`, background: true }),
     broken: () => abandoned('drop'),
     timeout: () => abandoned('giveUp'),
     append: () => call('write_file', { path: 'ledger', content: `${id}\n`, ifExists: 'append' }),
@@ -193,7 +225,9 @@ function auditCommands({ gateway, computers }, records, episodes) {
       code === 'ok' || during(episodes, record).some(({ allows }) => allows?.includes(code))
     const claimsToHaveRun =
       code === 'ok' &&
-      (kind === 'append' || state === 'done' || (kind === 'job' && state === 'running'))
+      (kind === 'append' ||
+        state === 'done' ||
+        (['job', 'failure'].includes(kind) && state === 'running'))
     const claimsNotTo =
       NOT_RUN.includes(code) || (kind === 'append' && ['FAILED', 'DISK_FULL'].includes(code))
     return [
@@ -217,6 +251,11 @@ async function auditTasks(records) {
   return accepted
     .filter((task) => !isDelivered(task))
     .map(({ index }) => `task call-${index} was accepted and lost`)
+}
+
+async function auditChain({ gateway }) {
+  const { status, stdout, stderr } = await gateway.cli('audit', '--verify')
+  return status === 0 ? [] : [`audit --verify failed: ${stdout}${stderr}`]
 }
 
 /** Idle connections and replaced helpers take a while to go, so this waits for `goal` to be met. */

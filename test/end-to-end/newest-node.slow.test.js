@@ -84,6 +84,9 @@ for (const [npmVersion, flags] of [
 }
 
 t.test('installed globally from the tarball by npm 12', async (t) => {
-  const args = await pack(await copySource(t))
+  const clone = await copySource(t)
+  const args = await pack(clone)
+  t.notMatch(await sh(`tar -xzOf ${args} package/package.json`, clone), '"bundleDependencies"')
+  t.equal(await sh('git diff', clone), '', 'packing leaves the clone as it was')
   await checkGlobalInstall(t, { npmVersion: '12', nodeBin: node, args })
 })

@@ -136,6 +136,17 @@ t.test('pruning is no alarm, and hides no later edit', async (t) => {
   t.has(verify(head), { ok: true, entries: 1 })
 })
 
+t.test('entries that a wrong clock dated in the future do not stop the pruning', async (t) => {
+  const { log, add, verify } = openLog(t)
+  add(100)
+  for (let count = 0; count < 2500; count++) add(-365)
+  add(95)
+  add(-365)
+  add(1)
+  log.prune(daysAgo(90))
+  t.has(verify(), { ok: true, entries: 2 })
+})
+
 t.test('strangers push out only each other, with no alarm', async (t) => {
   const { add, verify } = openLog(t)
   add()

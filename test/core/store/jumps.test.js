@@ -64,3 +64,25 @@ for (const [name, calledAtMs, startedAtMs] of [
     t.equal(readFileSync(runs, 'utf8'), 'ran\n')
   })
 }
+
+for (const [when, prepare] of [
+  ['a start', () => undefined],
+  ['the first start after an upgrade', ({ db }) => db.exec('DELETE FROM clock_spans')],
+]) {
+  t.test(`${when} with the clock a year ahead deletes nothing`, async (t) => {
+    const { gateway, shiftClock, column, emit, emitted } = await start(t)
+    const expiresAt = new Date(Date.now() + 86_400_000).toISOString()
+    await gateway.call('raise', { key: 'a', summary: 'Failed', expiresAt })
+    await emit('test.before')
+    await gateway.stop()
+    const entries = column('SELECT id FROM audit')
+    gateway.withStore(prepare)
+    shiftClock.beforeStart(YEAR_MS)
+    await gateway.start()
+    await shiftClock(0)
+    await gateway.restart()
+    t.same(column('SELECT id FROM audit').slice(0, entries.length), entries)
+    t.same(emitted(), ['test.before'])
+    t.match((await gateway.call('look')).needs, { length: 1 })
+  })
+}

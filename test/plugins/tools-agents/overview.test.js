@@ -138,6 +138,8 @@ t.test('one command failing five times in a row is a need, until it passes', asy
       durationMs: step,
     })
   const failures = (count) => Array.from({ length: count }, () => ran('make', 2))
+  // Actions from just after a turn's end would count as part of that turn.
+  fs.utimesSync(builder.transcript, new Date(iso(HOUR_MS)), new Date(iso(HOUR_MS)))
   appendLog(builder.audit, [ran('make all', 2), ...failures(4)])
   await shown(builder.id, ({ lastAction }) => /make/.test(lastAction))
   t.same(await needsOf(builder), [])

@@ -170,7 +170,9 @@ export class Push {
     const subscription = this.#subscription(session)
     if (!owner || !subscription || !this.#trusts(subscription.endpoint))
       return void this.#unsubscribe(session)
-    const [first, ...others] = gangway.needs.list(owner).filter(({ id }) => ids.includes(id))
+    const [first, ...others] = gangway.mask(
+      gangway.needs.list(owner).filter(({ id }) => ids.includes(id)),
+    )
     // It was dealt with while this waited.
     if (!first) return
 

@@ -1,7 +1,7 @@
-import { cutText, defineTool, GangwayError, MAX_WAIT_MS } from 'gangway-mcp/plugin'
+import { defineTool, GangwayError, MAX_WAIT_MS, type Gangway } from 'gangway-mcp/plugin'
 import { takeWhatFits, Type, type Computer, type Tool } from 'gangway-mcp/plugin'
 import { AgentName, Cursor, UNTRUSTED } from '../arguments.js'
-import { oneLine } from '../sources/fields.js'
+import { maskStart, oneLine, shorten } from '../sources/fields.js'
 import { badCursor } from '../sources/read-log.js'
 import { TaskId } from './mailbox.js'
 import { whyNotWithdrawn } from './cancel-task.js'
@@ -58,7 +58,7 @@ export function agentReplies(mail: Mail): Tool {
     }),
     async run(
       { agent, taskId, open, waitMs, limit, cursor },
-      { computers: allowed, signal, caller },
+      { computers: allowed, signal, caller, mask },
     ) {
       if (cursor !== undefined && !/^\d{1,15}$/.test(cursor)) throw badCursor()
       const found =
@@ -80,7 +80,7 @@ export function agentReplies(mail: Mail): Tool {
 
       const all = mail.tasks.list({ ...filter, limit: limit + 1 })
       const room = taskId === undefined ? LISTED_REPLY_CHARS : LONE_REPLY_CHARS
-      const shown = takeWhatFits(all.slice(0, limit).map((task) => show(mail, task, room)))
+      const shown = takeWhatFits(all.slice(0, limit).map((task) => show(mail, task, room, mask)))
       mail.markSeen(all.slice(0, shown.length), caller.id)
       return {
         tasks: shown.toReversed(),
@@ -139,7 +139,7 @@ async function gather(
   }
 }
 
-function show({ replies, rings }: Mail, task: Task, room: number) {
+function show({ replies, rings }: Mail, task: Task, room: number, mask: Gangway['mask']) {
   const { taskId, agentId, computer, status, sentAt, text, reply } = task
   return {
     taskId,
@@ -148,12 +148,12 @@ function show({ replies, rings }: Mail, task: Task, room: number) {
     computer,
     status,
     sentAt,
-    task: text === null ? undefined : oneLine(text, 120),
+    task: text === null ? undefined : oneLine(maskStart(text, 120, mask), 120),
     replyTo: task.replyTo ?? undefined,
     replaces: task.replaces ?? undefined,
     followUp: task.followUp ?? undefined,
     repliedAt: task.repliedAt ?? undefined,
-    reply: reply === null ? undefined : cutText(reply, room),
+    reply: reply === null ? undefined : shorten(maskStart(reply, room, mask), room),
     guessed: task.guessed ? true : undefined,
     path: task.replyPath ?? undefined,
     note: noteOn(task, rings.noteOn(task), room),

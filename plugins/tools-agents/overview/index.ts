@@ -1,7 +1,7 @@
 import type { FastifyInstance } from 'fastify'
 import type { Tasks } from '../mail/tasks.js'
 import { nameOf, type Roster } from '../roster/roster.js'
-import { excerpt } from '../sources/fields.js'
+import { maskedExcerpt } from '../sources/fields.js'
 import { AgentNeeds } from './needs.js'
 import { PROMPTS } from './prompts.js'
 import { overview } from './tool.js'
@@ -19,7 +19,7 @@ export function addOverview(app: FastifyInstance, roster: Roster, tasks: Tasks, 
     onFinished: (computer, agent, message) =>
       gangway.events.emit({
         type: 'agent.finished',
-        summary: `${nameOf(agent)} finished: ${excerpt(message, 200)}`,
+        summary: `${nameOf(agent)} finished: ${maskedExcerpt(message, 200, gangway.mask)}`,
         computer,
         agent: nameOf(agent),
         agentId: agent.id,

@@ -6,7 +6,7 @@ import type { Gangway, NewNeed } from 'gangway-mcp/plugin'
 import type { Address, Task, Tasks } from '../mail/tasks.js'
 import { nameOf, type Roster } from '../roster/roster.js'
 import type { Status } from '../roster/statuses.js'
-import { excerpt, oneLine, shorten } from '../sources/fields.js'
+import { maskedExcerpt, oneLine, shorten } from '../sources/fields.js'
 import { DAY_MS, RECENT_MS } from '../times.js'
 
 /** Changes come in bursts, as when a hundred tasks are sent. */
@@ -89,7 +89,11 @@ export class AgentNeeds {
       later(new Date().toISOString(), -this.overdueMs),
     )
     const replied = this.tasks.troubledReplies(computer, MAX_TASK_NEEDS)
-    return [...replied.map(ofReply), ...silent.map(ofSilence)]
+    const { mask } = this.gangway
+    return [
+      ...replied.map((task) => ofReply(task, mask)),
+      ...silent.map((task) => ofSilence(task, mask)),
+    ]
   }
 
   #ofAgents(computer: string): NewNeed[] {
@@ -99,9 +103,12 @@ export class AgentNeeds {
         const isCovered = question && this.#isCovered({ computer, agentId: id }, question)
         const agent = nameOf({ id, name: status.name })
         const about = { computer, agent, agentId: id, audience: { tool: 'agent_transcript' } }
-        return ofStatus(agent, isCovered ? { ...status, question: undefined } : status).map(
-          (need) => ({ ...need, ...about, key: `agent/${source.name}/${id}/${need.key}` }),
-        )
+        const shown = isCovered ? { ...status, question: undefined } : status
+        return ofStatus(agent, shown, this.gangway.mask).map((need) => ({
+          ...need,
+          ...about,
+          key: `agent/${source.name}/${id}/${need.key}`,
+        }))
       }),
     )
   }
@@ -124,14 +131,18 @@ type NeedOfAgent = Pick<
   askedAt?: string
 }
 
-function ofStatus(agent: string, { question, error, failing, lastActiveAt, running }: Status) {
+function ofStatus(
+  agent: string,
+  { question, error, failing, lastActiveAt, running }: Status,
+  mask: Gangway['mask'],
+) {
   const needs: NeedOfAgent[] = []
   const isWithin = (ms: number, time = lastActiveAt) => Date.now() - Date.parse(time ?? '') < ms
   if (question && isWithin(RECENT_MS, question.time)) {
     needs.push({
       key: `question/${digest(question.text)}`,
       kind: 'question',
-      summary: `${agent} asks: ${lastSentence(question.text)}`,
+      summary: `${agent} asks: ${lastSentence(question.text, mask)}`,
       since: question.time,
       expiresAt: later(question.time, RECENT_MS),
       question: question.text,
@@ -144,13 +155,13 @@ function ofStatus(agent: string, { question, error, failing, lastActiveAt, runni
     needs.push({
       key: `error/${digest(`${error.time ?? ''} ${error.text}`)}`,
       kind: 'failed',
-      summary: `${agent} stopped: ${excerpt(error.text, SUMMARY_CHARS)}`,
+      summary: `${agent} stopped: ${maskedExcerpt(error.text, SUMMARY_CHARS, mask)}`,
       since,
       expiresAt: since && later(since, DAY_MS),
     })
   }
   if (failing && running !== false && isWithin(DAY_MS, failing.time)) {
-    const command = excerpt(failing.command, SUMMARY_CHARS)
+    const command = maskedExcerpt(failing.command, SUMMARY_CHARS, mask)
     needs.push({
       key: `failing/${digest(failing.command)}`,
       kind: 'stuck',
@@ -161,14 +172,14 @@ function ofStatus(agent: string, { question, error, failing, lastActiveAt, runni
   return needs
 }
 
-function ofReply(task: Task): NewNeed {
+function ofReply(task: Task, mask: Gangway['mask']): NewNeed {
   const { agent, taskId, status, replyNumber } = task
   const [reply, since] = [task.reply ?? '', task.repliedAt ?? undefined]
-  const said = excerpt(reply, SUMMARY_CHARS)
+  const said = maskedExcerpt(reply, SUMMARY_CHARS, mask)
   const need = { ...aboutTask(task, `${status}/${replyNumber}`), since }
   if (status === 'question') {
     const question = shorten(reply, QUESTION_CHARS)
-    const summary = `${agent} asks: ${lastSentence(reply)}`
+    const summary = `${agent} asks: ${lastSentence(reply, mask)}`
     const guess = { guessed: true, expiresAt: since && later(since, RECENT_MS) }
     return { ...need, kind: 'question', summary, question, ...(task.guessed ? guess : {}) }
   }
@@ -177,10 +188,10 @@ function ofReply(task: Task): NewNeed {
   return { ...need, kind: 'failed', summary, expiresAt: since && later(since, DAY_MS) }
 }
 
-function ofSilence(task: Task): NewNeed {
+function ofSilence(task: Task, mask: Gangway['mask']): NewNeed {
   const { agent, status, text, sentAt, repliedAt } = task
   const what = status === 'queued' ? 'has not received' : 'has not answered'
-  const summary = `${agent} ${what} the task ${task.taskId}: ${excerpt(text ?? '', SUMMARY_CHARS)}`
+  const summary = `${agent} ${what} the task ${task.taskId}: ${maskedExcerpt(text ?? '', SUMMARY_CHARS, mask)}`
   const since = repliedAt ?? sentAt ?? undefined
   return { ...aboutTask(task, 'overdue'), kind: 'stuck', summary, since }
 }
@@ -191,9 +202,11 @@ function aboutTask({ id, computer, agent, agentId, taskId }: Task, cause: string
 }
 
 /** The whole of a short message. Of a long one, the last sentence that asks something. */
-function lastSentence(text: string): string {
+function lastSentence(text: string, mask: Gangway['mask']): string {
   const line = oneLine(text, Infinity)
-  return line.length <= SUMMARY_CHARS ? line : excerpt(askingSentence(line), SUMMARY_CHARS)
+  return line.length <= SUMMARY_CHARS
+    ? line
+    : maskedExcerpt(askingSentence(line), SUMMARY_CHARS, mask)
 }
 
 function askingSentence(text: string): string {

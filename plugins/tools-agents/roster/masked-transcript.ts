@@ -1,9 +1,7 @@
 import type { Gangway } from 'gangway-mcp/plugin'
-import { shorten } from '../sources/fields.js'
+import { OVERHANG_CHARS, shorten } from '../sources/fields.js'
 import type { Entry, Page, TranscriptQuery } from '../sources/source.js'
 
-/** Read past the end of what is shown, so that a key which starts before it is whole when it is masked. */
-const OVERHANG_CHARS = 2000
 const SEARCHED_AT_ONCE = 500
 const SEARCHED_CHARS = 100_000
 const SEARCH_MS = 10_000

@@ -1,9 +1,11 @@
 // Agents' logs are undocumented and change, so they are read a field at a time: one that is missing
 // or of a new type costs only itself, where a schema would refuse the whole record.
 
-import { cutText } from 'gangway-mcp/plugin'
+import { cutText, type Gangway } from 'gangway-mcp/plugin'
 
 const SUMMARY_CHARS = 300
+/** Masked past the end of what is shown, so that a key which starts before it is whole. */
+export const OVERHANG_CHARS = 2000
 /** The last moment whose ISO form has a four-digit year, and so sorts as text. */
 const LATEST_TIME_MS = Date.UTC(10_000, 0) - 1
 const ENDS_IN_QUESTION = /[?？؟](?:[\s*_`"'”’)\]\p{Extended_Pictographic}]|\uFE0F){0,20}$/u
@@ -58,6 +60,16 @@ export function oneLine(text: string, limit = SUMMARY_CHARS): string {
 /** The start of a text on one line, for lists, where a count of what was cut is not worth its room. */
 export function excerpt(text: string, limit: number): string {
   return oneLine(text, limit).replace(/ ?… \[\d+ more characters\]$/, '…')
+}
+
+/** Masks all that will be left of a text once it is cut to `limit`, without the cost of the rest. */
+export function maskStart(text: string, limit: number, mask: Gangway['mask']): string {
+  return mask(shorten(text, limit + OVERHANG_CHARS))
+}
+
+/** An excerpt that may go into a notice. */
+export function maskedExcerpt(text: string, limit: number, mask: Gangway['mask']): string {
+  return excerpt(maskStart(text, limit, mask), limit)
 }
 
 /** Like `cutText`, but the count stays true for text that was already cut on the computer. */

@@ -7,6 +7,7 @@ import { WATCH_INTERVALS_MS } from '#plugins/board/protocol.js'
 import { openSession } from '#fixtures/board.js'
 import { startGateway } from '#fixtures/gateway.js'
 import { until } from '#fixtures/processes.js'
+import { KEYS } from '#fixtures/keys.js'
 import { startPushService } from '#fixtures/push-service.js'
 
 const service = await startPushService(t)
@@ -100,11 +101,11 @@ t.test('a need is pushed, encrypted and signed, until the session ends', async (
   const [phone, tablet] = [service.newDevice('phone'), service.newDevice('tablet')]
   await session.call('subscribe_push', phone.subscription)
   await other.call('subscribe_push', tablet.subscription)
-  await raise('first', { summary: `Pay “€14”? ${'😀'.repeat(5000)}` })
+  await raise('first', { summary: `Pay “€14”? ${KEYS.stripe} ${'😀'.repeat(5000)}` })
   await until(() => phone.pushes()[0] && tablet.pushes()[0], 'both pushes')
   const [{ web_push, notification }] = phone.pushes()
   t.equal(web_push, 8030)
-  t.match(notification, { title: 'Ops asks', body: /^Pay “€14”\? 😀/ })
+  t.match(notification, { title: 'Ops asks', body: /^Pay “€14”\? \[secret\] 😀/ })
   t.equal(notification.navigate, `${gateway.origin}/#/need/${notification.tag}`)
 
   const [{ headers, body }] = phone.requests()

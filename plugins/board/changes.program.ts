@@ -1,62 +1,124 @@
 // Runs on the computer, for read_changes.
-import { execFile } from 'node:child_process'
+import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Program, ProgramContext } from 'gangway-mcp/plugin'
+import { Repository } from './changes-git.js'
 import type { Changes, ChangesQuery } from './changes.js'
 
 const MOST_FILES = 200
 const MOST_DIFFS = 12
-const MAX_OUTPUT_BYTES = 8_000_000
+const MAX_INDEX_BYTES = 128_000_000
 
-/** Looking takes no lock that the agent's own git would trip over, and starts no diff program. */
-const GIT = ['--no-optional-locks', '--literal-pathspecs', '-c', 'core.fsmonitor=false']
-const DIFF = ['diff', '--no-color', '--no-ext-diff', '--no-textconv', '--no-renames']
 const STATUS = ['status', '--porcelain', '-z', '--untracked-files=all', '--no-renames']
+const DIFF = ['-p', '--no-color', '--no-ext-diff', '--no-textconv', '--no-renames']
+/** To learn whether a submodule has changes, git would run in it, under that one's own config. */
+const STAY_OUTSIDE = '--ignore-submodules=dirty'
+/** The file as it is now has been judged, but a diff also shows what it held before. */
+const REMOVED_KEY =
+  /^-.*-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\[rn]|^-)+([\w+/]{20}|[\w-]+: )|^-PuTTY-User-Key-File-/m
+const SECRET = { note: 'It is not shown: it may hold secrets, or is outside allowRead.' }
+const FILTERED = 'Its git filter was not run, so git itself may see less of a change, or none.'
 
 type File = Changes['files'][number]
+type Shown = Pick<File, 'diff' | 'note'>
 
 export const run: Program<ChangesQuery, Changes> = async ({ folder, path, maxChars }, context) => {
   await context.checkRead(folder)
-  const top = (await git(context, context.resolve(folder), ['rev-parse', '--show-toplevel'])).trim()
-  const [branch, status] = await Promise.all([
-    git(context, top, ['branch', '--show-current']),
-    git(context, top, [...STATUS, '--', ...(path ? [path] : [])]),
+  const repository = await Repository.around(context.resolve(folder), context)
+  const [branch, { changed, submodules }] = await Promise.all([
+    repository.git(['branch', '--show-current']),
+    changesIn(repository, path, context),
   ])
-  const entries = status.split('\0').slice(0, -1)
 
   // Names get at most half of the room, and diffs the rest.
   let room = maxChars
   const files: File[] = []
-  for (const entry of entries.slice(0, MOST_FILES)) {
-    const code = entry.slice(0, 2)
-    const change = code.includes('D') ? 'deleted' : /[A?]/.test(code) ? 'added' : 'changed'
-    files.push({ path: entry.slice(3), change })
-    room -= JSON.stringify(files.at(-1)).length
+  for (const file of changed.slice(0, MOST_FILES)) {
+    files.push(file)
+    room -= JSON.stringify(file).length
     if (room < maxChars / 2) break
   }
   for (const file of files.slice(0, MOST_DIFFS)) {
-    const found = await diffOf(file, top, context)
+    // git lists a repository that it does not track as a folder.
+    const isRepository = submodules.includes(file.path) || file.path.endsWith('/')
+    const found = isRepository
+      ? { note: 'It is another git repository.' }
+      : await show(file, repository, context)
     const size = JSON.stringify(found).length
     if (size <= room) {
       Object.assign(file, found)
       room -= size
     } else if (path) Object.assign(file, cut(found.diff ?? '', room))
   }
-  return { branch: branch.trim() || undefined, files, total: entries.length }
+  return { branch: branch.trim() || undefined, files, total: changed.length }
 }
 
-async function diffOf({ path, change }: File, top: string, context: ProgramContext) {
+async function changesIn(
+  repository: Repository,
+  only: string | undefined,
+  context: ProgramContext,
+) {
+  const paths = ['--', ...(only ? [`:(literal)${only}`] : [])]
+  const [status, index] = await Promise.all([
+    repository.git([...STATUS, STAY_OUTSIDE, ...paths]),
+    repository.git(['ls-files', '--stage', '-z', ...paths], MAX_INDEX_BYTES),
+  ])
+  const changed = status.split('\0').slice(0, -1).map(toFile)
+  const submodules = Array.from(
+    index.matchAll(/(?<=^|\0)160000 [^\t]*\t([^\0]*)/g),
+    ([, path = '']) => path,
+  )
+  for (const path of submodules) {
+    if (changed.some((file) => file.path === path)) continue
+    if (await hasChanges(join(repository.top, path), context))
+      changed.push({ path, change: 'changed' })
+  }
+  return { changed, submodules }
+}
+
+function toFile(entry: string): File {
+  const code = entry.slice(0, 2)
+  const change = code.includes('D') ? 'deleted' : /[A?]/.test(code) ? 'added' : 'changed'
+  return { path: entry.slice(3), change }
+}
+
+async function hasChanges(submodule: string, context: ProgramContext): Promise<boolean> {
+  if (!existsSync(join(submodule, '.git'))) return false
+  const inner = await Repository.around(submodule, context)
+  // One that names another folder as its work tree could lead in a circle.
+  if (inner.top !== submodule) return false
+  return (await changesIn(inner, undefined, context)).changed.length > 0
+}
+
+async function show(file: File, repository: Repository, context: ProgramContext): Promise<Shown> {
+  const { path } = file
   // A file that has been deleted is judged by its name alone.
-  const isGone = (error: unknown) => (error as NodeJS.ErrnoException).code === 'ENOENT'
-  if (!(await context.checkRead(join(top, path)).then(() => true, isGone)))
-    return { note: 'It is not shown: it may hold secrets, or is outside allowRead.' }
-  // git lists a repository inside this one as a folder.
-  if (path.endsWith('/')) return { note: 'It is another git repository.' }
-  const sides = change === 'added' ? ['--no-index', '--', '/dev/null'] : ['HEAD', '--']
-  const output = await git(context, top, [...DIFF, ...sides, path])
+  const isGone = (error: unknown) =>
+    error instanceof Error && 'code' in error && /^(ENOENT|ENOTDIR)$/.test(String(error.code))
+  if (!(await context.checkRead(join(repository.top, path)).then(() => true, isGone))) return SECRET
+  const output = await repository.git(diffArguments(file)).catch(() => undefined)
+  context.signal.throwIfAborted()
+  if (output === undefined) return { note: 'git could not compare it with the last commit.' }
+  if (REMOVED_KEY.test(output)) return SECRET
   const start = output.search(/^@@ /m)
-  if (start >= 0) return { diff: output.slice(start).replace(/\n$/, '') }
-  return { note: /^Binary files /m.test(output) ? 'It is not text.' : 'No line has changed.' }
+  if (start < 0)
+    return { note: /^Binary files /m.test(output) ? 'It is not text.' : 'No line has changed.' }
+  const isFiltered = file.change === 'changed' && (await hasFilter(path, repository))
+  return { diff: output.slice(start).replace(/\n$/, ''), note: isFiltered ? FILTERED : undefined }
+}
+
+function diffArguments({ path, change }: File): string[] {
+  if (change === 'added') return ['diff', ...DIFF, '--no-index', '--', '/dev/null', `./${path}`]
+  // A path also matches all that is in a folder of that name, and none of that has been judged.
+  const onlyTheFile = [`:(literal)${path}`, `:(literal,exclude)${path}/`]
+  // Unlike `diff`, this never writes the index, and heeds no setting such as diff.submodule.
+  return ['diff-index', ...DIFF, STAY_OUTSIDE, 'HEAD', '--', ...onlyTheFile]
+}
+
+async function hasFilter(path: string, repository: Repository): Promise<boolean> {
+  if (repository.filters.length === 0) return false
+  const answer = await repository.git(['check-attr', '-z', 'filter', '--', `./${path}`])
+  return repository.filters.includes(answer.split('\0')[2] ?? '')
 }
 
 function cut(diff: string, room: number) {
@@ -64,22 +126,4 @@ function cut(diff: string, room: number) {
   let used = 0
   const kept = lines.filter((line) => (used += JSON.stringify(line).length) < room)
   return { diff: kept.join('\n'), note: 'The rest is too long to show.' }
-}
-
-function git({ env, signal }: ProgramContext, folder: string, args: string[]): Promise<string> {
-  const options = { env: { ...env, LC_ALL: 'C' }, signal, maxBuffer: MAX_OUTPUT_BYTES }
-  return new Promise((resolve, reject) => {
-    execFile('git', ['-C', folder, ...GIT, ...args], options, (error, stdout, stderr) => {
-      // A diff exits with 1 when there are differences.
-      if (!error || error.code === 1 || error.code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER')
-        return resolve(stdout)
-      const problem =
-        error.code === 'ENOENT'
-          ? 'git is not installed on this computer.'
-          : stderr.includes('not a git repository')
-            ? `${folder} is not in a git repository.`
-            : `git could not read ${folder}: ${stderr.trim()}`
-      reject(Object.assign(new Error(problem), { code: 'FAILED', problem, fix: '' }))
-    })
-  })
 }

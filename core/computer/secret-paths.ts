@@ -1,3 +1,51 @@
+/** A name, and also its backups or a database's write-ahead log. */
+const anyOf = (...names: string[]) => `{${names.flatMap((name) => [name, `${name}*`]).join(',')}}`
+
+/** The usual folder, a second account's beside it such as `.claude-work`, and where a variable moves it. */
+const homesOf = (name: string, moved: string) => [`**/.${name}`, `**/.${name}[-_.]*`, moved]
+
+const AGENTS = [
+  {
+    homes: homesOf('claude', '$CLAUDE_CONFIG_DIR'),
+    files: anyOf('.credentials.json', 'sessions/*.key', 'ide/*.lock'),
+  },
+  {
+    homes: homesOf('codex', '$CODEX_HOME'),
+    files: anyOf('auth.json', '.credentials.json', 'mcp_credentials.json', 'shell_snapshots'),
+  },
+  {
+    homes: homesOf('gemini', '$GEMINI_CLI_HOME/.gemini'),
+    files: anyOf(
+      'oauth_creds.json',
+      'google_accounts.json',
+      'gemini-credentials.json',
+      'mcp-oauth-tokens.json',
+      'mcp-oauth-tokens-*.json',
+      'a2a-oauth-tokens.json',
+    ),
+  },
+  { homes: homesOf('grok', '$GROK_HOME'), files: anyOf('auth.json', 'mcp_credentials.json') },
+  {
+    homes: ['**/.local/share/opencode', '$XDG_DATA_HOME/opencode'],
+    files: anyOf('auth.json', 'mcp-auth.json', 'account.json', 'opencode.db', 'opencode-*.db'),
+  },
+  { homes: ['**/.local/state/opencode', '$XDG_STATE_HOME/opencode'], files: anyOf('service.json') },
+  {
+    // Grok Bots.
+    homes: ['**/agent-data', '**/sand-data'],
+    files: anyOf(
+      'gateway.json',
+      'box-secrets.json',
+      'host-secrets.json',
+      'webhook-keys.json',
+      'teach-queue-key.json',
+      'chrome-cookie-seed.json',
+      'connector-secrets',
+      'agents/*/store.db',
+    ),
+  },
+]
+
 /**
  * What `read_file` refuses on every computer. Plugins and `denyRead` add to it. A name with no wildcard
  * is followed if it is a link in home, which is why some are written `name{,*}`.
@@ -9,20 +57,19 @@ export const SECRET_PATHS = [
   '**/.gnupg',
   // Cloud, package and repository logins.
   '**/.{aws,azure,kube,oci}',
-  '**/.config/{gcloud,gh,glab-cli,doctl,hcloud,rclone,op}',
-  '**/.config/git/credentials',
+  ...['**/.config', '$XDG_CONFIG_HOME'].map(
+    (folder) => `${folder}/{gcloud,gh,glab-cli,doctl,hcloud,rclone,op,git/credentials}`,
+  ),
   '**/.docker/config.json',
   '**/.terraform.d/credentials*',
   '**/.cargo/credentials*',
   '**/.{netrc,npmrc,pypirc,pgpass,git-credentials,vault-token}',
-  // Agents' logins.
-  '**/.claude/.credentials.json',
+  // Agents' logins, whichever plugins are loaded.
+  ...AGENTS.flatMap(({ homes, files }) => homes.map((home) => `${home}/${files}`)),
   '**/.claude.json{,*}',
-  '**/.{codex,grok}/{auth,mcp_credentials}.json{,*}',
-  ...['$CLAUDE_CONFIG_DIR', '$CODEX_HOME', '$GROK_HOME'].map(
-    (folder) => `${folder}/{.credentials,auth,mcp_credentials}.json*`,
-  ),
-  '**/.gemini/{oauth_creds,google_accounts,mcp-oauth-tokens}.json',
+  '$OPENCODE_DB{,-*}',
+  '~/{chrome-profile,cli-config,.sand-window-assignments.json*}',
+  '/tmp/sand-*-tokens.d',
   // Browsers' cookies and the desktop's passwords: the usual folders, then a profile's files anywhere.
   '**/.config/{chromium,google-chrome,BraveSoftware,microsoft-edge,vivaldi,opera}',
   '**/snap/{chromium,firefox,brave}/common',
@@ -47,4 +94,7 @@ export const SECRET_PATHS = [
   '**/.local/share/gangway',
   '**/.gangway',
   '/etc/gangway',
+  // The copies that a write makes, which may be of any file above.
+  '**/.gangway-*.tmp',
+  '**/*.gangway-unfinished-*',
 ]

@@ -121,7 +121,7 @@ export class ReadGuard {
 
 /** Replaces a leading `$VARIABLE`. If that is not set, the glob is dropped. */
 function fillVariable(glob: string, env: NodeJS.ProcessEnv): string[] {
-  const [, name, rest = ''] = /^\$(\w+)(\/.*)$/s.exec(glob) ?? []
+  const [, name, rest = ''] = /^\$(\w+)(\W.*)$/s.exec(glob) ?? []
   if (name === undefined) return [glob]
   return env[name] ? [escapeGlob(env[name]) + rest] : []
 }

@@ -1,6 +1,6 @@
 import { generateKeyPairSync } from 'node:crypto'
 import * as fs from 'node:fs'
-import { dirname, join } from 'node:path'
+import { dirname, join, relative, resolve } from 'node:path'
 import t from 'tap'
 import { startGateway } from '#fixtures/gateway.js'
 import { scratchFolder, spawnClean, stop } from '#fixtures/processes.js'
@@ -42,6 +42,72 @@ t.test('every kind of secret is refused by its name, a link to it, and a hard li
     await refuses(t, `links/soft-${index}`)
     fs.linkSync(at(name), at(`links/hard-${index}`))
     await refuses(t, `links/hard-${index}`)
+  }
+})
+
+/** By source: its usual folder, the variable that moves it, the folder inside that, and its secrets. */
+const AGENTS = {
+  'claude-code': [
+    '.claude',
+    'CLAUDE_CONFIG_DIR',
+    '',
+    '.credentials.json .claude.json sessions/1.key ide/1.lock',
+  ],
+  codex: [
+    '.codex',
+    'CODEX_HOME',
+    '',
+    'auth.json auth.json.bak .credentials.json shell_snapshots/a.sh',
+  ],
+  gemini: [
+    '.gemini',
+    'GEMINI_CLI_HOME',
+    '.gemini',
+    'oauth_creds.json gemini-credentials.json a2a-oauth-tokens.json mcp-oauth-tokens-v2.json google_accounts.json',
+  ],
+  'grok-cli': ['.grok', 'GROK_HOME', '', 'auth.json mcp_credentials.json'],
+  'grok-bot': [
+    'agent-data',
+    undefined,
+    '',
+    'gateway.json webhook-keys.json connector-secrets/a agents/a/store.db-wal',
+  ],
+  opencode: [
+    '.local/share/opencode',
+    'XDG_DATA_HOME',
+    'opencode',
+    'auth.json mcp-auth.json opencode.db opencode.db-wal opencode.db-shm',
+  ],
+  service: ['.local/state/opencode', 'XDG_STATE_HOME', 'opencode', 'service.json'],
+}
+
+t.test('agents’ logins are refused wherever they are put, whichever sources are on', async (t) => {
+  const env = {}
+  const places = Object.values(AGENTS).flatMap(([usual, variable, inside, files]) => {
+    if (variable) env[variable] = at(`elsewhere/${variable}/`)
+    const folders = variable ? [usual, join(env[variable], inside)] : [usual]
+    return folders.map((folder) => [folder, files])
+  })
+  places.push(['.claude-work', '.credentials.json'])
+  const configured = Object.keys(AGENTS).slice(0, 5)
+  const sources = Object.fromEntries(configured.map((name) => [name, { dir: `~/set/${name}` }]))
+  const inSources = configured.map((name) => [`set/${name}`, AGENTS[name][3]])
+
+  for (const [plugins, all] of [
+    [{}, places],
+    [{ 'tools-agents': { sources } }, [...places, ...inSources]],
+  ]) {
+    const other = await startGateway(t, {
+      plugins: { 'tools-shell': null, ...plugins },
+      home,
+      computer: { env },
+    })
+    for (const [folder, files] of all) {
+      const inside = (name) => put(relative(home, resolve(home, folder, name)))
+      for (const path of files.split(' ').map(inside))
+        t.match(await other.fail('read_file', { path }), /^FORBIDDEN: /, path)
+      t.ok(await other.call('read_file', { path: inside('settings.json') }))
+    }
   }
 })
 

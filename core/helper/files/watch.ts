@@ -1,6 +1,6 @@
-import { once } from 'node:events'
 import { statSync, watch as watchFolder, type FSWatcher } from 'node:fs'
 import { join } from 'node:path'
+import { Loop } from '../../protocol/loop.js'
 import type { InputOf } from '../../protocol/operations.js'
 import type { RequestContext } from '../machine.js'
 import { expandGlob } from './glob.js'
@@ -65,8 +65,7 @@ export async function watch(
     }
   }
 
+  // A glob that cannot be watched at all fails the request. Later failures back off.
   await rescan()
-  const timer = setInterval(() => void rescan().catch(() => undefined), RESCAN_MS)
-  if (!signal.aborted) await once(signal, 'abort')
-  clearInterval(timer)
+  await new Loop({ run: rescan, everyMs: RESCAN_MS }).start(signal)
 }

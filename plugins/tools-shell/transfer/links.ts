@@ -62,7 +62,8 @@ export class Links {
   create(terms: Link['terms'], expiresMs: number, { caller, computer }: ToolContext) {
     const origin = this.gangway.linkOrigin(caller)
     const now = Date.now()
-    this.#db.prepare('DELETE FROM file_links WHERE expires_at < ?').run(now - KEPT_AFTER_EXPIRY_MS)
+    const cutoff = this.gangway.cutoff(KEPT_AFTER_EXPIRY_MS)
+    this.#db.prepare('DELETE FROM file_links WHERE expires_at < ?').run(cutoff)
     const live = this.#db
       .prepare('SELECT count(*) FROM file_links WHERE caller_id = ? AND expires_at > ?')
       .pluck()
@@ -74,15 +75,18 @@ export class Links {
     const secret = randomBytes(24).toString('base64url')
     const expiresAt = now + expiresMs
     this.#db
-      .prepare('INSERT INTO file_links VALUES (?, ?, ?, ?, ?, ?, 0)')
-      .run(
-        hashOf(secret),
-        caller.id,
-        caller.account,
-        computer.name,
-        JSON.stringify(terms),
-        expiresAt,
+      .prepare(
+        `INSERT INTO file_links (hash, caller_id, account, computer, terms, expires_at)
+         VALUES (@hash, @callerId, @account, @computer, @terms, @expiresAt)`,
       )
+      .run({
+        hash: hashOf(secret),
+        callerId: caller.id,
+        account: caller.account,
+        computer: computer.name,
+        terms: JSON.stringify(terms),
+        expiresAt,
+      })
     return {
       url: `${origin}${LINK_PREFIX}${secret}/`,
       expiresAt: new Date(expiresAt).toISOString(),

@@ -36,6 +36,7 @@ export type {
   ProgramContext,
 } from './protocol/commands.js'
 export { escapeGlob, type LogRecord, type ScanEntry } from './protocol/files.js'
+export { Staging } from './protocol/staging.js'
 export { fixOnComputer, shellJoin } from './computer/shell-words.js'
 
 // Jobs

@@ -14,6 +14,11 @@ const SYSTEM_ERRORS: Record<string, [code: string, problem: string, fix: string]
     'is closed to this user',
     `Check its owner and mode.${platform.deniedAdvice}`,
   ],
+  ETXTBSY: [
+    'PERMISSION_DENIED',
+    'is a program that is running',
+    'Stop it, or remove the file first.',
+  ],
   EROFS: ['PERMISSION_DENIED', 'is on a read-only file system', 'Choose another place.'],
   ENOSPC: ['DISK_FULL', 'cannot be written: the disk is full', 'Free some space.'],
   EDQUOT: ['DISK_FULL', 'cannot be written: the disk quota is spent', 'Free some space.'],

@@ -4,6 +4,7 @@ import { consult } from './commands/consult.js'
 import { detach, exec, execAttached, findDetached, goOnAsJob } from './commands/exec.js'
 import { list } from './files/list.js'
 import { read, readStream } from './files/read.js'
+import { recoverWrites } from './files/recovery.js'
 import { scan } from './files/scan.js'
 import { tail } from './files/tail.js'
 import { watch } from './files/watch.js'
@@ -29,7 +30,11 @@ type Handler<Name extends OperationName> = (
 
 export const operations: { [Name in OperationName]: Handler<Name> } = {
   identify: (_, { machine }) => machine.identify(),
-  claim: ({ id }, { machine }) => machine.claim(id),
+  async claim({ id }, { machine }) {
+    const facts = await machine.claim(id)
+    await recoverWrites(machine)
+    return facts
+  },
   ping: () => null,
   processes: () => platform.processes(),
   ...{ exec, consult, detach, findDetached, findProgram, placeProgram, load, run },

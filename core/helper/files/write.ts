@@ -1,20 +1,19 @@
-import { createHash, randomBytes } from 'node:crypto'
-import { constants, createReadStream, type Stats } from 'node:fs'
+import { createHash } from 'node:crypto'
+import { constants, createReadStream } from 'node:fs'
 import * as fs from 'node:fs/promises'
-import { dirname, join, resolve } from 'node:path'
+import { dirname, resolve } from 'node:path'
 import type { Readable } from 'node:stream'
-import AsyncLock from 'async-lock'
 import { codeOf, GangwayError } from '../../protocol/errors.js'
 import type { Written } from '../../protocol/files.js'
 import type { InputOf } from '../../protocol/operations.js'
+import { lockFile } from '../../protocol/staging.js'
 import { explain, unlessMissing } from '../failures.js'
-import type { RequestContext } from '../machine.js'
+import type { Machine, RequestContext } from '../machine.js'
 import { requireOrdinaryFile } from './open-file.js'
+import { below } from './places.js'
+import { stagingOf } from './recovery.js'
 
 const MAX_LINKS = 40
-
-/** Keeps two writes to one file from both passing `ifSha256`, and two appends from mixing. */
-const locks = new AsyncLock({ maxPending: Infinity })
 
 interface Writing extends InputOf<'write'> {
   /** Where `path` leads. */
@@ -39,38 +38,31 @@ export async function write(
     const existing = await unlessMissing(fs.stat(target))
     if (existing) requireOrdinaryFile(path, existing)
     if (existing && ifExists === 'fail') throw alreadyExists(path)
-    const writing = { ...request, path, ifExists, target, content, signal }
+    const writing = { ...request, path, target, content, signal }
     // A rename would replace a file that its mode protects.
     await (existing ? fs.access(target, constants.W_OK) : requireUnchanged(writing))
     await fs.mkdir(dirname(target), { recursive: true })
-    if (ifExists === 'append') return await locks.acquire(target, () => append(writing))
-    return await replace(writing, existing)
+    if (ifExists === 'append') return await lockFile(target, () => append(writing))
+    return await replace(writing, ifExists, machine)
   } catch (error) {
     throw codeOf(error) === 'EEXIST' ? alreadyExists(path) : explain(error, path)
   }
 }
 
-/** A reader sees the old content or the new, never a part. */
-async function replace(writing: Writing, existing: Stats | undefined): Promise<Written> {
-  const { target, ifExists, mode, signal } = writing
-  const staged = join(dirname(target), `.gangway-${randomBytes(8).toString('hex')}.tmp`)
-  const file = await fs.open(staged, 'wx', existing ? 0o600 : mode)
-  try {
-    const written = await fill(file, writing)
-    if (existing) {
-      // Only root can give a file away. Anyone else ends up owning it, as with any editor.
-      await file.chown(existing.uid, existing.gid).catch(() => undefined)
-      await file.chmod(existing.mode)
-    }
-    await locks.acquire(target, async () => {
+function replace(writing: Writing, ifExists: 'fail' | 'overwrite', machine: Machine) {
+  const { path, target, mode, signal } = writing
+  return stagingOf(machine).write({
+    target,
+    ifExists,
+    mode,
+    // Gangway's own programs read these at any moment.
+    mustBeAtomic: below(machine.gangwayHome, path) !== undefined,
+    fill: (file) => fill(file, writing),
+    async check() {
       await requireUnchanged(writing)
       signal.throwIfAborted()
-      await (ifExists === 'overwrite' ? fs.rename(staged, target) : placeIfAbsent(staged, target))
-    })
-    return written
-  } finally {
-    await Promise.all([file.close(), fs.rm(staged, { force: true })])
-  }
+    },
+  })
 }
 
 /** An append that fails part-way is undone, unless somebody else has written to the file meanwhile. */
@@ -81,7 +73,9 @@ async function append(writing: Writing): Promise<Written> {
   const file = await fs.open(target, 'a', writing.mode)
   let added = 0
   try {
-    return await fill(file, writing, (bytes) => (added += bytes))
+    const written = await fill(file, writing, (bytes) => (added += bytes))
+    await file.sync()
+    return written
   } catch (error) {
     const undo = async () => {
       if ((await file.stat()).size !== (before?.size ?? 0) + added) return false
@@ -99,7 +93,7 @@ async function append(writing: Writing): Promise<Written> {
   }
 }
 
-/** Puts the content on the disk, and checks it against what was promised. */
+/** Writes the content, and checks it against what was promised. */
 async function fill(file: fs.FileHandle, writing: Writing, onWritten?: (bytes: number) => void) {
   const { path, content, size, signal } = writing
   const hash = createHash('sha256')
@@ -121,7 +115,6 @@ async function fill(file: fs.FileHandle, writing: Writing, onWritten?: (bytes: n
     const problem = `What was sent for ${path} does not have the size or hash that was announced, so it was not written.`
     throw new GangwayError('FAILED', problem, 'Send it again.')
   }
-  await file.sync()
   return { path, bytes, sha256 }
 }
 
@@ -138,17 +131,6 @@ async function sha256Of(path: string): Promise<string> {
   for await (const chunk of createReadStream(path, { highWaterMark: 1024 * 1024 }))
     hash.update(chunk as Buffer)
   return hash.digest('hex')
-}
-
-/** Unlike a rename, a link fails if somebody has made the file since we looked. */
-async function placeIfAbsent(staged: string, target: string): Promise<void> {
-  try {
-    await fs.link(staged, target)
-  } catch (error) {
-    // FAT and many mounted drives have no hard links.
-    if (!['EPERM', 'ENOTSUP', 'ENOSYS'].includes(codeOf(error) ?? '')) throw error
-    await fs.rename(staged, target)
-  }
 }
 
 /** Where a chain of links ends, even if nothing is there yet. */

@@ -32,7 +32,9 @@ export const run: Program<EditRequest, Edited> = async (request, context) => {
   const path = context.resolve(request.path)
   // A diff, and the lines nearest to a miss, would show what the file holds.
   await context.checkRead(path)
-  return lock.acquire(await realpath(path), async () => {
+  const { dev, ino, nlink } = await stat(path)
+  // A file with one name gets a new inode at each edit, and one with hard links has many paths.
+  return lock.acquire(nlink > 1 ? `${dev}:${ino}` : await realpath(path), async () => {
     for (let attempt = 1; ; attempt++) {
       try {
         return await edit({ ...request, path }, context)

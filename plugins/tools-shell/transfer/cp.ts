@@ -1,14 +1,16 @@
 // `gangway cp`. It calls the same tools as any client, and moves the bytes through their links.
-import { createHash, randomBytes } from 'node:crypto'
-import { createReadStream, createWriteStream, existsSync, statSync } from 'node:fs'
+import { createHash } from 'node:crypto'
+import { createReadStream, existsSync, statSync } from 'node:fs'
 import * as fs from 'node:fs/promises'
 import { request, type IncomingMessage, type RequestOptions } from 'node:http'
+import { homedir } from 'node:os'
 import { basename, dirname, join, resolve } from 'node:path'
 import type { Readable } from 'node:stream'
 import { json } from 'node:stream/consumers'
 import { pipeline } from 'node:stream/promises'
 import { SingleBar } from 'cli-progress'
-import { GangwayError, type PluginCommand } from 'gangway-mcp/plugin'
+import { GangwayError, Staging, type PluginCommand } from 'gangway-mcp/plugin'
+import { hasCode } from '../refusal.js'
 import type { Copied } from './destination.js'
 import { formatDigest, parseDigest } from './digest.js'
 import { checkSize, formatSize } from './size.js'
@@ -35,6 +37,7 @@ interface CopyJob {
 interface Session extends Gateway {
   ifExists: 'fail' | 'overwrite'
   signal: AbortSignal
+  staging: Staging
   /** Shows the fraction that is done. */
   show: (fraction: number) => void
 }
@@ -48,9 +51,17 @@ export const cp: PluginCommand['run'] = async (options, gateway) => {
   const bar = new SingleBar({ format, ...marks, clearOnComplete: true, linewrap: true })
   const ifExists = options.force ? 'overwrite' : 'fail'
   const show = (fraction: number) => bar.update(fraction)
+  const staging = new Staging({ folder: join(homedir(), '.gangway/downloads'), owner: 'cp' })
 
+  await staging.recover()
   bar.start(1, 0)
-  const copied = await copy(from, to, { ...gateway, ifExists, signal: interrupt.signal, show })
+  const copied = await copy(from, to, {
+    ...gateway,
+    ifExists,
+    signal: interrupt.signal,
+    show,
+    staging,
+  })
     .catch((error: unknown) => Promise.reject(explain(error, interrupt.signal)))
     .finally(() => bar.stop())
   const { path, bytes, sha256 } = copied
@@ -106,10 +117,14 @@ async function upload(file: string, target: Remote, session: Session): Promise<C
   const hash = createHash('sha256')
   await pipeline(createReadStream(file, CHUNKS), hash, { signal })
 
-  const { url } = await session.call('request_file', { ...target, ifExists, expiresMs })
+  // A folder's link takes no hidden file, so the link is made for the file itself.
+  const name = basename(file)
+  const needsOwnLink = name.startsWith('.') && (await isRemoteFolder(target, session))
+  const path = needsOwnLink ? `${target.path}/${name}` : target.path
+  const { url } = await session.call('request_file', { ...target, path, ifExists, expiresMs })
   const body = createReadStream(file, CHUNKS)
   const headers = { 'content-length': stats.size, 'repr-digest': formatDigest(hash.digest('hex')) }
-  const link = String(url) + encodeURIComponent(basename(file))
+  const link = String(url) + encodeURIComponent(name)
   const answer = send(link, { method: 'PUT', headers }, session, body)
   body.on('data', () => session.show(body.bytesRead / stats.size))
   const response = await answer.catch((error: unknown) => {
@@ -120,15 +135,23 @@ async function upload(file: string, target: Remote, session: Session): Promise<C
   return (await json(response)) as Copied
 }
 
+/** Unlike list_dir, request_file is not confined by allowRead. With a final slash it takes only a folder. */
+async function isRemoteFolder({ computer, path }: Remote, { call }: Session): Promise<boolean> {
+  try {
+    await call('request_file', { computer, path: `${path}/`, expiresMs: 1 })
+    return true
+  } catch (error) {
+    if (hasCode(error, 'NOT_FOUND')) return false
+    throw error
+  }
+}
+
 async function download(source: Remote, to: string, session: Session): Promise<Copied> {
-  const { signal } = session
+  const { ifExists, staging } = session
   const isFolder = to.endsWith('/') || statSync(to, { throwIfNoEntry: false })?.isDirectory()
   const path = isFolder ? join(to, basename(source.path)) : to
-  const refuseIfTaken = () => {
-    if (session.ifExists === 'overwrite' || !existsSync(path)) return
+  if (ifExists === 'fail' && existsSync(path))
     throw new GangwayError('FILE_EXISTS', `${path} already exists.`, '')
-  }
-  refuseIfTaken()
   const existing = statSync(path, { throwIfNoEntry: false })
   if (existing && !existing.isFile())
     throw new GangwayError('INVALID_ARGUMENTS', `${path} is not an ordinary file.`, 'Name another.')
@@ -141,33 +164,21 @@ async function download(source: Remote, to: string, session: Session): Promise<C
     { headers: { 'want-repr-digest': 'sha-256=1' } },
     session,
   )
-  const staged = join(dirname(real), `.gangway-${randomBytes(8).toString('hex')}.tmp`)
-  const hash = createHash('sha256')
-  let bytes = 0
-  try {
-    const file = createWriteStream(staged, {
-      ...CHUNKS,
-      flags: 'wx',
-      flush: true,
-      mode: existing?.mode,
-    })
-    const saved = pipeline(response, file, { signal })
-    response.on('data', (chunk: Buffer) => {
+  const fill = async (file: fs.FileHandle) => {
+    const hash = createHash('sha256')
+    let bytes = 0
+    for await (const chunk of response as AsyncIterable<Buffer>) {
       hash.update(chunk)
-      session.show((bytes += chunk.length) / Number(size))
-    })
-    await saved
-    const sha256 = hash.digest('hex')
-    if (sha256 !== parseDigest(response.headers['repr-digest'])) {
-      const problem = 'What arrived does not have the file’s hash, so it was not saved.'
-      throw new GangwayError('FILE_CHANGED', problem, 'Copy it again.')
+      await file.writeFile(chunk)
+      bytes += chunk.length
+      session.show(bytes / Number(size))
     }
-    refuseIfTaken()
-    await fs.rename(staged, real)
-    return { path, bytes, sha256 }
-  } finally {
-    await fs.rm(staged, { force: true })
+    const sha256 = hash.digest('hex')
+    if (sha256 === parseDigest(response.headers['repr-digest'])) return { path, bytes, sha256 }
+    const problem = 'What arrived does not have the file’s hash, so it was not saved.'
+    throw new GangwayError('FILE_CHANGED', problem, 'Copy it again.')
   }
+  return staging.write({ target: real, ifExists, fill }).finally(() => response.destroy())
 }
 
 /** Uses a link at the gateway's own address, so that no proxy or relay carries the bytes. */
@@ -186,8 +197,8 @@ async function send(link: string, options: RequestOptions, session: Session, bod
 }
 
 function explain(error: unknown, signal: AbortSignal): Error {
-  if (error instanceof GangwayError && error.code === 'FILE_EXISTS')
-    return new GangwayError(error.code, 'The destination exists.', 'Pass --force to replace it.')
+  if (hasCode(error, 'FILE_EXISTS') || hasCode(error, 'EEXIST'))
+    return new GangwayError('FILE_EXISTS', 'The destination exists.', 'Pass --force to replace it.')
   if (error instanceof GangwayError) return error
   if (signal.aborted) return new GangwayError('CANCELLED', 'Stopped. Nothing was copied.', '')
   const { code, path, message } = error as NodeJS.ErrnoException

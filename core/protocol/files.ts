@@ -6,7 +6,11 @@ export type FileType = 'file' | 'folder' | 'link' | 'other'
 export interface Files {
   /** Reads part of an ordinary file. */
   read(path: string, options?: ReadOptions): Promise<FileContent>
-  /** Writes atomically, making missing folders. It follows a link and keeps a file's mode. By default an existing file is `FILE_EXISTS`. */
+  /**
+   * Writes a whole file, making missing folders. By default an existing file is `FILE_EXISTS`. It follows
+   * a link, and keeps a file's hard links, owner, mode, ACL and extended attributes. It is atomic unless
+   * keeping those takes a write in place, and always in Gangway's own folder.
+   */
   write(path: string, content: string | Buffer, options?: WriteOptions): Promise<{ path: string }>
   /** Reads a file of any size, as fast as the stream is consumed. Destroy the stream to stop early. */
   readStream(path: string, options?: ReadStreamOptions): Promise<FileStream>
@@ -121,6 +125,8 @@ export interface FolderEntry {
   target?: string
   /** It could not be looked at, or it is a folder whose own entries could not be listed. */
   unreadable?: boolean
+  /** A folder that was not entered, because `skip` names it. */
+  skipped?: boolean
 }
 
 export interface Listing {

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto'
 import { defineTool, GangwayError, takeWhatFits, Type } from 'gangway-mcp/plugin'
 import { IfSha256, Path } from './inputs.js'
+import { namingLookAlike, refuseLookAlike } from './look-alike-paths.js'
 import { Encoding, FilePage, readPage } from './read-page.js'
 
 export const readFile = defineTool({
@@ -20,14 +21,14 @@ export const readFile = defineTool({
     encoding: Type.Optional(Encoding),
   }),
   output: FilePage,
-  run: readPage,
+  run: (input, context) => namingLookAlike(context.computer, input.path, readPage(input, context)),
 })
 
 export const writeFile = defineTool({
   name: 'write_file',
   title: 'Write a file',
   description:
-    'Writes a file on the computer atomically, making its folders. An existing file is left alone unless ifExists says otherwise.',
+    'Writes a file on the computer, making its folders. An existing file is left alone unless ifExists says otherwise.',
   effect: 'control',
   input: Type.Object({
     path: Path,
@@ -45,6 +46,7 @@ export const writeFile = defineTool({
     const data = encoding === 'base64' ? decodeBase64(content) : Buffer.from(content)
     // Whoever names the file's hash knows that it exists, and means to replace it.
     const ifExists = ifSha256 && input.ifExists === 'fail' ? 'overwrite' : input.ifExists
+    await refuseLookAlike(computer, path)
     const written = await computer.files.write(path, data, { ifExists, ifSha256 })
     return {
       ...written,
@@ -58,14 +60,14 @@ export const listDir = defineTool({
   name: 'list_dir',
   title: 'List a folder',
   description:
-    'Lists a folder on the computer by name, with sizes and modification times. Links are not entered. With depth, set skip to [".git", "node_modules"].',
+    'Lists a folder on the computer by name, with sizes and modification times. Links, and folders named in skip, are not entered.',
   effect: 'read',
   input: Type.Object({
     path: Path,
     depth: Type.Integer({ minimum: 1, maximum: 20, default: 1 }),
     limit: Type.Integer({ minimum: 1, maximum: 1000, default: 200 }),
     cursor: Type.Optional(Type.String({ minLength: 1 })),
-    skip: Type.Optional(Type.Array(Type.String(), { maxItems: 100 })),
+    skip: Type.Array(Type.String(), { maxItems: 100, default: ['.git', 'node_modules'] }),
   }),
   output: Type.Object({
     path: Type.String(),
@@ -77,19 +79,15 @@ export const listDir = defineTool({
         modifiedAt: Type.String(),
         target: Type.Optional(Type.String()),
         unreadable: Type.Optional(Type.Boolean()),
+        skipped: Type.Optional(Type.Boolean()),
       }),
     ),
     total: Type.Integer(),
     nextCursor: Type.Optional(Type.String()),
   }),
   async run({ path, depth, limit, cursor, skip }, { computer }) {
-    const { next, ...listing } = await computer.files.list(path, {
-      depth,
-      limit,
-      after: cursor,
-      skip,
-      guarded: true,
-    })
+    const listed = computer.files.list(path, { depth, limit, after: cursor, skip, guarded: true })
+    const { next, ...listing } = await namingLookAlike(computer, path, listed)
     const entries = takeWhatFits(listing.entries, 9000)
     const nextCursor = entries.length < listing.entries.length ? entries.at(-1)?.name : next
     return { ...listing, entries, nextCursor }

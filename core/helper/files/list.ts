@@ -15,6 +15,7 @@ interface Found {
   /** Its whole path, a byte to a character, because a name need not be UTF-8. */
   bytes: string
   unreadable?: true
+  skipped?: true
 }
 
 export async function list(request: InputOf<'list'>, { machine, signal }: RequestContext) {
@@ -37,8 +38,9 @@ export async function list(request: InputOf<'list'>, { machine, signal }: Reques
         throw new GangwayError('TOO_LARGE', problem, 'Lower depth, or list a folder inside it.')
       }
       // A link is never entered, so a listing can neither loop nor leave allowRead.
-      if (levels === 1 || !entry.isDirectory() || skip.includes(ownName)) continue
-      if (guard?.holdsJobs(join(root, name))) child.unreadable = true
+      if (levels === 1 || !entry.isDirectory()) continue
+      if (skip.includes(ownName)) child.skipped = true
+      else if (guard?.holdsJobs(join(root, name))) child.unreadable = true
       else folders.push(child)
     }
     for (const child of folders) {
@@ -57,13 +59,13 @@ export async function list(request: InputOf<'list'>, { machine, signal }: Reques
   return { path, entries: described.flat(), total: found.length, next }
 }
 
-async function describe({ name, bytes, unreadable }: Found): Promise<FolderEntry[]> {
+async function describe({ name, bytes, ...marks }: Found): Promise<FolderEntry[]> {
   const path = Buffer.from(bytes, 'latin1')
   try {
     const stats = await lstat(path)
     const target = stats.isSymbolicLink() ? await readlink(path).catch(() => undefined) : undefined
     const modifiedAt = stats.mtime.toISOString()
-    return [{ name, type: typeOf(stats), size: stats.size, modifiedAt, target, unreadable }]
+    return [{ name, type: typeOf(stats), size: stats.size, modifiedAt, target, ...marks }]
   } catch (error) {
     if (codeOf(error) === 'ENOENT') return []
     // One dead mount, or a folder that gives only names, must not cost the whole listing.

@@ -3,7 +3,7 @@ import { setImmediate as yieldToOthers } from 'node:timers/promises'
 import { Refusal } from '../refusal.js'
 import { isUtf16 } from '../utf16.js'
 import { countNewlines, CR, LF } from './lines.js'
-import { describeNearest } from './nearest.js'
+import { describeLookAlikeIn, describeNearest } from './nearest.js'
 
 export const MAX_FILE_BYTES = 32 * 1024 * 1024
 const MAX_MATCHES = 100_000
@@ -70,7 +70,8 @@ function plan(content: Buffer, edit: Edit, subject: string): Splice[] {
   }
 
   if (splices.length === 0) {
-    const problem = `${subject} is not in the file.${describeNearest(content, oldText)}`
+    const hints = describeLookAlikeIn(content, oldText) + describeNearest(content, oldText)
+    const problem = `${subject} is not in the file.${hints}`
     const fix = oldText.includes('\uFFFD')
       ? 'A � may stand for a byte that is not UTF-8, which no text matches. Edit the text on either side of it.'
       : 'Copy the text exactly as read_file gives it.'

@@ -1,12 +1,33 @@
+import { isAscii } from 'node:buffer'
+import { codePoints, describeLookAlike, findLookAlike } from '../look-alikes.js'
 import { countNewlines, lineEnd, lineStart } from './lines.js'
 
 // These bound the search, whatever the size of the file and of the text.
 const MAX_CLUES = 24
 const PLACES_PER_CLUE = 40
 const COMPARED_CHARS = 2000
+const LOOK_ALIKE_BYTES = 4 * 1024 * 1024
 const SHOWN_LINES = 12
 const SHOWN_BYTES = 1500
 const MARKS: Record<string, string> = { '\t': '→', '\r': '␍', ' ': '·' }
+
+/** Names a part of the file that only looks like `wanted`, or gives ''. */
+export function describeLookAlikeIn(content: Buffer, wanted: string): string {
+  // In a larger file, only the surroundings of the likeliest place are searched.
+  const likeliest =
+    content.length > LOOK_ALIKE_BYTES && findNearest(content, wanted.slice(0, COMPARED_CHARS))
+  const from = likeliest ? Math.max(0, likeliest - LOOK_ALIKE_BYTES / 2) : 0
+  const part = content.subarray(from, from + LOOK_ALIKE_BYTES)
+  if (isAscii(part) && isAscii(Buffer.from(wanted))) return ''
+  const text = part.toString()
+  const { index, found } = findLookAlike(text, wanted) ?? {}
+  // Then only the line endings differ, or bytes that are not UTF-8, which the nearest lines show.
+  if (found === undefined || withoutCr(found) === withoutCr(wanted)) return ''
+  const line = countNewlines(content, 0, from) + text.slice(0, index).split('\n').length
+  return ` There is a look-alike at line ${line}. ${describeLookAlike(found, wanted)}`
+}
+
+const withoutCr = (text: string) => text.replaceAll('\r', '')
 
 /** The lines most like `wanted`, with their white space made visible, or '' if none are like it. */
 export function describeNearest(content: Buffer, wanted: string): string {
@@ -51,7 +72,8 @@ function findNearest(content: Buffer, wanted: string): number | undefined {
 }
 
 function visible(line: string): string {
-  const name = (character: string) =>
-    `<U+${(character.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, '0')}>`
-  return line.replace(/ (?= *\r?$)|(?! )[\p{C}\p{Z}]/gu, (each) => MARKS[each] ?? name(each))
+  return line.replace(
+    / (?= *\r?$)|(?! )[\p{C}\p{Z}]/gu,
+    (each) => MARKS[each] ?? `<${codePoints(each)}>`,
+  )
 }

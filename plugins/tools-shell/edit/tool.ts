@@ -1,5 +1,6 @@
 import { defineTool, GangwayError, Type } from 'gangway-mcp/plugin'
 import { IfSha256, Path } from '../inputs.js'
+import { namingLookAlike } from '../look-alike-paths.js'
 import type { Edited } from './edit.program.js'
 
 const PROGRAM = new URL('./edit.program.cjs', import.meta.url)
@@ -35,6 +36,7 @@ export const editFile = defineTool({
       const problem = `Nothing was changed: edits.${idle} has the same oldText and newText.`
       throw new GangwayError('INVALID_ARGUMENTS', problem, 'Correct it, or leave it out.')
     }
-    return computer.run<Edited>(PROGRAM, { path, edits, ifSha256 }, { acts: true })
+    const edited = computer.run<Edited>(PROGRAM, { path, edits, ifSha256 }, { acts: true })
+    return namingLookAlike(computer, path, edited)
   },
 })

@@ -1,5 +1,6 @@
 import { defineTool, GangwayError, MAX_RESULT_CHARS, MAX_WAIT_MS, Type } from 'gangway-mcp/plugin'
 import { Path } from '../inputs.js'
+import { namingLookAlike } from '../look-alike-paths.js'
 import type { Match } from './search.program.js'
 import type { Searches } from './searches.js'
 
@@ -50,7 +51,12 @@ export const searchFiles = (searches: Searches) =>
     ) {
       const after = cursor === undefined ? undefined : parseCursor(cursor)
       const request = { ...input, limit, timeoutMs, after, maxChars: MAX_CHARS }
-      const { matches, more, skippedSome } = await searches.run(request, context)
+      const found = searches.run(request, context)
+      const { matches, more, skippedSome } = await namingLookAlike(
+        context.computer,
+        input.path,
+        found,
+      )
       const last = more ? matches.at(-1) : undefined
       return {
         matches,

@@ -1,6 +1,7 @@
 import { posix } from 'node:path'
 import type { Readable } from 'node:stream'
 import { GangwayError, type Computer } from 'gangway-mcp/plugin'
+import { refuseLookAlike } from '../look-alike-paths.js'
 import type { UploadTerms } from './links.js'
 import type { Found } from './stat.program.js'
 
@@ -19,6 +20,7 @@ export async function findDestination(
     path: given,
     followLink: true,
   })
+  if (type === 'absent') await refuseLookAlike(computer, path)
   const isFolder = type === 'folder'
   if (!isFolder && given.endsWith('/')) {
     throw new GangwayError('NOT_FOUND', `There is no folder ${path}.`, 'Make it, or name a file.')
@@ -38,14 +40,26 @@ export async function findDestination(
   return { path, isFolder, ifExists }
 }
 
-/** Where a file goes. Its name may come from a stranger's browser, so it cannot lead out of the folder. */
+/** Where an upload goes. A shell, an editor or an agent may run what a hidden file in that folder says. */
+export function pathForUpload(computer: Computer, destination: Destination, givenName: string) {
+  if (!destination.isFolder || !plainName(givenName).startsWith('.'))
+    return pathFor(computer, destination, givenName)
+  const problem = 'This link takes no name that starts with a dot.'
+  throw new GangwayError('INVALID_ARGUMENTS', problem, 'Choose another name.')
+}
+
+/** A name may come from a stranger's browser, so it cannot lead out of the folder or hide its start. */
+const plainName = (given: string) =>
+  given.replace(/^.*[/\\]/s, '').replace(/[\p{Cc}\p{Bidi_Control}]/gu, '')
+
+/** Where a file of this name goes. */
 export async function pathFor(
   computer: Computer,
   { path: folder, isFolder, ifExists }: Destination,
   givenName: string,
 ): Promise<string> {
   if (!isFolder) return folder
-  const name = givenName.replace(/^.*[/\\]/s, '').replace(/[\p{Cc}\p{Bidi_Control}]/gu, '')
+  const name = plainName(givenName)
   if (['', '.', '..'].includes(name) || Buffer.byteLength(name) > MAX_NAME_BYTES) {
     const problem = `The file needs a name, of ${MAX_NAME_BYTES} bytes at most.`
     throw new GangwayError('INVALID_ARGUMENTS', problem, 'Put it at the end of the link.')

@@ -1,4 +1,5 @@
 import type { Computer } from 'gangway-mcp/plugin'
+import { namingLookAlike } from '../look-alike-paths.js'
 import type { Hashed } from './hash.program.js'
 import { checkSize } from './size.js'
 
@@ -7,7 +8,8 @@ const HASH_DEADLINE_MS = 30 * 60_000
 
 /** Describes a file that is to be moved, or throws the reason why it may not be. */
 export async function findSource(computer: Computer, path: string) {
-  const { stream, ...file } = await computer.files.readStream(path, { length: 0, guarded: true })
+  const opened = computer.files.readStream(path, { length: 0, guarded: true })
+  const { stream, ...file } = await namingLookAlike(computer, path, opened)
   await stream.toArray()
   checkSize(file.size)
   return file

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from 'node:http'
 import { Transform } from 'node:stream'
 import { GangwayError, type Computer } from 'gangway-mcp/plugin'
-import { deliver, findDestination, pathFor } from './destination.js'
+import { deliver, findDestination, pathForUpload } from './destination.js'
 import { parseDigest } from './digest.js'
 import type { UploadTerms } from './links.js'
 import { sendUploadPage } from './pages.js'
@@ -16,7 +16,7 @@ export async function offerUpload(use: Use, terms: UploadTerms, computer: Comput
   // This throws if the computer is away, or if the place can no longer take a file.
   await findDestination(computer, terms.path, terms.ifExists)
   if (use.request.headers.accept === 'application/json')
-    void use.reply.send({ path: await pathFor(computer, terms, use.name) })
+    void use.reply.send({ path: await pathForUpload(computer, terms, use.name) })
   else sendUploadPage(use.reply, use.link, terms)
 }
 
@@ -26,7 +26,7 @@ export async function upload(use: Use, terms: UploadTerms, computer: Computer) {
   const length = request.headers['content-length']
   const size = length === undefined ? undefined : Number(length)
   checkSize(size ?? 0)
-  const path = await pathFor(computer, terms, use.name)
+  const path = await pathForUpload(computer, terms, use.name)
 
   // The request is only piped in, so that it outlives a failure and the sender can be told why.
   const body = new Transform({

@@ -217,6 +217,40 @@ t.test('a listing gives types, goes as deep as asked, and enters no link', async
   t.equal(total, 4)
 })
 
+t.test('.git and node_modules are marked as skipped, unless skip says otherwise', async (t) => {
+  for (const name of ['.git/HEAD', 'app/node_modules/a.js']) await write(`project/${name}`, '')
+  const names = async (more) =>
+    (await list('project', { depth: 3, ...more })).entries.map(({ name, skipped }) =>
+      skipped ? `${name} (skipped)` : name,
+    )
+  t.same(await names(), ['.git (skipped)', 'app', 'app/node_modules (skipped)'])
+  t.same(await names({ skip: ['app'] }), ['.git', '.git/HEAD', 'app (skipped)'])
+  t.equal((await names({ skip: [] })).length, 5)
+  t.has((await list('project/.git')).entries, [{ name: 'HEAD' }])
+})
+
+t.test('a sender cannot give an upload a name that starts with a dot', async (t) => {
+  await write('drop/first', '')
+  const send = (url) => fetch(url, { method: 'PUT', body: 'x' })
+  const { url } = await gateway.call('request_file', { path: 'drop' })
+  for (const name of ['.bash_profile', 'a/.npmrc', 'a\\.npmrc', '\u202E.profile', '\n.profile']) {
+    const response = await send(`${url}?name=${encodeURIComponent(name)}`)
+    t.match(await response.json(), { code: 'INVALID_ARGUMENTS', message: /starts with a dot/ })
+  }
+  t.equal((await send(`${url}bash_profile`)).status, 201)
+
+  await send((await gateway.call('request_file', { path: 'drop/.chosen' })).url + '.other')
+  await write('.vimrc', 'set number')
+  await write('.inputrc', '')
+  await gateway.call('copy_file', { from: '.inputrc', to: 'drop' })
+  for (const to of ['drop', 'drop/vimrc']) await gateway.cli('cp', at('.vimrc'), `bots:${to}`)
+  t.same(
+    fs.readdirSync(at('drop')).sort(),
+    ['.chosen', '.inputrc', '.vimrc', 'bash_profile', 'first', 'vimrc'],
+    'but the caller can',
+  )
+})
+
 t.test('pages of a large folder fit, and miss nothing while it changes', async (t) => {
   const names = Array.from({ length: 600 }, (_, index) => String(index).padStart(200, '0'))
   fs.mkdirSync(at('many'))

@@ -147,10 +147,18 @@ export class AuditLog {
 
   /** The acting calls since `since` whose clients may send them again. */
   unanswered(since: Date) {
-    type Row = { id: number; fingerprint: string; time: string; outcome: string; stopped: unknown }
+    type Row = {
+      id: number
+      fingerprint: string
+      time: string
+      outcome: string
+      stopped: unknown
+      job: string | null
+    }
     return this.#db
       .prepare<[string], Row>(
-        `SELECT id, unanswered AS fingerprint, time, outcome, details ->> 'gatewayStopped' AS stopped
+        `SELECT id, unanswered AS fingerprint, time, outcome, details ->> 'gatewayStopped' AS stopped,
+           details ->> 'job' AS job
          FROM audit INDEXED BY audit_unanswered WHERE unanswered IS NOT NULL AND time > ?`,
       )
       .all(since.toISOString())

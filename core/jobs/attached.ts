@@ -8,6 +8,7 @@ import { MAX_JOB_MS, type CommandRequest } from './kind.js'
 
 /** Of one caller on one computer. Its calls no longer count them, and the computer's room is shared. */
 const MAX_GOING_ON = 100
+const NOT_BEGUN_MS = 250
 
 export class AttachedCommands {
   /** Those that went on as jobs and are still running. Each ends with its link. */
@@ -25,8 +26,11 @@ export class AttachedCommands {
     const ask = helperOf(computer)
     const timeoutMs = Math.min(request.timeoutMs, MAX_JOB_MS)
     const control = new AbortController()
-    const endWithCall = () => (signal.aborted ? cancel() : signal.addEventListener('abort', cancel))
     const cancel = () => control.abort()
+    const endWithCall = () => {
+      if (signal.aborted) cancel()
+      else signal.addEventListener('abort', cancel)
+    }
 
     endWithCall()
     const ended = ask(
@@ -34,14 +38,14 @@ export class AttachedCommands {
       { id, argv, cwd, env, stdin, timeoutMs, maxOutput },
       { signal: control.signal, deadlineMs: timeoutMs + EXEC_GRACE_MS, acts: true },
     )
-    const result = await pTimeout(ended, { milliseconds: waitMs, message: false })
-    if (result || signal.aborted) return ended
-
-    // A cancellation that crossed this request would end a job that nobody had cancelled.
-    signal.removeEventListener('abort', cancel)
-    if (!(await ask('goOnAsJob', { id }).catch(() => false))) {
+    // Until the command has begun, which a busy computer or a slow link can delay, it cannot go on.
+    for (let milliseconds = waitMs; ; milliseconds = NOT_BEGUN_MS) {
+      const result = await pTimeout(ended, { milliseconds, message: false })
+      if (result || signal.aborted) return ended
+      // A cancellation that crossed this request would end a job that nobody had cancelled.
+      signal.removeEventListener('abort', cancel)
+      if (await ask('goOnAsJob', { id }).catch(() => false)) break
       endWithCall()
-      return ended
     }
     this.goingOn.set(id, { computer: computer.name, callerId: caller.id })
     const forget = () => this.goingOn.delete(id)

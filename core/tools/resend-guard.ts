@@ -59,11 +59,13 @@ export class ResendGuard {
     clock: Clock,
   ) {
     const since = new Date(clock.cutoff(LOST_KEPT_MS))
-    for (const { id, fingerprint, time, outcome, stopped } of audit.unanswered(since)) {
+    for (const { id, fingerprint, time, outcome, stopped, job } of audit.unanswered(since)) {
       const recorded = outcome === RUNNING ? 'OUTCOME_UNKNOWN' : outcome
+      // For a call that left a job, `ok` says only that it was started.
+      const known = job ? `get_job tells how ${job} fared` : `the audit log says: ${recorded}`
       const what = stopped
         ? `was cut short when the gateway stopped, and ${outcome === 'cancelled' ? 'ran' : 'may have run'} in part`
-        : `was started, and its reply was lost (the audit log says: ${recorded})`
+        : `was started, and its reply was lost (${known})`
       const run = { auditId: id, fingerprint, delivery: LOST, outcome: unknownOutcome(what) }
       this.#add(run)
       this.#forgetIn(run, Math.min(Date.parse(time) - since.getTime(), LOST_KEPT_MS))

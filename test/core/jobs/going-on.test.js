@@ -21,7 +21,9 @@ t.test('a short command leaves no job, record or folder', async (t) => {
 })
 
 t.test('it goes on as a job, and everything says that it is running', async (t) => {
-  const { job, ...reply } = await run(`echo one; ${gate('go')}; echo two; echo oops >&2; exit 3`)
+  const { job, ...reply } = await run(
+    `echo one; sleep 1.5; ${gate('go')}; echo two; echo oops >&2; exit 3`,
+  )
   t.match(reply, { state: 'running', exitCode: null, note: /not finished/ })
   t.same(JSON.parse(gateway.audit().at(-1).details), { job, exitCode: null, state: 'running' })
   t.match(await listed(), [{ job, label: /^echo one/ }])
@@ -31,7 +33,7 @@ t.test('it goes on as a job, and everything says that it is running', async (t) 
   open('go')
   const ended = await finish(job)
   t.has(ended, { state: 'done', result: { exitCode: 3, stdout: 'one\ntwo\n', stderr: 'oops\n' } })
-  t.ok(ended.elapsedMs >= 900, 'its time counts from its start')
+  t.ok(ended.elapsedMs >= 1500, 'its time counts from its start')
   t.has(await told(job), { events: [{ state: 'done', exitCode: 3 }], needs: [{ job }] })
   t.same(await listed(), [])
 })
@@ -57,6 +59,18 @@ t.test('commands that end just as they would go on give one result each', async 
     results,
     results.map((_, index) => ({ state: 'done', exitCode: 0, stdout: `${index}\n` })),
   )
+})
+
+t.test('one that has not even begun when the wait ends still goes on', async (t) => {
+  const pid = await helper()
+  process.kill(pid, 'SIGSTOP')
+  const call = run(gate('late'))
+  // The helper then finds the command and the request to go on together.
+  await gateway.onComputer(`sleep 1.5; kill -CONT ${pid}`)
+  const { job, state } = await call
+  t.equal(state, 'running')
+  open('late')
+  t.has(await finish(job), { state: 'done' })
 })
 
 t.test('cancel_job ends its tree, and not the helper', async (t) => {

@@ -135,6 +135,20 @@ t.test('a shutdown says that it cut a command short, and so does its repeat', as
   t.match(await gateway.call('run_command', slowOnce('shutdown')), { state: 'done' })
 })
 
+t.test('after a restart, the repeat of a call that left a job names it', async (t) => {
+  const input = { ...slowOnce('job'), timeoutMs: 120_000 }
+  const giveUp = new AbortController()
+  const first = bare().call('run_command', input, { signal: giveUp.signal })
+  await started('job')
+  giveUp.abort()
+  await first.catch(() => {})
+  const { job } = JSON.parse(await until(() => gateway.audit().at(-1).details))
+  await gateway.restart()
+  t.match(await gateway.fail('run_command', input), `get_job tells how ${job} fared`)
+  t.has(await gateway.call('cancel_job', { job }), { state: 'cancelled' })
+  t.equal(runs('job').length, 1)
+})
+
 t.test('a repeat of a call that ran is never told that nothing ran', async (t) => {
   const remote = await startGateway(t, { via: 'tunnel' })
   const client = new BareClient(remote)

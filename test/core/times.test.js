@@ -79,6 +79,9 @@ t.test('the command line reads and shows the user’s zone, and tools read UTC',
   t.match(await rows('--since', '2026-01-03T01:00'), { length: 1, 0: /^2026-01-03T01:30/ })
   t.match(await gateway.cli('audit', '--until', '2027-02-31'), { status: 2, stderr: /not a time/ })
 
+  await gateway.cliJson('overview', '--since', '2026-01-03')
+  t.match(gateway.audit().at(-1), { tool: 'overview', arguments: '2026-01-02T15:00' })
+
   const read = (query) => asOwner(gateway, 'read_audit', { tool: 'old', ...query })
   t.equal((await read({ until: '2026-01-02' })).entries.length, 2)
   t.equal((await read({ until: '2026-01-02', timeZone: 'Asia/Tokyo' })).entries.length, 1)

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { GangwayError, type PluginCommand } from 'gangway-mcp/plugin'
+import { GangwayError, parseTime, type PluginCommand } from 'gangway-mcp/plugin'
 import type { Overview } from './result.js'
 
 /** An agent's state can change with no event, so a watch also looks this often. */
@@ -19,7 +19,10 @@ export const overviewCommand: PluginCommand = {
     },
     { flags: '--computer <NAME>', description: 'only this computer' },
   ],
-  async run({ watch, since, computer, json }, context) {
+  async run({ watch, since: given, computer, json }, context) {
+    // A date is in the user's zone. An age stays an age, so that a watch moves on with the time.
+    const isDate = typeof given === 'string' && given.includes('-')
+    const since = (isDate ? parseTime(given, { timeZone: 'local' }) : undefined) ?? given
     const ask = async (more = {}) =>
       (await context.call('overview', { since, computer, ...more })) as Overview
     const show = (result: Overview) => {

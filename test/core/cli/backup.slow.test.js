@@ -115,11 +115,14 @@ t.test(
 t.test('a restored gateway is paused, and says why until it is resumed', async (t) => {
   const why = /restored from a backup.*gangway token list.*gangway resume/s
   t.match(gateway.log, why)
-  t.match(await gateway.fail('run_command', { command: 'true' }), why)
+  t.match(await gateway.fail('run_command', { command: 'echo restored' }), why)
   await gateway.cliJson('pause')
   t.match((await gateway.cli('status')).stdout, why)
   await asOwner(gateway, 'resume')
-  t.has(await gateway.call('run_command', { command: 'true' }), { exitCode: 0 })
+  t.has(await gateway.call('run_command', { command: 'echo restored' }), { exitCode: 0 })
   await asOwner(gateway, 'pause')
-  t.match(await gateway.fail('run_command', { command: 'true' }), /^PAUSED: The owner has paused/)
+  t.match(
+    await gateway.fail('run_command', { command: 'echo restored' }),
+    /^PAUSED: The owner has paused/,
+  )
 })

@@ -137,11 +137,9 @@ t.test('a shutdown says that it cut a command short, and so does its repeat', as
 
 t.test('after a restart, the repeat of a call that left a job names it', async (t) => {
   const input = { ...slowOnce('job'), timeoutMs: 120_000 }
-  const giveUp = new AbortController()
-  const first = bare().call('run_command', input, { signal: giveUp.signal })
+  const first = bare().send('run_command', input)
   await started('job')
-  giveUp.abort()
-  await first.catch(() => {})
+  await first.giveUp()
   const { job } = JSON.parse(await until(() => gateway.audit().at(-1).details))
   await gateway.restart()
   t.match(await gateway.fail('run_command', input), `get_job tells how ${job} fared`)

@@ -148,7 +148,8 @@ function editorSchema({ top, auth, plugins, computer, transports }) {
 
 /** Also accepts what the gateway does: an empty key, a variable or quotes for any value, and one item for a list. */
 function lenient(schema) {
-  const copy = { ...schema }
+  // An editor may refuse a schema with a keyword that it does not know.
+  const copy = { ...schema, removedKeys: undefined }
   for (const key of ['properties', 'patternProperties'])
     if (schema[key]) copy[key] = mapValues(schema[key], lenient)
   if (schema.items) copy.items = lenient(schema.items)

@@ -59,8 +59,11 @@ export class Checker<Schema extends TSchema> {
       case 'additionalProperties':
         return [] // Each unknown key has an error of its own.
       case 'boolean': {
-        const known = Object.keys(this.#schemaAt(path.slice(0, -1))?.properties ?? {})
-        return [{ path, text: `is not known. ${suggest(path.at(-1) ?? '', known)}` }]
+        const key = path.at(-1) ?? ''
+        const { properties = {}, removedKeys = {} } = this.#schemaAt(path.slice(0, -1)) ?? {}
+        if (Object.hasOwn(removedKeys, key))
+          return [{ path, text: `is gone. ${removedKeys[key] ?? ''}` }]
+        return [{ path, text: `is not known. ${suggest(key, Object.keys(properties))}` }]
       }
       case 'required':
         return error.params.requiredProperties.map((key) => ({

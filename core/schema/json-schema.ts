@@ -13,6 +13,8 @@ export interface JsonSchema {
   const?: unknown
   default?: unknown
   description?: string
+  /** Gangway's own keyword: for each key that an earlier version took, what to write instead. */
+  removedKeys?: Record<string, string>
 }
 
 export type Path = readonly (string | number)[]

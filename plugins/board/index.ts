@@ -40,6 +40,7 @@ export default fp<Static<typeof options>>(
         agentId
           ? urlOf('agent', computer, agentId, 'desktop')
           : urlOf('desktop', computer, display),
+      tasksUrl: ({ computer, agentId }) => urlOf('agent', computer, agentId, 'tasks'),
     }
     app.decorate('board', board)
   },

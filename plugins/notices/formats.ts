@@ -12,6 +12,9 @@ const FOLDED_LINE_CHARS = 100
 /** An event, or several that were folded into one. */
 export interface Notice extends GangwayEvent {
   need?: Need
+  /** Of a reply. Its summary has only the start. */
+  text?: string
+  url?: string
   folded?: { count: number; lines: string[]; urgent: boolean }
 }
 
@@ -42,7 +45,7 @@ export function toRequest(format: Format, notice: Notice, id: string) {
     return { body: JSON.stringify(notice), headers }
   }
   headers['content-type'] = 'text/plain; charset=utf-8'
-  const url = notice.need?.url
+  const url = notice.need?.url ?? notice.url
   if (format === 'text')
     return { body: [titleOf(notice), bodyOf(notice), url].filter(Boolean).join('\n\n'), headers }
 
@@ -64,7 +67,11 @@ function titleOf({ type, need, folded, computer }: Notice): string {
   return `${need?.agent?.slice(0, TITLE_CHARS) ?? computer ?? 'Gangway'} needs you`
 }
 
-function bodyOf({ type, summary, need }: Notice): string {
+function bodyOf({ type, summary, need, agent, status, taskId, text }: Notice): string {
+  if (type === 'task.replied' && text) {
+    const head = `${String(agent)}: ${String(status)} (${String(taskId)}).`
+    return cutText(`${head} ${text}`, BODY_CHARS)
+  }
   const { question = '', options = [] } = type === 'need.opened' && need ? need : {}
   const choices = options.map(({ label }) => label).filter((label) => !question.includes(label))
   const parts = [summary, summary.includes(question) ? '' : question, choices.join(' / ')]

@@ -2,6 +2,7 @@ import { createHash, randomUUID } from 'node:crypto'
 import fp from 'fastify-plugin'
 import { defineTool, Type, type Gangway, type GangwayEvent, type Static } from 'gangway-mcp/plugin'
 import { fold, FORMATS, toRequest, type Notice } from './formats.js'
+import { tellUntoldReplies } from './untold-replies.js'
 
 const DEFAULT_EVENTS = ['need.opened', 'task.replied', 'agent.finished', 'job.ended']
 const OTHER_EVENTS = [
@@ -30,7 +31,8 @@ export const options = Type.Object({
 })
 
 export default fp<Static<typeof options>>(
-  async ({ gangway }, { to }) => {
+  async (app, { to }) => {
+    const { gangway } = app
     const repeat = to.findIndex((each, at) =>
       to.slice(0, at).some((other) => channelOf(other) === channelOf(each)),
     )
@@ -39,6 +41,8 @@ export default fp<Static<typeof options>>(
       throw gangway.mistake(['to', repeat], text)
     }
     const destinations = to.map((settings, index) => open(gangway, settings, `to.${index}`))
+    const wantingReplies = destinations.filter(({ events }) => events.includes('task.replied'))
+    app.addHook('onReady', async () => tellUntoldReplies(gangway, wantingReplies))
     gangway.addGatewayCheck(() => destinations.flatMap(({ check }) => check()))
     gangway.addTools([
       defineTool({
@@ -74,11 +78,15 @@ function open(gangway: Gangway, settings: Static<typeof Destination>, place: str
   }
   const channel = channelOf(settings)
   const outbox = gangway.outbox(channel, send, format === 'json' ? {} : { fold })
-  gangway.events.subscribe(channel, (event) => {
-    if (deservesNotice(event, events)) outbox.add(event)
-  })
+  const tell = (event: GangwayEvent, id?: string) => {
+    if (deservesNotice(event, events)) outbox.add(event, id)
+  }
+  gangway.events.subscribe(channel, tell)
 
   return {
+    channel,
+    events,
+    tell,
     check: () => {
       const failing = outbox.failing()
       if (!failing) return []

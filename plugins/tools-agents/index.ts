@@ -1,7 +1,7 @@
 import fp from 'fastify-plugin'
 import { Type, type Static } from 'gangway-mcp/plugin'
 import { addMail } from './mail/index.js'
-import { mailboxSource, MailOptions } from './mail/options.js'
+import { mailboxSource, MailOptions, REMOVED_KEYS } from './mail/options.js'
 import { addOverview } from './overview/index.js'
 import type { Agents } from './public.js'
 import { LastSeen } from './roster/last-seen.js'
@@ -12,7 +12,10 @@ import { Statuses } from './roster/statuses.js'
 import { botSecretPaths } from './sources/grok-bot/index.js'
 import { createSources, SourcesOptions } from './sources/index.js'
 
-export const options = Type.Object({ sources: SourcesOptions, ...MailOptions.properties })
+export const options = Type.Object(
+  { sources: SourcesOptions, ...MailOptions.properties },
+  { removedKeys: REMOVED_KEYS },
+)
 
 export default fp<Static<typeof options>>(
   async (app, settings) => {

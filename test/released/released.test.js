@@ -9,39 +9,23 @@ import {
   existsSync,
 } from 'node:fs'
 import { join } from 'node:path'
-import { gunzipSync } from 'node:zlib'
 import t from 'tap'
-import { TestGateway } from '#fixtures/gateway.js'
 import { jobsOn } from '#fixtures/jobs.js'
 import { PATH, run, scratchFolder, spawnClean, stop, until } from '#fixtures/processes.js'
 import { OAuthClient } from '#fixtures/sign-in.js'
 import { asAccepted, breaks, commandsOf, exportsOf, missingFrom } from './interface.js'
-import { restore } from './snapshot.js'
+import { releases, restoredGateway } from './releases.js'
 
 const root = join(import.meta.dirname, '../..')
-const releases = readdirSync(import.meta.dirname)
-  .filter((name) => name.endsWith('.json.gz'))
-  .sort(new Intl.Collator('en', { numeric: true }).compare)
-  .map((name) => ({
-    ...JSON.parse(gunzipSync(readFileSync(join(import.meta.dirname, name)))),
-    version: name.replace('.json.gz', ''),
-  }))
 const last = releases.at(-1)
 
 /** What breaks since the last release, each with the words of its upgrade step in the changelog. */
-const EXPLAINED = {}
+const EXPLAINED = {
+  'config.plugins.tools-agents.notify is gone': 'Remove `notify` from `tools-agents`',
+}
 
 function unexplained(problems) {
   return problems.filter((problem) => !(problem in EXPLAINED))
-}
-
-/** This build, on a release's config and data folder, beside the computer that the release enrolled. */
-async function restoredGateway(t, { snapshot, token }) {
-  const gateway = new TestGateway(t)
-  await gateway.configure()
-  restore(gateway, snapshot)
-  gateway.token = token
-  return gateway
 }
 
 /** Starts the release's own runner, as the release's helper did. */

@@ -6,7 +6,7 @@ import { OutboxWatcher } from './outbox-watcher.js'
 import { Delivery } from './delivery.js'
 import { Doorbells } from './doorbells.js'
 import { MailDirs, mailboxAt } from './mailbox.js'
-import { announceReplies } from './notices.js'
+import { announceReply } from './notices.js'
 import type { MailOptions } from './options.js'
 import { Replies } from './replies.js'
 import { RingLimits } from './ring-limits.js'
@@ -51,7 +51,7 @@ export class Mail {
     this.tasks = new Tasks(db)
     this.dirs = new MailDirs(options.mailDir)
     this.doorbells = new Doorbells(gangway, options.doorbells, roster)
-    this.replies = new Replies(db, this.tasks, roster, announceReplies(app, db, options.notify))
+    this.replies = new Replies(db, this.tasks, roster, (task) => announceReply(app, task))
     this.#delivery = new Delivery(this.tasks, this.dirs, () => gangway.paused)
     this.#deliveries = gangway.addQueue({
       lanes: () => this.tasks.computersWithQueue().filter((name) => this.#computers.includes(name)),

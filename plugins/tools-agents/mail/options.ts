@@ -42,16 +42,16 @@ export const MailOptions = Type.Object({
       description: 'The webhook routine that wakes an agent: by id, or by a name that only it has.',
     },
   ),
-  notify: Type.Optional(
-    Type.Object(
-      {
-        url: WebAddress,
-        format: Type.Enum(['json', 'text'], { default: 'json', description: 'text suits ntfy.' }),
-      },
-      { description: 'Where to POST a notice of each reply.' },
-    ),
-  ),
 })
+
+export const REMOVED_KEYS = {
+  notify: [
+    'The notices plugin does its job, and sends what it left waiting. Write this under plugins instead:',
+    '  notices:',
+    '    to:',
+    "      - { url: 'THE SAME URL', format: json, events: [task.replied] } # for ntfy, format: ntfy",
+  ].join('\n'),
+}
 
 export type MailOptions = Static<typeof MailOptions>
 

@@ -76,4 +76,44 @@ export const MIGRATIONS = [
 
   CREATE TABLE agents_doorbell_rests (
     doorbell TEXT PRIMARY KEY, endsAt INTEGER NOT NULL, lengthMs INTEGER NOT NULL) STRICT`,
+
+  // What waited for the option `notify`, here in 0.1.0 and in core's outbox in 0.2.0, becomes events that
+  // the plugin `notices` takes from this table. Whoever was subscribed to a reply's event has heard of it.
+  `CREATE TABLE agents_untold_replies (
+    id TEXT PRIMARY KEY, event TEXT NOT NULL, heardBy TEXT NOT NULL) STRICT;
+
+  WITH waiting AS (
+    SELECT id, body, createdAt FROM agents_notices
+    UNION ALL SELECT id, payload, createdAt FROM outbox WHERE channel = 'tools-agents/notify'
+  ), notices AS (
+    SELECT id, createdAt, body ->> 'taskId' AS taskId, body ->> 'agent' AS agent,
+      body ->> 'agentId' AS agentId, body ->> 'computer' AS computer, body ->> 'status' AS status,
+      body ->> 'repliedAt' AS repliedAt, ifnull(body ->> 'reply', '') AS text
+    FROM waiting
+  )
+  INSERT OR IGNORE INTO agents_untold_replies (id, event, heardBy)
+  SELECT id,
+    json_object(
+      'id', 0, 'type', 'task.replied',
+      'time', strftime('%Y-%m-%dT%H:%M:%fZ', createdAt / 1000.0, 'unixepoch'),
+      'summary', format('%s: %s (%s).', agent, status, taskId),
+      'taskId', taskId, 'agent', agent, 'agentId', agentId, 'computer', computer,
+      'status', status, 'repliedAt', repliedAt, 'text', text,
+      'raisesNeed', json(iif(EXISTS (
+        SELECT 1 FROM agents_tasks AS task
+        WHERE (task.taskId, task.computer, task.agentId, task.status)
+            = (notices.taskId, notices.computer, notices.agentId, notices.status)
+          AND instr(task.reply, substr(notices.text, 1, 1000)) = 1 AND task.followUp IS NULL
+          AND (task.status = 'question' OR (unixepoch(task.repliedAt) > unixepoch('now', '-1 day')
+            AND (task.status = 'failed' OR task.isOpen)))
+      ), 'true', 'false'))),
+    iif(
+      (taskId, agentId, computer, status) IN (
+        SELECT body ->> 'taskId', body ->> 'agentId', events.computer, body ->> 'status'
+        FROM events WHERE type = 'task.replied'),
+      (SELECT json_group_array(subscriber) FROM event_cursors), '[]')
+  FROM notices ORDER BY createdAt;
+
+  DELETE FROM outbox WHERE channel = 'tools-agents/notify';
+  DROP TABLE agents_notices`,
 ]

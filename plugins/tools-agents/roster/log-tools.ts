@@ -4,7 +4,7 @@ import { FoldedEvent, foldRepeats } from './fold.js'
 import { maskedTranscript, maskPage } from './masked-transcript.js'
 import { nameOf, type Located, type Roster } from './roster.js'
 import { wasCut } from '../sources/fields.js'
-import { Entry, type Page, type TranscriptQuery } from '../sources/source.js'
+import { Entry, type ActivityEvent, type Page, type TranscriptQuery } from '../sources/source.js'
 
 const TEXT_CHARS = 8000
 const LONE_TEXT_CHARS = 30_000
@@ -37,17 +37,21 @@ export function agentActivity(roster: Roster): Tool {
       agent: AgentName,
       limit: Limit,
       since: Since,
-      fold: Type.Optional(
-        Type.Boolean({ description: 'Recommended: a repeated step is one line with a count.' }),
-      ),
+      fold: Type.Boolean({
+        default: true,
+        description: 'A repeated step is one line with a count.',
+      }),
       cursor: Cursor,
     }),
     output: Type.Object({ events: Type.Array(FoldedEvent), ...aboutPage }),
     async run({ agent, limit, since, fold, cursor }, { computers, mask }) {
-      const query = { limit: fold ? MAX_LIMIT : limit, cursor, since: parseSince('since', since) }
+      const query = { cursor, since: parseSince('since', since) }
       const found = await roster.find(agent, { computers, exact: false })
-      const page = maskPage(await found.source.activity(found.computer, found.agent, query), mask)
-      const { items: events, ...about } = fit(found, fold ? foldRepeats(page, limit) : page)
+      const { source, computer } = found
+      const read = async (count: number) =>
+        maskPage(await source.activity(computer, found.agent, { ...query, limit: count }), mask)
+      const page = await (fold ? readFolded(read, limit) : read(limit))
+      const { items: events, ...about } = fit(found, page)
       return { events, ...about }
     },
   })
@@ -95,6 +99,15 @@ export function agentTranscript(roster: Roster): Tool {
       return { entries, ...about, note: notes.filter(Boolean).join(' ') || undefined }
     },
   })
+}
+
+/** Most logs repeat little, so a short read usually holds the lines, and the whole run of the oldest. */
+async function readFolded(read: (count: number) => Promise<Page<ActivityEvent>>, limit: number) {
+  const count = Math.min(2 * limit, MAX_LIMIT)
+  const page = await read(count)
+  const isEnough = foldRepeats(page, limit + 1).items.length > limit
+  const isAll = page.nextCursor === undefined || count === MAX_LIMIT
+  return foldRepeats(isEnough || isAll ? page : await read(MAX_LIMIT), limit)
 }
 
 /** An agent's last few messages, if its computer did not answer and they are what was asked for. */

@@ -148,12 +148,13 @@ t.test('one command failing five times in a row is a need, until it passes', asy
 
   const { events, nextCursor } = await call('agent_activity', {
     agent: 'Builder',
-    fold: true,
     limit: 2,
   })
   t.match(events, { length: 2, 0: { summary: /^make all/ }, 1: { count: 40, firstAt: /Z$/ } })
-  const older = await call('agent_activity', { agent: 'Builder', fold: true, cursor: nextCursor })
+  const older = await call('agent_activity', { agent: 'Builder', cursor: nextCursor })
   t.match(older.events.at(-1), { summary: /^df -h/ })
+  const unfolded = await call('agent_activity', { agent: 'Builder', fold: false })
+  t.equal(unfolded.events.length, 20)
   appendLog(builder.audit, [ran('make', 0)])
   await settled(builder)
 })

@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import t from 'tap'
 import { writeBot, writeTeam } from '#fixtures/bots.js'
 import { startGateway, TestGateway } from '#fixtures/gateway.js'
+import { asOwner } from '#fixtures/owner.js'
 import { freePort, scratchFolder, until } from '#fixtures/processes.js'
 import { startWebhook } from '#fixtures/webhook.js'
 
@@ -11,7 +12,7 @@ const home = scratchFolder(t)
 const [ops, research, inbox, , , builder, billing] = writeTeam(home)
 const twin = writeBot(home, 20, 'Twin')
 writeBot(home, 21, 'Twin')
-const [bell, notify] = [await startWebhook(t), await startWebhook(t)]
+const [bell, phone] = [await startWebhook(t), await startWebhook(t)]
 const doorbell = { url: bell.url, key: '${BELL_KEY}' }
 const settings = {
   mailDir: '~/mail',
@@ -21,26 +22,41 @@ const settings = {
     ),
     Inbox: { url: `http://127.0.0.1:${await freePort()}/` },
   },
-  notify: { url: notify.url },
 }
+const telling = (format) => ({
+  'tools-agents': settings,
+  notices: { to: [{ url: phone.url, format, events: ['task.replied'] }] },
+  board: null,
+})
 const gateway = await startGateway(t, {
   home,
   env: { BELL_KEY: KEY },
-  plugins: { 'tools-agents': settings },
+  plugins: telling('json'),
 })
 const { call } = gateway
 await call('agent_mail_setup')
 const place = ({ id }, ...path) => join(home, 'mail', id, ...path)
 const send = ({ id }, taskId) => call('send_task', { agent: id, task: 'Go.', taskId })
 const ringsFor = (taskId) => bell.requests.filter(({ body }) => JSON.parse(body).taskId === taskId)
-const noticesOf = (taskId) => notify.requests.filter(({ body }) => body.includes(taskId))
+const noticesOf = (taskId) => phone.requests.filter(({ body }) => body.includes(taskId))
 const reply = (taskId, content) => fs.writeFileSync(place(ops, 'outbox', `${taskId}.md`), content)
 const allSent = () =>
   until(() => gateway.withStore(({ db }) => !db.prepare('SELECT 1 FROM outbox').get()))
+const look = async (taskId) => (await call('agent_replies', { taskId })).tasks[0]
+const doorbellCheck = async (taskId) =>
+  (await call('status')).checks.find(({ detail }) => detail.includes(taskId))
+const stored = (taskId) =>
+  gateway.withStore(({ db }) =>
+    db.prepare('SELECT * FROM agents_tasks WHERE taskId = ?').get(taskId),
+  )
+const untilRing = (taskId, doorbell) =>
+  until(() => stored(taskId).doorbell === doorbell, `the ring to be ${doorbell}`)
+const change = (sql) => gateway.withStore(({ db }) => db.exec(sql))
+const UNAVAILABLE = () => [503, { error: 'Try later' }]
 const OK = () => [200, { success: true }]
 
 t.beforeEach(() => {
-  bell.answer = notify.answer = OK
+  bell.answer = OK
 })
 
 t.test('the doorbell rings once, with its key, when the task is in the inbox', async (t) => {
@@ -54,7 +70,7 @@ t.test('a ring that failed says why, hides the key, and can be repeated', async 
   const answers = {
     'HTTP 401: bad key [hidden]': [401, { success: false, error: `bad key ${KEY}` }],
     'HTTP 200: is the routine enabled?': [200, { success: false }],
-    'HTTP 307': [307, {}, { location: notify.url }],
+    'HTTP 307': [307, {}, { location: phone.url }],
   }
   for (const [note, answer] of Object.entries(answers)) {
     bell.answer = () => answer
@@ -63,7 +79,7 @@ t.test('a ring that failed says why, hides the key, and can be repeated', async 
   bell.answer = OK
   t.has(await send(research, 'retried'), { doorbell: 'rung' })
   t.match(await send(inbox, 'refused'), { doorbell: 'failed', note: /ECONNREFUSED/ })
-  t.same(notify.requests, [], 'the key follows no redirect')
+  t.same(phone.requests, [], 'the key follows no redirect')
   t.notMatch(gateway.log + JSON.stringify(gateway.audit()), KEY)
 })
 
@@ -71,6 +87,7 @@ t.test('a ring whose outcome is unknown is not repeated', async (t) => {
   bell.answer = () => 'drop'
   t.has(await send(ops, 'dropped'), { doorbell: 'unknown' })
   t.has(await send(ops, 'dropped'), { doorbell: 'unknown' })
+  t.match(await doorbellCheck('dropped'), { ok: false, optional: true, detail: /may or may not/ })
   t.equal(ringsFor('dropped').length, 1)
 
   bell.answer = () => gateway.stop('SIGKILL').then(OK)
@@ -83,6 +100,87 @@ t.test('a ring whose outcome is unknown is not repeated', async (t) => {
   t.equal(ringsFor('killed').length, 1)
 })
 
+t.test('a ring that certainly failed backs off and rings, and status tells of it', async (t) => {
+  bell.answer = UNAVAILABLE
+  t.match(await send(research, 'patient'), { doorbell: 'failed', note: /tried again by itself/ })
+  await until(() => ringsFor('patient').length === 2, 'a second try')
+  t.match(await doorbellCheck('patient'), { ok: false, detail: /^Research .*HTTP 503: Try later/ })
+  bell.answer = OK
+  await untilRing('patient', 'rung')
+  t.notOk((await look('patient')).note)
+  t.notOk(await doorbellCheck('patient'))
+})
+
+t.test('after ten failures and a crash, one ring serves all the tasks that wait', async (t) => {
+  const counted = () =>
+    gateway.withStore(({ db }) => db.prepare('SELECT count(*) FROM agents_rings').pluck().get())
+  const before = counted()
+  bell.answer = UNAVAILABLE
+  for (let count = 0; count < 10; count++) await send(research, `tenth-${count}`)
+  t.equal(counted(), before, 'a ring that was refused uses up no limit')
+  await gateway.stop('SIGKILL')
+  bell.answer = OK
+  bell.requests.length = 0
+  await gateway.start()
+  await untilRing('tenth-0', 'rung')
+  t.same([bell.requests.length, stored('tenth-9').doorbell], [1, 'rung'])
+})
+
+t.test('a retry whose answer is lost is the last', async (t) => {
+  bell.answer = () => (ringsFor('lost').length === 1 ? UNAVAILABLE() : 'drop')
+  await send(research, 'lost')
+  await until(async () => /may or may not/.test((await look('lost')).note))
+  await gateway.restart()
+  t.has(await send(research, 'lost'), { doorbell: 'unknown' })
+  t.equal(ringsFor('lost').length, 2)
+})
+
+t.test('no ring is retried in a pause, or for a task that was withdrawn', async (t) => {
+  bell.answer = UNAVAILABLE
+  for (const taskId of ['withdrawn', 'taken']) await send(research, taskId)
+  await send(billing, 'kept')
+  await asOwner(gateway, 'pause')
+  await call('cancel_task', { taskId: 'withdrawn' })
+  fs.renameSync(place(research, 'inbox/taken.md'), place(research, 'done/taken.md'))
+  await call('cancel_task', { taskId: 'taken' })
+  t.notMatch((await look('withdrawn')).note, 'tried again')
+
+  await gateway.restart()
+  bell.answer = OK
+  bell.requests.length = 0
+  await gateway.untilOnline()
+  t.match(await look('kept'), { note: /did not ring/ })
+  t.same(bell.requests, [], 'in the pause')
+  await asOwner(gateway, 'resume')
+  await untilRing('kept', 'rung')
+  t.same(bell.requests, ringsFor('kept'))
+})
+
+t.test('no ring is retried for a task that was answered while the gateway was down', async (t) => {
+  bell.answer = UNAVAILABLE
+  // So many failures that no retry is on its way when the gateway stops.
+  for (let count = 0; count < 8; count++)
+    await Promise.all([send(research, 'answered'), send(billing, 'unanswered')])
+  await gateway.stop()
+  fs.writeFileSync(place(research, 'outbox/answered.md'), 'status: still working')
+  bell.answer = OK
+  bell.requests.length = 0
+  await gateway.start()
+  await untilRing('unanswered', 'rung')
+  t.has(await send(research, 'answered'), { status: 'pending', doorbell: 'failed' })
+  t.same(bell.requests, ringsFor('unanswered'))
+})
+
+t.test('Retry-After is waited for, and then the doorbell rings by itself', async (t) => {
+  const times = []
+  bell.answer = () => (times.push(Date.now()) === 1 ? [429, {}, { 'retry-after': '3' }] : OK())
+  await send(research, 'later')
+  await send(research, 'later')
+  await untilRing('later', 'rung')
+  t.equal(times.length, 2)
+  t.ok(times[1] - times[0] >= 3000)
+})
+
 t.test('a routine that says it is rate limited is left alone for a while', async (t) => {
   bell.answer = () => [400, { success: false, error: 'Rate limit exceeded' }]
   t.match(await send(builder, 'limited'), { doorbell: 'failed', note: /Rate limit exceeded/ })
@@ -91,10 +189,15 @@ t.test('a routine that says it is rate limited is left alone for a while', async
     doorbell: 'failed',
     note: /rate limit/,
   })
+  await gateway.restart('SIGKILL')
+  await gateway.untilOnline()
+  t.has(await send(builder, 'held'), { doorbell: 'failed' }, 'also after a restart')
   t.same(ringsFor('held'), [])
+  for (const taskId of ['limited', 'held']) await call('cancel_task', { taskId })
 })
 
 t.test('no routine is rung more than 200 times an hour', async (t) => {
+  change('DELETE FROM agents_rings')
   bell.requests.length = 0
   const sent = []
   for (let count = 0; count < 202; count++) sent.push(await send(billing, `many-${count}`))
@@ -110,7 +213,6 @@ t.test('a restart does not forget the rings of the last hour', async (t) => {
 t.test(
   'all routines together are rung 300 times an hour, and older rings do not count',
   async (t) => {
-    const change = (sql) => gateway.withStore(({ db }) => db.exec(sql))
     change("INSERT INTO agents_rings SELECT 'another', time FROM agents_rings")
     t.match(await send(ops, 'crowded'), { doorbell: 'failed', note: /at its rate limit/ })
     change('UPDATE agents_rings SET time = time - 3600000')
@@ -126,9 +228,10 @@ t.test('a name that two agents share rings for neither, and status says so', asy
 t.test('each reply gets one notice, even if its file is touched or grows', async (t) => {
   await send(ops, 'noticed')
   reply('noticed', 'status: question\nWhich?')
-  const { body, headers } = await until(() => noticesOf('noticed')[0])
+  const { body } = await until(() => noticesOf('noticed')[0])
   const about = { taskId: 'noticed', agent: 'Ops', computer: 'bots', status: 'question' }
-  t.has(JSON.parse(body), { ...about, id: headers['idempotency-key'], reply: 'Which?' })
+  const url = `${gateway.origin}/#/agent/bots/${ops.id}/tasks`
+  t.has(JSON.parse(body), { ...about, type: 'task.replied', text: 'Which?', url })
 
   reply('noticed', 'status: question\nWhich? Or both?')
   await until(async () =>
@@ -142,53 +245,24 @@ t.test('each reply gets one notice, even if its file is touched or grows', async
   t.equal(noticesOf('noticed').length, 1)
 })
 
-t.test('a notice is retried under one id, across a restart, and status tells of it', async (t) => {
-  notify.answer = () => [503]
-  await send(ops, 'stubborn')
-  reply('stubborn', 'Done.')
-  await until(() => noticesOf('stubborn').length >= 2)
-  const check = (await call('status')).checks.find(({ name }) => name === 'notices')
-  t.match(check, { ok: false, detail: /HTTP 503/ })
-  await gateway.stop('SIGKILL')
-  notify.answer = OK
-  await gateway.start()
-  await allSent()
-  t.ok(noticesOf('stubborn').length >= 3)
-  t.equal(new Set(noticesOf('stubborn').map(({ body }) => JSON.parse(body).id)).size, 1)
-})
-
 t.test('a reply written while the gateway was down is noticed, here as text', async (t) => {
   await send(ops, 'overnight')
+  await gateway.configure({ plugins: telling('text') })
   await gateway.stop()
   reply('overnight', `status: failed\nÇa ne marche pas. ${'测'.repeat(9000)}`)
-  const url = notify.url.replace('//', '//me:p%40ss%@')
-  await gateway.configure({
-    plugins: { 'tools-agents': { ...settings, notify: { url, format: 'text' } } },
-  })
   await gateway.start()
-  const { body, headers } = await until(() => noticesOf('overnight')[0])
-  t.match(body, /^Ops: failed \(overnight\)\n\nÇa ne marche pas\./)
+  const { body } = await until(() => noticesOf('overnight')[0])
+  t.match(body, /\n\nOps: failed \(overnight\)\. Ça ne marche pas\. 测{1000}[^]*\/tasks$/)
   t.ok(Buffer.byteLength(body) < 4096)
-  t.match(headers, { 'content-type': /^text\/plain/, authorization: `Basic ${btoa('me:p@ss%')}` })
-})
-
-t.test('a notice that the first release left waiting is sent under its own id', async (t) => {
-  await gateway.stop()
-  const notice = { id: 'left-waiting', event: 'reply', taskId: 'old', agent: 'Ops', status: 'done' }
-  gateway.withStore(({ db }) =>
-    db
-      .prepare('INSERT INTO agents_notices VALUES (?, ?, ?, ?, 3, NULL)')
-      .run(notice.id, JSON.stringify(notice), Date.now(), Date.now()),
-  )
-  await gateway.configure({ plugins: { 'tools-agents': settings } })
-  await gateway.start()
-  const { body, headers } = await until(() => noticesOf('left-waiting')[0])
-  t.same([JSON.parse(body), headers['idempotency-key']], [notice, notice.id])
 })
 
 t.test('a wrong URL or computer in the config is named, and no secret is shown', async (t) => {
   const mistakes = [
-    [{ notify: { url: 'http://[topic-secret' } }, /notify\.url is not a valid URL/],
+    [{ doorbells: { Ops: { url: 'http://[topic-secret' } } }, /Ops\.url is not a valid URL/],
+    [
+      { notify: { url: 'http://topic-secret' } },
+      /notify is gone[^]*\n {2}notices:[^]*task\.replied/,
+    ],
     [{ doorbells: { Ops: { url: 'topic-secret' } } }, /doorbells\.Ops\.url/],
     [{ mailboxes: { Scout: {}, scout: {} } }, /"scout" is too like another/],
     [{ mailboxes: { Scout: { computer: 'bot' } } }, /Did you mean "bots"/],

@@ -91,7 +91,9 @@ const said = async (agent, more) =>
     ({ role, text }) => `${role}: ${text}`,
   )
 const done = async (agent, more) =>
-  (await gateway.call('agent_activity', { agent, ...more })).events.map(({ summary }) => summary)
+  (await gateway.call('agent_activity', { agent, fold: false, ...more })).events.map(
+    ({ summary }) => summary,
+  )
 const listed = async (id) =>
   (await gateway.call('list_agents')).agents.find((each) => each.id === id)
 
@@ -268,11 +270,16 @@ t.test('a Gemini message that was logged many times is shown once, on any page',
   })
   gemini.write(join(home, '.gemini'), sessionId(23), [...lines, { $set: { summary: 'Builds' } }])
   t.has(await listed(sessionId(23)), { source: 'gemini', name: 'Builds', folder: FOLDER })
-  const pages = await allPages('agent_activity', 'events', { agent: 'Builds', limit: 4 })
-  t.same(
-    pages.reverse().flatMap((page) => page.map(({ type }) => type)),
-    turns.flatMap(() => ['message_sent', 'tool_call', 'tool_error']),
-  )
+  for (const [fold, types] of [
+    [false, ['message_sent', 'tool_call', 'tool_error']],
+    [true, ['message_sent', 'tool_error']],
+  ]) {
+    const pages = await allPages('agent_activity', 'events', { agent: 'Builds', limit: 4, fold })
+    t.same(
+      pages.reverse().flatMap((page) => page.map(({ type }) => type)),
+      turns.flatMap(() => types),
+    )
+  }
 })
 
 t.test('a log that is a link to a login file shows nothing of it', async (t) => {

@@ -69,7 +69,7 @@ export interface Services {
 const SERVICES = [
   service('grants', ['store'], ({ store }) => new Grants(store)),
   service('audit', ['config', 'store'], ({ config, store }) => {
-    return new AuditLog(store, [...config.secrets.values()])
+    return new AuditLog(store, config.masker)
   }),
   service('clock', ['store', 'audit'], (app) => {
     const clock = new Clock(app.store)

@@ -1,7 +1,8 @@
 import { RateLimit } from '../auth/rate-limit.js'
+import { Masker } from '../masking/masker.js'
 import type { Store } from '../store/store.js'
 import { Chain, CHAIN_MIGRATION, RUNNING } from './chain.js'
-import { redact, summarise } from './summarise.js'
+import { summarise } from './summarise.js'
 
 const MIGRATIONS = [
   `CREATE TABLE audit (
@@ -39,6 +40,8 @@ export interface AuditEvent {
   tool?: string
   computer?: string
   arguments?: unknown
+  /** The arguments say what ran or was sent, so long ones are kept whole. */
+  whole?: boolean
   /** What the handler added with `context.audit`. */
   details?: object
   durationMs?: number
@@ -54,6 +57,8 @@ export interface AuditQuery {
   account?: string
   computer?: string
   limit: number
+  /** No older entry is read once the arguments add up to this. */
+  maxChars?: number
 }
 
 interface AuditRow {
@@ -81,7 +86,7 @@ export class AuditLog {
 
   constructor(
     store: Store,
-    private readonly secrets: readonly string[] = [],
+    private readonly masker = new Masker(),
   ) {
     store.migrate('core/audit', MIGRATIONS)
     this.#db = store.quickDb
@@ -122,15 +127,15 @@ export class AuditLog {
       new Date(Date.now() - (event.durationMs ?? 0)).toISOString(),
       event.grantId,
       event.account,
-      event.client && redact(event.client, this.secrets),
-      event.tool && redact(event.tool.slice(0, 200), this.secrets).slice(0, 100),
+      event.client && this.masker.mask(event.client),
+      event.tool && this.masker.mask(event.tool.slice(0, 400)).slice(0, 100),
       event.computer,
-      summarise(event.arguments, this.secrets),
+      summarise(event.arguments, this.masker, event.whole),
       event.durationMs,
       event.outcome,
       Number(stranger),
       event.unanswered,
-      event.details && summarise(event.details, this.secrets),
+      event.details && summarise(event.details, this.masker),
     ]
   }
 
@@ -141,7 +146,7 @@ export class AuditLog {
   }
 
   finish(id: number, { outcome, durationMs, computer, details }: AuditEvent): void {
-    const more = details && summarise(details, this.secrets)
+    const more = details && summarise(details, this.masker)
     this.#writer.eventually(() => this.#finish.immediate(id, [outcome, durationMs, computer, more]))
   }
 
@@ -208,25 +213,41 @@ export class AuditLog {
   }
 
   /** The newest entries that match, oldest first, and how many older ones were left out. */
-  read({ since = '', until = '9999', tool, account, computer, limit }: AuditQuery) {
+  read({
+    since = '',
+    until = '9999',
+    tool,
+    account,
+    computer,
+    limit,
+    maxChars = Infinity,
+  }: AuditQuery) {
     const matching = `FROM audit
       WHERE time >= @since AND time <= @until AND (@tool IS NULL OR tool = @tool)
         AND (@account IS NULL OR account = @account COLLATE NOCASE OR grantId = @account)
         AND (@computer IS NULL OR instr(',' || computer || ',', ',' || @computer || ','))`
     const filters = { since, until, tool, account, computer }
-    const rows = this.#db
+    const newest = this.#db
       .prepare<object, AuditRow>(
         `SELECT time, account, client, tool, computer, arguments, details, durationMs, outcome, grantId, id
          ${matching} ORDER BY time DESC, id DESC LIMIT @limit`,
       )
-      .all({ ...filters, limit })
+      .iterate({ ...filters, limit })
+    const rows: AuditRow[] = []
+    let room = maxChars
+    for (const row of newest) {
+      rows.push(row)
+      room -= row.arguments.length
+      if (room < 0) break
+    }
     const count = this.#db.prepare<object, number>(`SELECT count(*) ${matching}`).pluck()
     const entries = rows.reverse().map((row) => ({
       ...row,
       arguments: parseStored(row.arguments),
       details: row.details === null ? undefined : parseStored(row.details),
     }))
-    return { entries, omitted: rows.length < limit ? 0 : Number(count.get(filters)) - rows.length }
+    const isAll = rows.length < limit && room >= 0
+    return { entries, omitted: isAll ? 0 : Number(count.get(filters)) - rows.length }
   }
 }
 

@@ -5,6 +5,9 @@ import { fromNow, parsePeriod } from '../times.js'
 import { defineTool } from '../tools/tool.js'
 import type { AuditLog } from '../audit/log.js'
 
+/** Entries are whole, so a thousand could be too much for one reply. `omitted` counts the rest. */
+const MAX_CHARS = 16_000_000
+
 const Filter = (description: string) => Type.Optional(Type.String({ minLength: 1, description }))
 
 export const auditTool = (audit: AuditLog) =>
@@ -29,7 +32,7 @@ export const auditTool = (audit: AuditLog) =>
       omitted: Type.Integer({ description: 'How many older entries also match.' }),
     }),
     // The query includes `computer`, which core adds to every tool's input.
-    run: (query) => audit.read({ ...query, ...parsePeriod(query) }),
+    run: (query) => audit.read({ ...query, ...parsePeriod(query), maxChars: MAX_CHARS }),
   })
 
 /** Once a day, an event that a notice can carry off this machine, where it shows a later cut. */

@@ -19,40 +19,30 @@ const gateway = await startGateway(t, {
   },
 })
 
-t.test(
-  'every call is audited, refused ones too, with long values cut and secrets left out',
-  async (t) => {
-    const command = `: hunter2-hunter2 ${gateway.token} ${'x'.repeat(5000)}`
-    await gateway.call('run_command', { command, env: { API_KEY: 'abc', MODE: 'fast' } })
-    await (
-      await gateway.connect(gateway.mint({ name: 'viewer', scope: 'read' }))
-    ).fail('run_command', { command: 'id' })
-    const { stdout } = await gateway.cli(
-      'audit',
-      '--json',
-      '--tool',
-      'run_command',
-      '--since',
-      '1h',
-    )
-    const [ran, refused] = stdout
-      .trim()
-      .split('\n')
-      .map((line) => JSON.parse(line))
-    t.match(ran, {
-      account: 'tester',
-      client: 'test-client',
-      computer: 'bots',
-      outcome: 'ok',
-      durationMs: Number,
-    })
-    t.match(ran.arguments, {
-      command: /^: \[secret\] gw_\w{8}_\[secret\] x+… \[\d+ characters, sha256 \w{64}\]$/,
-      env: { API_KEY: '[secret]', MODE: 'fast' },
-    })
-    t.match(refused, { account: 'viewer', outcome: 'FORBIDDEN', arguments: { command: 'id' } })
-  },
-)
+t.test('every call is audited, refused ones too, with secrets left out', async (t) => {
+  const command = `: hunter2-hunter2 ${gateway.token} ${'x'.repeat(5000)}`
+  await gateway.call('run_command', { command, env: { API_KEY: 'abc', MODE: 'fast' } })
+  await (
+    await gateway.connect(gateway.mint({ name: 'viewer', scope: 'read' }))
+  ).fail('run_command', { command: 'id' })
+  const { stdout } = await gateway.cli('audit', '--json', '--tool', 'run_command', '--since', '1h')
+  const [ran, refused] = stdout
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line))
+  t.match(ran, {
+    account: 'tester',
+    client: 'test-client',
+    computer: 'bots',
+    outcome: 'ok',
+    durationMs: Number,
+  })
+  t.match(ran.arguments, {
+    command: /^: \[secret\] gw_\w{8}_\[secret\] x{5000}$/,
+    env: { API_KEY: '[secret]', MODE: 'fast' },
+  })
+  t.match(refused, { account: 'viewer', outcome: 'FORBIDDEN', arguments: { command: 'id' } })
+})
 
 t.test('an acting call does not run if it cannot be recorded', async (t) => {
   const sql = (text) => gateway.withStore(({ db }) => db.exec(text))

@@ -29,8 +29,8 @@ export function checkKeeper(
       return note('It is being replaced. If the new one does not link, the old one comes back.')
     case 'unkept':
       return fault(
-        'No keeper runs the link program, so nothing dials again or replaces it.',
-        'End that program on the computer, and run `keeper ensure` there.',
+        'It is outdated, and cannot be replaced, because no keeper was found running.',
+        'On the computer, end what holds the link, and run `keeper ensure`.',
       )
     case 'failed':
       return fault(

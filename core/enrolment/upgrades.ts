@@ -18,6 +18,7 @@ const STEPS = new URL('../helper/keeper/upgrade/steps.program.cjs', import.meta.
 const TRIAL = '../helper/keeper/upgrade/trial.program.cjs'
 
 const LOOK_AGAIN_MS = 250
+const MARKER_CHECK_MS = 10_000
 /** Work in the background may take several requests, and should not be cut between two. */
 const QUIET_MS = 1000
 /** For a step that fails, as on a full disk, and for an attempt that was given up before its trial. */
@@ -32,6 +33,8 @@ const HOLD = {
     'Try again in a minute. If the new keeper has not linked by then, the old one comes back.',
   ),
 }
+
+const OUTCOMES: Partial<Record<KeeperState['state'], string>> = { current: 'ok', failed: 'FAILED' }
 
 interface Core {
   fleet: Fleet
@@ -95,7 +98,7 @@ class Upgrade {
         const { state } = this.#note(await ask('inspect', null))
         if (state === 'trying') return LOOK_AGAIN_MS
         // The owner may delete the marker of a failure, to have that version tried again.
-        if (state === 'failed') return 10_000
+        if (state === 'failed') return MARKER_CHECK_MS
         if (state !== 'outdated') return undefined
         next = 'stage'
       }
@@ -158,7 +161,7 @@ class Upgrade {
     const { auditId, began } = this.#attempt
     const computer = this.link.name
     const now = performance.now()
-    const outcome = { current: 'ok', failed: 'FAILED' }[String(found.state)] ?? 'CANCELLED'
+    const outcome = OUTCOMES[found.state] ?? 'CANCELLED'
     const details = found.state === 'failed' ? { failure: found.failure } : undefined
     const durationMs = Math.round(now - began)
     this.core.audit.finish(auditId, { computer, outcome, details, durationMs })

@@ -1,7 +1,8 @@
 import { readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs'
 import { readdir, readlink } from 'node:fs/promises'
 import { setImmediate as yieldToOthers } from 'node:timers/promises'
-import { TREE_VARIABLE, type Platform } from './platform.js'
+import { codeOf } from '../../protocol/errors.js'
+import { maySignal, TREE_VARIABLE, type Platform } from './platform.js'
 
 const PROCESSES_BETWEEN_YIELDS = 100
 const MARK = new RegExp(`(?:^|\\0)${TREE_VARIABLE}=([^\\0]*)`)
@@ -24,8 +25,9 @@ export const linux: Platform = {
     try {
       const [ours, theirs] = [statSync(path), statSync(`/proc/${pid}/root${path}`)]
       return ours.dev === theirs.dev && ours.ino === theirs.ino
-    } catch {
-      return false
+    } catch (error) {
+      // Linux hides the root of a program that was given capabilities, as Node sometimes is.
+      return codeOf(error) === 'EACCES' && maySignal(pid)
     }
   },
   async openFiles(pid) {

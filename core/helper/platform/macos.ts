@@ -3,7 +3,7 @@ import { execFile, spawnSync } from 'node:child_process'
 import { fstatSync, realpathSync, statSync } from 'node:fs'
 import { promisify } from 'node:util'
 import type { ProcessInfo } from '../../protocol/commands.js'
-import { TREE_VARIABLE, type Platform } from './platform.js'
+import { maySignal, TREE_VARIABLE, type Platform } from './platform.js'
 
 const COLUMNS = ['pid', 'ppid', 'pgid', 'tpgid', 'stat', 'lstart', 'args'].flatMap((name) => [
   '-o',
@@ -42,7 +42,7 @@ export const macos: Platform = {
     })
   },
   birthOf(pid) {
-    if (!isInUse(pid)) return undefined
+    if (!maySignal(pid)) return undefined
     if (births.has(pid)) return births.get(pid)
     const { stdout, error, signal } = spawnSync('ps', ['-p', String(pid), ...COLUMNS], OPTIONS)
     // Taken for "no such process", a failure of ps would get a healthy job ended.
@@ -53,7 +53,7 @@ export const macos: Platform = {
     setTimeout(() => births.delete(pid), BIRTH_FRESH_MS).unref()
     return birth
   },
-  sharesFolder: isInUse,
+  sharesFolder: maySignal,
   openFiles: (pid) =>
     new Promise((resolve) => {
       // lsof's status is 1 if anything at all could not be listed, so only its output counts.
@@ -94,12 +94,4 @@ export function parsePs(output: string): ProcessInfo[] {
 /** The paths of numbered descriptors, which leaves out the working folder and loaded libraries. */
 export function parseLsof(output: string): string[] {
   return [...output.matchAll(/^f\d+\nn(\/.*)$/gm)].map(([, path = '']) => path)
-}
-
-function isInUse(pid: number): boolean {
-  try {
-    return process.kill(pid, 0)
-  } catch {
-    return false // Another user's process is none of ours either.
-  }
 }

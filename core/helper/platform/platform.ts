@@ -29,3 +29,12 @@ export interface Platform {
   /** The real path of a file that this process opened as `path`, or undefined if that cannot be told. */
   realPathOfOpen(fd: number, path: string): string | undefined
 }
+
+/** False for a pid that is not in use. Another user's process is none of ours either. */
+export function maySignal(pid: number): boolean {
+  try {
+    return process.kill(pid, 0)
+  } catch {
+    return false
+  }
+}

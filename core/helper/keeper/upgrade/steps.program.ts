@@ -24,7 +24,8 @@ export async function run(request: UpgradeRequest) {
     case 'inspect':
       return inspect(staging, request.version)
     case 'stage':
-      return stage(staging, request.version, request.input)
+      stage(staging, request.version, request.input)
+      return null
     case 'isAsked':
       return isAsked(staging.home)
     case 'begin':

@@ -78,7 +78,11 @@ async function cpuPercent(gateway, counts) {
     }
   }
   const total = () =>
-    gateway.keeperProcesses().filter(counts).flatMap(ticksOf).reduce((sum, each) => sum + each, 0)
+    gateway
+      .keeperProcesses()
+      .filter(counts)
+      .flatMap(ticksOf)
+      .reduce((sum, each) => sum + each, 0)
   const before = total()
   await sleep(WINDOW_MS)
   return ((total() - before) * 10 * 100) / WINDOW_MS

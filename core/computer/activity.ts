@@ -1,14 +1,23 @@
+import type { OperationName } from '../protocol/operations.js'
+
+interface Terms {
+  name: OperationName
+  acts: boolean
+  deadlineMs: number
+}
+
 /** Knows whether ending a session now would cut any work off. */
 export class Activity {
   #running = 0
   #lastActedAt = -Infinity
 
-  /** A request that only reads and has no deadline is a watch, which begins again on the next link. */
-  follow(request: Promise<unknown>, { acts, deadlineMs }: { acts: boolean; deadlineMs: number }) {
+  follow(request: Promise<unknown>, { name, acts, deadlineMs }: Terms): void {
+    // This is a watch, which begins again on the next link.
     if (!acts && deadlineMs === Infinity) return
     const end = () => {
       this.#running--
-      if (acts) this.#lastActedAt = performance.now()
+      // Tools that only read run programs too, and a client that polls one must not look like work.
+      if (acts && name !== 'exec') this.#lastActedAt = performance.now()
     }
     this.#running++
     request.then(end, end)

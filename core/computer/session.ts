@@ -136,7 +136,7 @@ export class Session {
         cancel()
       })
     })
-    this.activity.follow(answer, { acts, deadlineMs })
+    this.activity.follow(answer, { name, acts, deadlineMs })
     return answer
   }
 

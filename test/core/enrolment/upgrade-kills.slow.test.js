@@ -22,7 +22,12 @@ async function killBeforeStep(t, number, { version, via, victim }) {
   const variables = { STEPS_FOLDER: folder, NODE_OPTIONS: `--require=${PRELOAD}` }
   const assignments = Object.entries(variables).map((pair) => pair.join('='))
   writeScript(folder, 'node', `${assignments.join(' ')} exec ${process.execPath} "$@"`)
-  const env = { ...variables, HOME: gateway.home, PATH: `${folder}:${PATH}` }
+  const env = {
+    ...variables,
+    HOME: gateway.home,
+    GANGWAY_HOME: keeper.at(),
+    PATH: `${folder}:${PATH}`,
+  }
   fs.mkdirSync(keeper.at('run'), { recursive: true })
 
   await gateway.start()

@@ -36,6 +36,9 @@ const BARE_STATUS =
 /** Only as a whole sentence: "Done: 3 of 5" and "Done so far" do not say that the task is. */
 const BARE_DONE = /^[#*_\s✅]*(?:done|completed|finished)[*_]*(?:\s*$|[.!][*_]*(?:\s|$))/i
 
+/** Bytes that were not UTF-8, or control characters that no text has. */
+const NOT_TEXT = /\uFFFD|^$|[^\P{Cc}\s]/u
+
 /** Each status, then what models write in its place. The first match counts. */
 const WORDS: [ReplyStatus, RegExp][] = [
   ['unclear', /^(?:done|completed?|finished) (?:with (?:errors?|failures?)|unsuccessfully)/i],
@@ -85,7 +88,7 @@ export function parseReply(content: string, size = 0, isCut = false): Reply {
   const status = fromJson ?? header?.status ?? statusInBody(lines) ?? bareStatus(lines[0])
   if (status === 'unclear') return { status, text, note: NOTES.unknown }
   if (status) return { status, text }
-  if (content.includes('\0'))
+  if (content.includes('\0') && NOT_TEXT.test(text))
     return { status: 'unclear', text: `[${size} bytes that are not text]`, note: NOTES.none }
   if (isCut) return { status: 'unclear', text, note: NOTES.cut }
   return endsInQuestion(text)

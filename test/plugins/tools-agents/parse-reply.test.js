@@ -157,3 +157,11 @@ t.test('a failure is not taken for done because its file holds NULs', async (t) 
   for (const bytes of [utf16, Buffer.from(utf16).swap16()])
     t.same(parseReply(bytes.toString()), { status: 'failed', text: 'No disk.' })
 })
+
+t.test('words with a NUL and no status are still quoted, and a picture is not', async (t) => {
+  t.has(parseReply('The disk is full.\0'), { status: 'unclear', text: 'The disk is full.' })
+  const utf16 = Buffer.from('\uFEFFWhich disk?', 'utf16le').toString()
+  t.has(parseReply(utf16), { status: 'question', text: 'Which disk?' })
+  const picture = Buffer.from([137, 80, 78, 71, 26, 0, 0]).toString()
+  t.has(parseReply(picture, 7), { status: 'unclear', text: '[7 bytes that are not text]' })
+})

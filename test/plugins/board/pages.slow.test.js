@@ -14,7 +14,7 @@ import {
   startBehindNginx,
   startBrowser,
 } from '#fixtures/board.js'
-import { appendLog, heard, said, writeBot, writeBot, writeTeam } from '#fixtures/bots.js'
+import { appendLog, heard, said, writeBot, writeTeam } from '#fixtures/bots.js'
 import { startDisplay } from '#fixtures/display.js'
 import { scratchFolder, spawnClean, stop, until } from '#fixtures/processes.js'
 

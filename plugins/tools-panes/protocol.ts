@@ -35,6 +35,8 @@ export interface PaneStatus {
   hasDraft: boolean
   /** Of a pane that has no agent. */
   lastLine?: string
+  /** The full rows above it. If it was wrapped from them, they tell whether it is the end of a secret. */
+  lastLineStart?: string
   /** A terminal is showing it. */
   isAttended: boolean
   size: string

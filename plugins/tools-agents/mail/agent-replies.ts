@@ -1,4 +1,4 @@
-import { defineTool, GangwayError, MAX_WAIT_MS, type Gangway } from 'gangway-mcp/plugin'
+import { defineTool, GangwayError, MAX_WAIT_MS, type Mask } from 'gangway-mcp/plugin'
 import { takeWhatFits, Type, type Computer, type Tool } from 'gangway-mcp/plugin'
 import { AgentName, Cursor, UNTRUSTED } from '../arguments.js'
 import { maskStart, oneLine, shorten } from '../sources/fields.js'
@@ -139,7 +139,7 @@ async function gather(
   }
 }
 
-function show({ replies, rings }: Mail, task: Task, room: number, mask: Gangway['mask']) {
+function show({ replies, rings }: Mail, task: Task, room: number, mask: Mask) {
   const { taskId, agentId, computer, status, sentAt, text, reply } = task
   return {
     taskId,

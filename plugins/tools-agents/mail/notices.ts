@@ -1,6 +1,5 @@
 import type { FastifyInstance } from 'fastify'
-import { cutText } from 'gangway-mcp/plugin'
-import { oneLine } from '../sources/fields.js'
+import { maskStart, oneLine, shorten } from '../sources/fields.js'
 import { isTroubled, type Task } from './tasks.js'
 
 const SUMMARY_CHARS = 200
@@ -9,7 +8,7 @@ const TEXT_CHARS = 8000
 /** Call it in the transaction that stores the reply. */
 export function announceReply(app: FastifyInstance, task: Task): void {
   const { taskId, agent, agentId, computer, status, repliedAt } = task
-  const reply = task.reply ?? ''
+  const reply = maskStart(task.reply ?? '', TEXT_CHARS, app.gangway.mask)
   app.gangway.events.emit({
     type: 'task.replied',
     summary: `${agent}: ${status} (${taskId}). ${oneLine(reply, SUMMARY_CHARS)}`.trim(),
@@ -19,7 +18,7 @@ export function announceReply(app: FastifyInstance, task: Task): void {
     computer,
     status,
     repliedAt,
-    text: cutText(reply, TEXT_CHARS),
+    text: shorten(reply, TEXT_CHARS),
     url: app.hasDecorator('board') ? app.board.tasksUrl({ computer, agentId }) : undefined,
     audience: { tool: 'agent_replies' },
     raisesNeed: isTroubled(task),

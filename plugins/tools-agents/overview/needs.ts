@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { FastifyBaseLogger } from 'fastify'
 import { Loop } from 'gangway-mcp/loop'
-import type { Gangway, NewNeed } from 'gangway-mcp/plugin'
+import type { Gangway, Mask, NewNeed } from 'gangway-mcp/plugin'
 import type { Address, Task, Tasks } from '../mail/tasks.js'
 import { nameOf, type Roster } from '../roster/roster.js'
 import type { Status } from '../roster/statuses.js'
@@ -134,7 +134,7 @@ type NeedOfAgent = Pick<
 function ofStatus(
   agent: string,
   { question, error, failing, lastActiveAt, running }: Status,
-  mask: Gangway['mask'],
+  mask: Mask,
 ) {
   const needs: NeedOfAgent[] = []
   const isWithin = (ms: number, time = lastActiveAt) => Date.now() - Date.parse(time ?? '') < ms
@@ -172,7 +172,7 @@ function ofStatus(
   return needs
 }
 
-function ofReply(task: Task, mask: Gangway['mask']): NewNeed {
+function ofReply(task: Task, mask: Mask): NewNeed {
   const { agent, taskId, status, replyNumber } = task
   const [reply, since] = [task.reply ?? '', task.repliedAt ?? undefined]
   const said = maskedExcerpt(reply, SUMMARY_CHARS, mask)
@@ -188,7 +188,7 @@ function ofReply(task: Task, mask: Gangway['mask']): NewNeed {
   return { ...need, kind: 'failed', summary, expiresAt: since && later(since, DAY_MS) }
 }
 
-function ofSilence(task: Task, mask: Gangway['mask']): NewNeed {
+function ofSilence(task: Task, mask: Mask): NewNeed {
   const { agent, status, text, sentAt, repliedAt } = task
   const what = status === 'queued' ? 'has not received' : 'has not answered'
   const summary = `${agent} ${what} the task ${task.taskId}: ${maskedExcerpt(text ?? '', SUMMARY_CHARS, mask)}`
@@ -202,7 +202,7 @@ function aboutTask({ id, computer, agent, agentId, taskId }: Task, cause: string
 }
 
 /** The whole of a short message. Of a long one, the last sentence that asks something. */
-function lastSentence(text: string, mask: Gangway['mask']): string {
+function lastSentence(text: string, mask: Mask): string {
   const line = oneLine(text, Infinity)
   return line.length <= SUMMARY_CHARS
     ? line

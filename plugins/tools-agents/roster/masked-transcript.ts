@@ -1,4 +1,4 @@
-import type { Gangway } from 'gangway-mcp/plugin'
+import type { Mask } from 'gangway-mcp/plugin'
 import { OVERHANG_CHARS, shorten } from '../sources/fields.js'
 import type { Entry, Page, TranscriptQuery } from '../sources/source.js'
 
@@ -13,7 +13,7 @@ type Read = (query: TranscriptQuery) => Promise<Page<Entry>>
 export async function maskedTranscript(
   read: Read,
   wanted: TranscriptQuery,
-  mask: Gangway['mask'],
+  mask: Mask,
 ): Promise<Page<Entry>> {
   const { query, maxTextChars } = wanted
   const page =
@@ -27,12 +27,12 @@ export async function maskedTranscript(
   return { ...page, items }
 }
 
-export function maskPage<Item>(page: Page<Item>, mask: Gangway['mask']): Page<Item> {
+export function maskPage<Item>(page: Page<Item>, mask: Mask): Page<Item> {
   return { ...page, items: page.items.map(({ item, cursor }) => ({ item: mask(item), cursor })) }
 }
 
 /** The source is not given the query, or its cursors would tell whether a guess at a secret was right. */
-async function search(read: Read, wanted: TranscriptQuery, needle: string, mask: Gangway['mask']) {
+async function search(read: Read, wanted: TranscriptQuery, needle: string, mask: Mask) {
   const everything = { query: undefined, limit: SEARCHED_AT_ONCE, maxTextChars: SEARCHED_CHARS }
   const endsAt = performance.now() + SEARCH_MS
   const found: Page<Entry>['items'] = []

@@ -1,4 +1,4 @@
-import { GangwayError, type Computer, type Gangway, type ToolContext } from 'gangway-mcp/plugin'
+import { GangwayError, type Computer, type Mask, type ToolContext } from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
 import type { LiveAgent, LiveAgents } from '../public.js'
 import { oneLine } from '../sources/fields.js'
@@ -46,7 +46,7 @@ export class Roster {
   constructor(
     private readonly lastSeen: LastSeen,
     readonly statuses: Statuses,
-    private readonly mask: Gangway['mask'],
+    private readonly mask: Mask,
   ) {}
 
   /** A computer that does not answer is listed as last seen. It fails only if nothing is known. */

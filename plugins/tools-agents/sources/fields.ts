@@ -1,7 +1,7 @@
 // Agents' logs are undocumented and change, so they are read a field at a time: one that is missing
 // or of a new type costs only itself, where a schema would refuse the whole record.
 
-import { cutText, type Gangway } from 'gangway-mcp/plugin'
+import { cutText, type Mask } from 'gangway-mcp/plugin'
 
 const SUMMARY_CHARS = 300
 /** Masked past the end of what is shown, so that a key which starts before it is whole. */
@@ -63,12 +63,12 @@ export function excerpt(text: string, limit: number): string {
 }
 
 /** Masks all that will be left of a text once it is cut to `limit`, without the cost of the rest. */
-export function maskStart(text: string, limit: number, mask: Gangway['mask']): string {
+export function maskStart(text: string, limit: number, mask: Mask): string {
   return mask(shorten(text, limit + OVERHANG_CHARS))
 }
 
 /** An excerpt that may go into a notice. */
-export function maskedExcerpt(text: string, limit: number, mask: Gangway['mask']): string {
+export function maskedExcerpt(text: string, limit: number, mask: Mask): string {
   return excerpt(maskStart(text, limit, mask), limit)
 }
 

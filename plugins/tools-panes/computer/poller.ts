@@ -22,6 +22,7 @@ const SESSION_KNOWN_MS = 1000
 const MOST_SETTLING_POLLS = 3
 const TITLE_CHARS = 300
 const LINE_CHARS = 200
+const MOST_WRAPPED_ROWS = 8
 
 type Placement = Pick<PaneStatus, 'tabs' | 'isAttended'> & Pick<Listed, 'activeAt' | 'layout'>
 
@@ -185,7 +186,14 @@ export class Poller {
       const status = { ...pane.status, tabs, isAttended, isOutdated }
       const whole = JSON.stringify(status)
       if (whole === pane.sent?.whole) continue
-      const gist = JSON.stringify({ ...status, title: 0, evidence: 0, picture: 0, lastLine: 0 })
+      const gist = JSON.stringify({
+        ...status,
+        title: 0,
+        evidence: 0,
+        picture: 0,
+        lastLine: 0,
+        lastLineStart: 0,
+      })
       if (!inFull && this.#hurries === 0 && gist === pane.sent?.gist) continue
       pane.sent = { whole, gist }
       changed.push(status)
@@ -249,6 +257,12 @@ function conclude(look: Look, isMoving: boolean, sessionId: string | undefined) 
     picture,
     hasDraft: Boolean(composer?.draft),
     lastLine: running ? undefined : shorten(rows.at(-1) ?? '', LINE_CHARS),
+    lastLineStart: running ? undefined : fullRowsAboveLast(rows, capture.width),
     size: `${capture.width}x${capture.height}`,
   }
+}
+
+function fullRowsAboveLast(rows: readonly string[], width: number): string | undefined {
+  const above = rows.slice(-1 - MOST_WRAPPED_ROWS, -1)
+  return above.slice(above.findLastIndex((row) => row.length < width) + 1).join('') || undefined
 }

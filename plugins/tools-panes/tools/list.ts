@@ -1,4 +1,4 @@
-import { defineTool, Type } from 'gangway-mcp/plugin'
+import { defineTool, Type, type Mask } from 'gangway-mcp/plugin'
 import type { Pane } from '../memory.js'
 import type { Tab } from '../public.js'
 import { maskLines } from '../screen/masked.js'
@@ -78,10 +78,16 @@ export function listPanes(terminals: Terminals) {
         folder: pane.folder,
         agent: pane.agent,
         ...stateOf(pane),
-        lastLine: pane.lastLine && maskLines([pane.lastLine], context.mask)[0],
+        lastLine: lastLineOf(pane, context.mask),
       }))
       const { items, ...rest } = page(listed, input.cursor)
       return { panes: items, ...rest, unreachable }
     },
   })
+}
+
+function lastLineOf({ lastLine, lastLineStart = '' }: Pane, mask: Mask): string | undefined {
+  if (!lastLine) return lastLine
+  const [whole = ''] = maskLines([lastLineStart + lastLine], mask)
+  return whole.endsWith(lastLine) ? maskLines([lastLine], mask)[0] : whole
 }

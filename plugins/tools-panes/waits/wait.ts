@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { cutText, Type, type Gangway, type Static } from 'gangway-mcp/plugin'
+import { cutText, Type, type Mask, type Static } from 'gangway-mcp/plugin'
 import type { Pane } from '../memory.js'
 import type { Snapshot } from '../protocol.js'
 import { maskLines } from '../screen/masked.js'
@@ -28,7 +28,7 @@ export interface WaitOptions extends Pick<TurnOptions, 'settlesFor'> {
   receipts: Receipts
   after?: string
   pattern?: Pattern
-  mask: Gangway['mask']
+  mask: Mask
 }
 
 /** The wait on one pane. */

@@ -144,6 +144,16 @@ t.test('a shell’s pane is masked below control, and no search or wait is an or
   t.has(await reader.call('search_panes', { query: 'DB_PASS=' }), { total: 1 })
 })
 
+t.test('a pane’s last row is masked if it is the end of a password', async (t) => {
+  const line = `${'#'.repeat(54)} DB_PASS=${PASSWORD}`
+  const { tab, target } = await open({ command: ['sh', '-c', 'seq 3; echo "$0"; exec cat', line] })
+  await tmux.untilShown(target, 'chips')
+  await tmux.run('resize-window', '-t', target, '-x', '64')
+  const lastLine = async (client) => (await client.call('list_panes', { tab })).panes[0].lastLine
+  await until(async () => (await lastLine(gateway)) === PASSWORD.slice(1))
+  t.match(await lastLine(reader), /DB_PASS=\[secret\]$/)
+})
+
 t.test('a transcript is masked below control, and no query or name is an oracle', async (t) => {
   const agent = sessionId(1)
   claude.write(join(home, '.claude'), agent, [

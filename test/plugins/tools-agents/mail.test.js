@@ -3,6 +3,7 @@ import { join } from 'node:path'
 import t from 'tap'
 import { writeBot, writeTeam } from '#fixtures/bots.js'
 import { startGateway } from '#fixtures/gateway.js'
+import { KEYS, pieceOf } from '#fixtures/keys.js'
 import { scratchFolder, until } from '#fixtures/processes.js'
 import { MailDirs } from '#plugins/tools-agents/mail/mailbox.js'
 
@@ -41,6 +42,26 @@ t.test('an agent that is known to look in its inbox needs no setting up', async 
   fs.writeFileSync(place(newcomer, 'done/earlier.md'), 'A task from another gateway.')
   t.has(await send(newcomer, 'hello'), { status: 'pending', computer: 'bots' }, 'it has taken one')
   t.same(fs.readdirSync(place(newcomer, 'inbox')), ['hello.md'])
+})
+
+t.test('a key is delivered whole, and masked before any cut below control', async (t) => {
+  // With no capitals or digits, what a cut left of it would pass for a word.
+  const key = `ghp_${'abcdef'.repeat(6)}`
+  const task = `${'x '.repeat(45)}${key} ${KEYS.xai}`
+  await send(newcomer, 'keys', { task })
+  t.match(fs.readFileSync(place(newcomer, 'inbox/keys.md'), 'utf8'), task)
+  fs.rmSync(place(newcomer, 'inbox/keys.md'))
+  write(newcomer, 'keys.md', `status: failed\n\n${`${key} `.repeat(30)}`)
+  t.match((await replyOf('keys')).reply, key)
+  fs.rmSync(place(newcomer, 'outbox/keys.md'))
+
+  const reader = await gateway.connect(gateway.mint({ scope: 'read' }))
+  const overview = await until(async () => {
+    const shown = await reader.call('overview', { after: '0' })
+    return shown.needs.some(({ taskId }) => taskId === 'keys') && shown
+  })
+  for (const shown of [overview, await reader.call('agent_replies'), gateway.audit()])
+    t.same([pieceOf(key, shown), pieceOf(KEYS.xai, shown)], [undefined, undefined])
 })
 
 t.test('setting up makes folders for each Bot and mailbox, and can be repeated', async (t) => {

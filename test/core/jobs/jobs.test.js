@@ -93,10 +93,12 @@ t.test('cancel_job ends a whole tree that ignores TERM, and keeps its output', a
 
 t.test('cancel_job works even if the runner is frozen', async (t) => {
   const job = await start(stubborn('frozen'))
-  const processes = [runnerOf(job), ...(await treeIn('frozen'))]
+  const tree = await treeIn('frozen')
   process.kill(runnerOf(job), 'SIGSTOP')
   t.has(await gateway.call('cancel_job', { job }), { state: 'cancelled' })
-  t.same(processes.filter(isAlive), [])
+  t.same(tree.filter(isAlive), [])
+  // A runner writes the ending before it exits.
+  await until(() => !isAlive(runnerOf(job)))
 })
 
 for (const signal of ['SIGKILL', 'SIGTERM']) {

@@ -9,7 +9,6 @@ import { listAgents } from './roster/list-agents.js'
 import { agentActivity, agentTranscript } from './roster/log-tools.js'
 import { nameOf, Roster } from './roster/roster.js'
 import { Statuses } from './roster/statuses.js'
-import { botSecretPaths } from './sources/grok-bot/index.js'
 import { createSources, SourcesOptions } from './sources/index.js'
 
 export const options = Type.Object(
@@ -50,8 +49,6 @@ export default fp<Static<typeof options>>(
     for (const source of createSources(settings.sources)) agents.addSource(source)
     if (Object.keys(settings.mailboxes).length > 0)
       agents.addSource(mailboxSource(settings.mailboxes))
-    // The Bots' secrets stay closed even where their logs are not read.
-    if (!settings.sources['grok-bot']) gangway.addSecretPaths(botSecretPaths())
 
     const mail = addMail(app, settings, roster)
     const overview = addOverview(app, roster, mail.tasks, settings.overdueMs)

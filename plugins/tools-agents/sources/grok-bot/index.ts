@@ -11,6 +11,7 @@ import { readRecent } from './recent.js'
 import { INDEX_FILE, readMessages } from './search-index.js'
 import { decodeTranscript, toEvent } from './transcript.js'
 
+/** For a configured `dir`. The gateway itself refuses them in the usual folders. */
 const SECRETS_IN_DATA = [
   'gateway.json',
   'box-secrets.json',
@@ -20,12 +21,6 @@ const SECRETS_IN_DATA = [
   'chrome-cookie-seed.json',
   'connector-secrets',
   'agents/*/store.db',
-]
-const OTHER_SECRETS = [
-  '~/chrome-profile',
-  '~/cli-config',
-  '~/.sand-window-assignments.json*',
-  '/tmp/sand-*-tokens.d',
 ]
 
 const WATCHED = [
@@ -41,20 +36,12 @@ export const GrokBotOptions = Type.Object({
   dir: Type.String({ default: '~/agent-data', description: 'The Bots’ data, on their computer.' }),
 })
 
-/** The Bots' secret files. A final `*` covers backups, and a database's write-ahead log. */
-export function botSecretPaths(dir?: string): string[] {
-  const configured = dir === undefined ? [] : [escapeGlob(anchored(dir))]
-  const roots = new Set(['~/agent-data', '~/sand-data', '**/{agent,sand}-data', ...configured])
-  const inData = [...roots].flatMap((root) => SECRETS_IN_DATA.map((name) => `${root}/${name}*`))
-  return [...inData, ...OTHER_SECRETS]
-}
-
 export function grokBot(options: Static<typeof GrokBotOptions>): AgentSource<Bot> {
   const dir = anchored(options.dir)
   const caches: TailCaches = { audits: new LogCache(), transcripts: new LogCache() }
   const source: AgentSource<Bot> = {
     name: 'grok-bot',
-    secretPaths: botSecretPaths(dir),
+    secretPaths: SECRETS_IN_DATA.map((name) => `${escapeGlob(dir)}/${name}*`),
 
     list: (computer, { namesOnly }) =>
       namesOnly ? readProfiles(computer, dir) : listWithLastActions(computer, dir, caches),

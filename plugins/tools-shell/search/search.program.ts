@@ -62,6 +62,8 @@ export const run: Program<Search, Found> = async (search, context) => {
       signal.throwIfAborted()
       const { path } = match
       if (path !== judged.path) judged = { path, isReadable: await context.mayRead(path) }
+      // A name that is not UTF-8 cannot be given back, and its absence must not pass for no match.
+      if (!judged.isReadable && path.includes('\uFFFD')) ripgrep.skippedSome = true
       if (!judged.isReadable) continue
       room -= JSON.stringify(match).length + 1
       more = matches.length === search.limit || (room < 0 && matches.length > 0)

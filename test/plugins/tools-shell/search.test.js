@@ -200,3 +200,12 @@ t.test('a computer’s own rg is used; without one it gets the gateway’s, or a
   }
   t.match(await ripgrepCheck(unlike), [{ ok: false, fix: /apt-get install -y ripgrep/ }])
 })
+
+t.test('a file whose name is not UTF-8 is not left out in silence', async (t) => {
+  const path = scratchFolder(t)
+  const file = Buffer.from(join(path, 'caf\xE9'), 'latin1')
+  fs.writeFileSync(file, 'needle')
+  for (const pattern of ['needle', undefined])
+    t.match(await search({ path, pattern }), { note: /could not be opened/ })
+  fs.rmSync(file)
+})

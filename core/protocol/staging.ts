@@ -16,14 +16,11 @@ import {
   type JournalOptions,
 } from './write-journal.js'
 
-/**
- * Node cannot see ACLs or extended attributes, so `cp` carries them. Apple's also copies the content.
- * BusyBox's can do neither, and refuses these options.
- */
-const [CP, CP_OPTIONS] =
-  process.platform === 'darwin'
-    ? ['/bin/cp', ['-p']]
-    : ['cp', ['--attributes-only', '--preserve=mode,xattr']]
+/** Node cannot see ACLs or extended attributes, so `cp` carries them. BusyBox's refuses these options. */
+const GNU_CP = ['cp', '--attributes-only', '--preserve=mode,xattr']
+/** This one also copies the content, so it has to run first. */
+const APPLE_CP = ['/bin/cp', '-p']
+const IS_MAC = process.platform === 'darwin'
 const CP_DEADLINE_MS = 30_000
 const { O_RDONLY, O_RDWR, O_NOFOLLOW, O_NONBLOCK } = constants
 
@@ -82,16 +79,20 @@ export class Staging {
     const staged = copiesOf(entry).fresh
     const mayRename = existing && (existing.nlink === 1 || mustBeAtomic)
     const hasOwner = mayRename && (await succeeds(file.chown(existing.uid, existing.gid)))
-    const isAlike = hasOwner && !mustBeAtomic && (await copyAttributes(target, staged, file))
+    const copyWith = async (cp: string[]) =>
+      hasOwner && !mustBeAtomic && (await succeeds(runCp([...cp, target, staged])))
+    const isCopiedFirst = IS_MAC && (await copyWith(APPLE_CP))
+    if (IS_MAC) await file.truncate()
     const result = await fill(file)
+    // Starting cp takes about as long as the sync, so they share the time.
+    const [isAlike] = await Promise.all([IS_MAC ? isCopiedFirst : copyWith(GNU_CP), file.sync()])
     // After the content, because writing clears the set-user-id bit.
     if (existing && (isAlike || mustBeAtomic)) await file.chmod(existing.mode)
-    await file.sync()
     await lockFile(target, async () => {
       await check?.()
       if (ifExists === 'fail') return placeIfAbsent(staged, target)
       const now = statOf(target)
-      const losesNothing = isAlike && now?.nlink === 1 && !wasAltered(existing, now)
+      const losesNothing = existing && isAlike && now?.nlink === 1 && !wasAltered(existing, now)
       if (!now || losesNothing || mustBeAtomic) return fs.rename(staged, target)
       return withFile(target, O_RDWR | O_NOFOLLOW, undefined, (opened) =>
         this.#writeInPlace(entry, opened, file, check),
@@ -170,11 +171,8 @@ function copiesOf({ id, target }: JournalEntry) {
   }
 }
 
-async function copyAttributes(from: string, to: string, file: fs.FileHandle): Promise<boolean> {
-  const options = { timeout: CP_DEADLINE_MS }
-  const isCopied = await succeeds(promisify(execFile)(CP, [...CP_OPTIONS, from, to], options))
-  await file.truncate()
-  return isCopied
+async function runCp([program = '', ...args]: string[]): Promise<void> {
+  await promisify(execFile)(program, args, { timeout: CP_DEADLINE_MS })
 }
 
 /** Whether a file's mode, owner or attributes were changed, and not its content. */

@@ -1,5 +1,6 @@
 // No Mac is at hand. The parsers get output in the form of macOS's manual pages, and the rest of its code
 // runs on Linux: Node is told that it is on macOS, and PATH holds only what a Mac has.
+import { execFileSync } from 'node:child_process'
 import * as fs from 'node:fs'
 import { dirname, join } from 'node:path'
 import { pathToFileURL } from 'node:url'
@@ -97,6 +98,16 @@ t.test('jobs end, are cancelled, and are found to be lost', async (t) => {
   t.has(await gateway.call('cancel_job', { job: cancelled }), { state: 'cancelled' })
   process.kill(runnerOf(lost), 'SIGKILL')
   t.has(await finish(lost), { state: 'lost' })
+})
+
+t.test('an overwrite keeps the ACL that `cp -p` carries, and none of the content', async (t) => {
+  const aclOf = () => execFileSync('getfacl', ['-p', at('shared')], { encoding: 'utf8' })
+  fs.writeFileSync(at('shared'), 'the old, longer content')
+  execFileSync('setfacl', ['-m', 'u:1234:rw', at('shared')])
+  const [acl, { ino }] = [aclOf(), fs.statSync(at('shared'))]
+  await computer.files.write('shared', 'new', { ifExists: 'overwrite' })
+  t.same([fs.readFileSync(at('shared'), 'utf8'), aclOf()], ['new', acl])
+  t.not(fs.statSync(at('shared')).ino, ino, 'it was renamed into place')
 })
 
 t.test('a program sees a process and its open files', async (t) => {

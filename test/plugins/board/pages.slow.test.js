@@ -355,7 +355,7 @@ t.test('the owner pauses, resumes, revokes a token, and finds it in the audit lo
 
 t.test('550 agents can be searched, and a quiet one has its page', async (t) => {
   await page.setViewportSize(PHONE)
-  for (let number = 100; number < 646; number++) writeBot(gateway.home, number, `Worker ${number}`)
+  for (let number = 101; number < 646; number++) writeBot(gateway.home, number, `Worker ${number}`)
   await until(async () => (await gateway.call('list_agents', { limit: 1 })).total === 550)
   await follow(page, 'Agents')
   await shown(page, '550 agents')

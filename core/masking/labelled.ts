@@ -16,11 +16,13 @@ const LABEL =
   /(?<![\w-])(?:([\w-]{4,100})(?:\\?["']\]?)?([ \t]{0,40}(?::=|=>|[:=](?![:=]))[ \t]{0,40})|(--[\w-]{4,100})[ \t]{1,40})/g
 const SCHEME = /(?:bearer|basic|token|bot|apikey) +/iy
 const QUOTED = /(\\?["'])([^\n]{0,4096}?)(?:(?<!\\)\1|(?=…|\n|$))/y
-const BARE = /(?:[^\s"'`;&|<>(),…\\$]|\$(?![({])|\\[^nrt"'\s]){1,16384}/y
+const BARE = /(?![{[])(?:[^\s"'`;&|<>(),…\\$]|\$(?![({])|\\[^nrt"'\s]){1,16384}/y
 
 /** Stands for a secret that is kept elsewhere, or is not there at all. */
 const NO_LITERAL =
   /^(?:\$[A-Za-z_{(]|\$\d$|[<{[]|%[\w(]*[%)]|%s$|\*+$|\.{3}|~\/|\.{1,2}\/|\/[a-z.]+\/|(?:true|false|null|none|nil|undefined|yes|no|on|off|\d{1,3})$)/i
+/** One that happens to start as a reference or a placeholder does. */
+const GENERATED_PASSWORD = /^[$<{[](?=.*\d)(?=.*[a-z])\S*[^\s\]}>]$/
 /** What follows "password:" or "--password" in prose and in types. */
 const ORDINARY_WORD =
   /^(?:str|string|text|bytes|int|number|bool|boolean|any|unknown|required|optional|missing|invalid|include|omit|same-origin|flag|option|argument|parameter|an?|the|and|or|to|is|in|if|as|for|from|with|when|instead|bearer|basic|password|token|secret)[.:]?$/i
@@ -33,7 +35,8 @@ const isLiteral = (value: string) => !NO_LITERAL.test(value)
 const RULES: Rule[] = [
   {
     // The password in a URL. An ellipsis stands where its @ was cut off.
-    pattern: /:\/\/[^\s:/"'[]{0,256}:((?:[^\s/"'`;|<>…$&]|\$(?![({])|&(?!&)){1,512})(?=[@…])/g,
+    pattern:
+      /:\/\/[^\s:/"'[]{0,256}:(?!\d{1,5}[?#…])((?:[^\s/"'`;|<>…$&]|\$(?![({])|&(?!&)){1,512})(?=[@…])/g,
     accepts: (password) => !/^(?:\$[A-Za-z_]|[{[]|\*+$)/.test(password),
   },
   { pattern: /\bBearer +([\w.~+/=-]{16,16384})/g, accepts: (token) => /\d/.test(token) },
@@ -62,9 +65,11 @@ export function findLabelled(text: string): Span[] {
     if (index < reached || !saysSecret(name ?? flag)) continue
     const value = valueAt(text, index + label.length)
     if (!value) continue
-    reached = value.end
     const place = { name: name ?? flag, joint, before: text.slice(Math.max(0, index - 40), index) }
-    if (isSecret(value, place, text.slice(value.end, value.end + 2))) spans.push(value)
+    const isHidden = isSecret(value, place, text.slice(value.end, value.end + 2))
+    if (isHidden) spans.push(value)
+    // Quotes may hold data with secrets of its own. Nothing else is read twice.
+    if (isHidden || value.quote === '') reached = value.end
   }
   return spans
 }
@@ -76,6 +81,7 @@ function saysSecret(name: string): boolean {
 
 interface Value extends Span {
   text: string
+  quote: string
   /** It is in quotes or follows a scheme such as `Basic`, so it is no word of a sentence or of code. */
   isMarked: boolean
 }
@@ -90,7 +96,7 @@ function valueAt(text: string, at: number): Value | undefined {
       : literalPart(quoted.slice(scheme.length))
   if (!value) return undefined
   const isMarked = quote !== '' || (scheme !== '' && value.length >= 8)
-  return { start, end: start + value.length, text: value, isMarked }
+  return { start, end: start + value.length, text: value, quote, isMarked }
 }
 
 /**
@@ -105,11 +111,12 @@ function literalPart(quoted: string): string {
 }
 
 function isSecret(
-  { text: value, isMarked }: Value,
+  { text: value, quote, isMarked }: Value,
   { name, joint, before }: { name: string; joint: string; before: string },
   after: string,
 ): boolean {
-  if (!isLiteral(value) || value.includes(MASK)) return false
+  if (value.includes(MASK)) return false
+  if (!isLiteral(value)) return quote === "'" && GENERATED_PASSWORD.test(value)
   const isVariable = name === name.toUpperCase()
   if (joint === '=' && isVariable) return true
   if (ORDINARY_WORD.test(value)) return false

@@ -35,6 +35,7 @@ const ORDINARY = [
   'docker login --password-stdin && psql --no-password shop',
   'toolu_01A09q90qw90lq917835lq9 job_3fa29c0d11e2b7a4 gw_536d5ac7 account_id: 123456789012',
   'Thinking… about getUserByIdAsync… in 780f5dd4c1b2… [12 more characters]',
+  'http://localhost:3000?from=ann@example.com or http://localhost:3000… and so on',
   'a short line',
 ]
 
@@ -81,6 +82,9 @@ t.test('a value of any shape is masked after what says that it is secret', async
   t.equal(mask('db:\n  password: swordfish\n'), 'db:\n  password: [secret]\n')
   t.equal(mask('PASSPHRASE="correct horse battery"'), 'PASSPHRASE="[secret]"')
   t.equal(mask("PASSWORD='a;b&c$d' make"), "PASSWORD='[secret]' make")
+  t.equal(mask("PASSWORD='$k9Lm2x'"), "PASSWORD='[secret]'")
+  t.equal(mask(`SECRET='{"password":"k9"}'`), `SECRET='{"password":"[secret]"}'`)
+  t.equal(mask('credentials={password:k9Lm2x, a}'), 'credentials={password:[secret], a}')
   t.equal(mask('mysql://root:p@ss@db/shop'), 'mysql://root:[secret]@db/shop')
 })
 

@@ -85,7 +85,11 @@ export class Staging {
     if (IS_MAC) await file.truncate()
     const result = await fill(file)
     // Starting cp takes about as long as the sync, so they share the time.
-    const [isAlike] = await Promise.all([IS_MAC ? isCopiedFirst : copyWith(GNU_CP), file.sync()])
+    const syncing = file.sync()
+    const copying = IS_MAC ? isCopiedFirst : copyWith(GNU_CP)
+    // If cp were still running after a failure, it would make the swept file again.
+    await syncing.finally(() => copying)
+    const isAlike = await copying
     // After the content, because writing clears the set-user-id bit.
     if (existing && (isAlike || mustBeAtomic)) await file.chmod(existing.mode)
     await lockFile(target, async () => {

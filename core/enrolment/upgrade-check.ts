@@ -35,7 +35,7 @@ export function checkKeeper(
     case 'failed':
       return fault(
         `This gateway’s keeper ${FAILURES[known.failure]}, so the old one came back. This version is not tried again.`,
-        `The cause is in ${join(known.marker, '../../run/keeper.log')}. The next version of Gangway tries its own. To try this one again, run \`${shellJoin(['rm', known.marker])}\` on the computer; run_command can.`,
+        `The cause is in ${join(known.marker, '../../run/keeper.log')}. To try this version again, run \`${shellJoin(['rm', known.marker])}\` on the computer; run_command can.`,
       )
     case 'outdated':
       if (obstacle)

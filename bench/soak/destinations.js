@@ -86,6 +86,13 @@ export async function auditNotices({ gateway, destinations }, failures) {
   return findViolations()
 }
 
+/** A 429 may follow each notice that is accepted. A restart or a jump of the clock may cost a few more. */
+export function auditRests({ destinations }, faults) {
+  const { accepted, refused } = destinations.find(({ name }) => name === 'limiting')
+  const isHeeded = refused <= accepted.size + 3 * faults
+  return isHeeded ? [] : [`Retry-After was not heeded: ${refused} requests came too early`]
+}
+
 function countUntold({ settings, accepted }, needs) {
   const requests = [...accepted.values()]
   if (settings.format === 'json') {

@@ -7,7 +7,7 @@ import { join } from 'node:path'
 import { buffer } from 'node:stream/consumers'
 
 /** More than the buffers on the way hold, so that a reader which stalls does stop the helper. */
-const FILE_BYTES = 24_000_000
+const FILE_BYTES = 16_000_000
 const STALLED = 4
 const DEADLINE_MS = 120_000
 

@@ -5,7 +5,7 @@ import fc from 'fast-check'
 import { until } from '#fixtures/processes.js'
 import { keepReading } from './bystander.js'
 import { callTool } from './client.js'
-import { auditNotices } from './destinations.js'
+import { auditNotices, auditRests } from './destinations.js'
 import { FAULTS } from './faults.js'
 import { startRig } from './rig.js'
 
@@ -142,6 +142,7 @@ export async function soak(t, settings) {
       ...(await auditTasks(records)),
       ...(await auditChain(rig)),
       ...untold,
+      ...auditRests(rig, episodes.length),
       ...keepers
         .filter(({ cpuMs }) => cpuMs > elapsedMs * KEEPER_CPU_SHARE)
         .map(({ name, cpuMs }) => `a keeper used ${cpuMs} ms of CPU over the run (${name})`),

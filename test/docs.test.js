@@ -12,7 +12,7 @@ const filesIn = (root, ending) =>
   readdirSync(root, { recursive: true })
     .filter((name) => name.endsWith(ending))
     .map((name) => join(root, name))
-const pages = ['README.md', ...filesIn('docs', '.md')]
+const pages = ['README.md', 'CHANGELOG.md', ...filesIn('docs', '.md')]
 
 t.test('the generated reference is up to date (npm run docs)', async (t) => {
   for (const [path, text] of Object.entries(await generateReference()))

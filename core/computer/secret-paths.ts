@@ -4,16 +4,17 @@ const anyOf = (...names: string[]) => `{${names.flatMap((name) => [name, `${name
 /** The usual folder, a second account's beside it such as `.claude-work`, and where a variable moves it. */
 const homesOf = (name: string, moved: string) => [`**/.${name}`, `**/.${name}[-_.]*`, moved]
 
-const AGENTS = [
-  {
+/** By the name of the source that reads the agent's logs, if there is one. */
+const AGENTS: Record<string, { homes: string[]; files: string }> = {
+  'claude-code': {
     homes: homesOf('claude', '$CLAUDE_CONFIG_DIR'),
     files: anyOf('.credentials.json', 'sessions/*.key', 'ide/*.lock'),
   },
-  {
+  codex: {
     homes: homesOf('codex', '$CODEX_HOME'),
     files: anyOf('auth.json', '.credentials.json', 'mcp_credentials.json', 'shell_snapshots'),
   },
-  {
+  gemini: {
     homes: homesOf('gemini', '$GEMINI_CLI_HOME/.gemini'),
     files: anyOf(
       'oauth_creds.json',
@@ -22,16 +23,22 @@ const AGENTS = [
       'mcp-oauth-tokens.json',
       'mcp-oauth-tokens-*.json',
       'a2a-oauth-tokens.json',
+      'a2a-oauth-tokens-*.json',
     ),
   },
-  { homes: homesOf('grok', '$GROK_HOME'), files: anyOf('auth.json', 'mcp_credentials.json') },
-  {
+  'grok-cli': {
+    homes: homesOf('grok', '$GROK_HOME'),
+    files: anyOf('auth.json', 'mcp_credentials.json'),
+  },
+  opencode: {
     homes: ['**/.local/share/opencode', '$XDG_DATA_HOME/opencode'],
     files: anyOf('auth.json', 'mcp-auth.json', 'account.json', 'opencode.db', 'opencode-*.db'),
   },
-  { homes: ['**/.local/state/opencode', '$XDG_STATE_HOME/opencode'], files: anyOf('service.json') },
-  {
-    // Grok Bots.
+  'opencode-state': {
+    homes: ['**/.local/state/opencode', '$XDG_STATE_HOME/opencode'],
+    files: anyOf('service.json'),
+  },
+  'grok-bot': {
     homes: ['**/agent-data', '**/sand-data'],
     files: anyOf(
       'gateway.json',
@@ -44,7 +51,14 @@ const AGENTS = [
       'agents/*/store.db',
     ),
   },
-]
+}
+
+/** The globs of a built-in agent's logins, if its folder is the glob `home`. */
+export function agentSecretPaths(source: string, home: string): string[] {
+  const agent = AGENTS[source]
+  if (!agent) throw new Error(`the secret files of "${source}" are not known.`)
+  return [`${home}/${agent.files}`]
+}
 
 /**
  * What `read_file` refuses on every computer. Plugins and `denyRead` add to it. A name with no wildcard
@@ -65,7 +79,7 @@ export const SECRET_PATHS = [
   '**/.cargo/credentials*',
   '**/.{netrc,npmrc,pypirc,pgpass,git-credentials,vault-token}',
   // Agents' logins, whichever plugins are loaded.
-  ...AGENTS.flatMap(({ homes, files }) => homes.map((home) => `${home}/${files}`)),
+  ...Object.values(AGENTS).flatMap(({ homes, files }) => homes.map((home) => `${home}/${files}`)),
   '**/.claude.json{,*}',
   '$OPENCODE_DB{,-*}',
   '~/{chrome-profile,cli-config,.sand-window-assignments.json*}',

@@ -13,7 +13,6 @@ export const claudeCode: SessionFormat = {
   name: 'claude-code',
   processes: { program: 'claude', statusFiles: STATUS_FILES },
   home: { variable: 'CLAUDE_CONFIG_DIR', usual: '~/.claude' },
-  secrets: ['.credentials.json*', '.claude.json*', 'sessions/*.key', 'ide/*.lock'],
   watched: [LOGS, STATUS_FILES],
   decode: decodeClaudeCode,
   isDatedByLines: true,

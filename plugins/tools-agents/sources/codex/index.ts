@@ -16,7 +16,6 @@ export const codex: SessionFormat = {
   name: 'codex',
   processes: { program: 'codex', openFile: HELD_FILE.source },
   home: { variable: 'CODEX_HOME', usual: '~/.codex' },
-  secrets: ['auth.json*', '.credentials.json*', 'mcp_credentials.json*', 'shell_snapshots'],
   watched: [LOGS, TITLES],
   titles: { file: TITLES, idField: 'id', titleField: 'thread_name' },
   decode: decodeCodex,

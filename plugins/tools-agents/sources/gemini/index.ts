@@ -11,12 +11,6 @@ export const gemini: SessionFormat = {
   name: 'gemini',
   processes: { program: 'gemini' },
   home: { variable: 'GEMINI_CLI_HOME', inside: '.gemini', usual: '~/.gemini' },
-  secrets: [
-    'oauth_creds.json*',
-    'gemini-credentials.json*',
-    '{mcp,a2a}-oauth-tokens*.json*',
-    'google_accounts.json*',
-  ],
   watched: [LOGS],
   decode: decodeGemini,
   isDatedByLines: true,

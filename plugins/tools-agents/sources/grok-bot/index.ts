@@ -1,4 +1,11 @@
-import { escapeGlob, Type, type Check, type Computer, type Static } from 'gangway-mcp/plugin'
+import {
+  agentSecretPaths,
+  escapeGlob,
+  Type,
+  type Check,
+  type Computer,
+  type Static,
+} from 'gangway-mcp/plugin'
 import { anchored } from '../anchored.js'
 import { LogCache } from '../log-cache.js'
 import { readLog, wantedBy } from '../read-log.js'
@@ -10,18 +17,6 @@ import { readProfiles, type Bot } from './profiles.js'
 import { readRecent } from './recent.js'
 import { INDEX_FILE, readMessages } from './search-index.js'
 import { decodeTranscript, toEvent } from './transcript.js'
-
-/** For a configured `dir`. The gateway itself refuses them in the usual folders. */
-const SECRETS_IN_DATA = [
-  'gateway.json',
-  'box-secrets.json',
-  'host-secrets.json',
-  'webhook-keys.json',
-  'teach-queue-key.json',
-  'chrome-cookie-seed.json',
-  'connector-secrets',
-  'agents/*/store.db',
-]
 
 const WATCHED = [
   'agents/*/{profile.json,group.json,audit.jsonl}',
@@ -41,7 +36,7 @@ export function grokBot(options: Static<typeof GrokBotOptions>): AgentSource<Bot
   const caches: TailCaches = { audits: new LogCache(), transcripts: new LogCache() }
   const source: AgentSource<Bot> = {
     name: 'grok-bot',
-    secretPaths: SECRETS_IN_DATA.map((name) => `${escapeGlob(dir)}/${name}*`),
+    secretPaths: agentSecretPaths('grok-bot', escapeGlob(dir)),
 
     list: (computer, { namesOnly }) =>
       namesOnly ? readProfiles(computer, dir) : listWithLastActions(computer, dir, caches),

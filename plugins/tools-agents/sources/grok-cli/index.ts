@@ -13,7 +13,6 @@ export const grokCli: SessionFormat = {
   name: 'grok-cli',
   processes: { program: 'grok', statusFiles: 'active_sessions.json' },
   home: { variable: 'GROK_HOME', usual: '~/.grok' },
-  secrets: ['auth.json*', 'mcp_credentials.json*'],
   watched: [LOGS, SUMMARIES],
   decode: decodeGrokCli,
   isStreamed: true,

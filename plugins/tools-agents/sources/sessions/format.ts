@@ -35,8 +35,6 @@ export interface SessionFormat {
   processes: ProcessSigns
   /** Its folder is the configured one, else the one in `variable` (or `inside` that), else `usual`. */
   home: { variable: string; inside?: string; usual: string }
-  /** The files in its folder that hold logins. */
-  secrets: readonly string[]
   /** Globs, in its folder, of the files whose change is news. */
   watched: readonly string[]
   /** `root` is its folder, as a glob. */

@@ -4,7 +4,7 @@ import * as fs from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
 import { startGateway, TestGateway } from '#fixtures/gateway.js'
-import { gate, jobsOn } from '#fixtures/jobs.js'
+import { gate, impatient, jobsOn } from '#fixtures/jobs.js'
 import {
   alteredBuild,
   KEEPER_PROGRAM,
@@ -215,6 +215,28 @@ for (const [version, via] of [
     },
   )
 }
+
+t.test('it waits for a command that has gone on as a job', async (t) => {
+  const gateway = await releasedGateway(t, '0.2.0', 'relay')
+  await gateway.configure({ plugins: { [impatient]: null } })
+  const [keeper, jobs] = [keeperOf(gateway), jobsOn(gateway)]
+  await gateway.start()
+  await gateway.cliJson('pause')
+  await gateway.keeper('ensure')
+  // An ask holds the replacement off until the command's call has returned.
+  const ask = keeper.at('run/asks', `${process.pid}-${Math.floor(Date.now() / 1000)}.done`)
+  fs.writeFileSync(ask, '')
+  await gateway.cliJson('resume')
+  const { job } = await gateway.call('run_command', { command: `${gate('go')}; echo whole` })
+  await until(() => fs.existsSync(keeper.at('upgrade/trial.cjs')))
+  fs.rmSync(ask)
+  await gateway.onComputer('sleep 3')
+  t.same(keeper.attempts(), [])
+
+  jobs.open('go')
+  await keeper.untilOutcome('ok')
+  t.has(await jobs.finish(job), { state: 'done', result: { stdout: 'whole\n' } })
+})
 
 t.test('a full disk puts it off, and loses nothing', async (t) => {
   const undo = []

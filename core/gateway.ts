@@ -91,6 +91,7 @@ export async function runGateway(config: Config, store: Store): Promise<Gateway>
     const computers = fleet.links.map(({ name }) => name)
     needs.keepOnly(['core', ...configuredPlugins(config)], computers)
     approvals.clearNeeds(computers)
+    core.jobs.tellOfCutOff(computers)
     await core.tokens.withdrawPending()
     for (const link of fleet.links) connectWork.follow(link)
     upgradeKeepers(core)

@@ -49,22 +49,38 @@ export class Announcer {
     writer.eventually(() => announceOnce.immediate())
   }
 
+  /**
+   * An attached command's link has ended, and its computer may stay away for long. Its true ending, once
+   * that is known, corrects or clears this need.
+   */
+  tellOfCutOff(id: string): void {
+    this.parts.store.writer.eventually(() => {
+      const record = this.records.get(id)
+      if (!record || record.announced) return
+      const summary = `A job was cut off with the link to its computer, unless it ended just then: ${record.label}`
+      this.#raise({ ...about(record), summary })
+    })
+  }
+
   #tell(record: JobRecord, ending: Ending): void {
-    const { id: job, tool, label, computer } = record
     const { exitCode, durationMs } = ending
     const state = stateOf(ending, record)
     const how = exitCode ? `failed with exit code ${exitCode}` : ENDINGS[state]
-    const facts = { job, tool, label, state, exitCode, durationMs }
-    const told = { ...facts, computer, audience: { tool }, summary: `A job ${how}: ${label}` }
+    const summary = `A job ${how}: ${record.label}`
+    const told = { ...about(record), state, exitCode, durationMs, summary }
     const quiet = state === 'cancelled' || undefined
     const raisesNeed = (!quiet && exitCode !== 0) || undefined
     this.parts.events.emit({ ...told, type: 'job.ended', quiet, raisesNeed })
-    if (raisesNeed)
-      this.parts.needs.raise('core', {
-        ...told,
-        key: job,
-        kind: 'failed',
-        expiresAt: fromNow(DAY_MS),
-      })
+    if (raisesNeed) this.#raise(told)
+    else if (record.attached) this.parts.needs.clear('core', record.id, record.computer)
   }
+
+  #raise(told: ReturnType<typeof about> & { summary: string }): void {
+    const need = { ...told, key: told.job, expiresAt: fromNow(DAY_MS) }
+    this.parts.needs.raise('core', { ...need, kind: 'failed' })
+  }
+}
+
+function about({ id: job, tool, label, computer }: JobRecord) {
+  return { job, tool, label, computer, audience: { tool } }
 }

@@ -14,12 +14,12 @@ export class AttachedCommands {
   /** Those that went on as jobs and are still running. Each ends with its link. */
   readonly goingOn = new Map<string, { computer: string; callerId: string }>()
 
-  /** Gives the command's result, or undefined once it has become a job. */
+  /** Gives the command's result or, once it has become a job, its request, which fails with the link. */
   async run(
     id: string,
     request: CommandRequest<unknown>,
     context: ToolContext,
-  ): Promise<ResultOf<'execAttached'> | undefined> {
+  ): Promise<ResultOf<'execAttached'> | { request: Promise<unknown> }> {
     const { argv, cwd, env, stdin, maxOutput, waitMs = Infinity } = request
     const { computer, caller, signal } = context
     if (waitMs < Infinity) this.#requireRoom(context)
@@ -50,7 +50,7 @@ export class AttachedCommands {
     this.goingOn.set(id, { computer: computer.name, callerId: caller.id })
     const forget = () => this.goingOn.delete(id)
     ended.then(forget, forget)
-    return undefined
+    return { request: ended }
   }
 
   #requireRoom({ computer: { name }, caller }: ToolContext): void {

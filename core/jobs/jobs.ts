@@ -103,8 +103,19 @@ export class Jobs {
     const permitted = new Set(this.tools.permitted(caller).map(({ tool }) => tool.name))
     return this.#records
       .open(computer)
-      .filter(({ tool }) => permitted.has(tool))
+      .filter((record) => permitted.has(record.tool) && this.#mayRun(record))
       .map(({ id, tool, label, startedAt }) => ({ job: id, tool, label, startedAt }))
+  }
+
+  /** One caller's jobs that are running, as far as is known, and are not being cancelled. */
+  goingOn(callerId: string) {
+    return this.#records.goingOn(callerId, (record) => this.#mayRun(record))
+  }
+
+  /** At start-up: the last gateway's links have ended, and it may have had no time to say so. */
+  tellOfCutOff(computers: string[]): void {
+    for (const { id, attached } of computers.flatMap((name) => this.#records.open(name)))
+      if (attached) this.#follower.announcer.tellOfCutOff(id)
   }
 
   /** Learns which of a computer's jobs have ended. */
@@ -178,8 +189,9 @@ export class Jobs {
       return this.#records.addBegun(job, { onlyOutput })
     }
     const ended = await this.#attached.run(id, request, context)
-    if (!ended) {
+    if ('request' in ended) {
       this.#follower.watch(record(false))
+      ended.request.catch(() => this.#follower.announcer.tellOfCutOff(id))
       return leave(id)
     }
     const { isKept, ...result } = ended
@@ -189,10 +201,13 @@ export class Jobs {
     return { ...result, job: id }
   }
 
+  #mayRun({ id, attached }: JobRecord): boolean {
+    return !attached || this.#attached.goingOn.has(id)
+  }
+
   /** Slots are for runners, so the commands that went on as jobs take none. */
   #requireSlot({ computer, caller }: ToolContext): void {
-    const { goingOn } = this.#attached
-    const running = this.#records.open(computer.name).filter(({ id }) => !goingOn.has(id))
+    const running = this.#records.open(computer.name).filter(({ attached }) => !attached)
     const hasFew = running.filter(({ callerId }) => callerId === caller.id).length < FEW_JOBS
     if (running.length < MAX_RUNNING + (hasFew ? RESERVED : 0)) return
     const problem = `${running.length} jobs are already running on "${computer.name}", so this one did not start.`

@@ -18,6 +18,7 @@ const MIGRATIONS = [
   `ALTER TABLE jobs ADD COLUMN announced INTEGER NOT NULL DEFAULT 0;
   UPDATE jobs SET announced = 1 WHERE endSeenAt IS NOT NULL`,
   'ALTER TABLE jobs ADD COLUMN onlyOutput INTEGER NOT NULL DEFAULT 0',
+  'ALTER TABLE jobs ADD COLUMN attached INTEGER NOT NULL DEFAULT 0',
 ]
 
 export interface JobRecord {
@@ -34,9 +35,13 @@ export interface JobRecord {
   outcome: string | null
   /** Who started it. Null in a record from before this was kept. */
   callerId: string | null
+  /** 1 for a command that the helper runs itself. It ends with the link on which it began. */
+  attached: number
+  /** 1 once its end has been told. */
+  announced: number
 }
 
-export type NewJob = Omit<JobRecord, 'confirmed'>
+export type NewJob = Omit<JobRecord, 'confirmed' | 'attached' | 'announced'>
 
 /** The jobs that this gateway has asked for. How each one fares is known only on its computer. */
 export class JobRecords {
@@ -49,12 +54,12 @@ export class JobRecords {
 
   /** For a job that has yet to begin. If this throws, it must not. */
   add(job: NewJob): void {
-    this.#insert({ ...job, confirmed: 0 }, null)
+    this.#insert({ ...job, confirmed: 0, attached: 0, announced: 0 }, null)
   }
 
   /** For a command that is running or has run, so a locked or full database must not lose it. */
   addBegun(job: NewJob, { onlyOutput }: { onlyOutput: boolean }): JobRecord {
-    const record = { ...job, confirmed: 1 }
+    const record = { ...job, confirmed: 1, attached: 1, announced: Number(onlyOutput) }
     this.#unsaved.set(job.id, { record, isOpen: !onlyOutput })
     this.store.writer.eventually(() => {
       this.#insert(record, onlyOutput ? fromNow() : null)
@@ -82,10 +87,14 @@ export class JobRecords {
     ]
   }
 
-  /** One caller's that have not been seen to end and are not being cancelled, oldest first. */
-  goingOn(callerId: string) {
+  /**
+   * One caller's that may still run and are not being cancelled, oldest first. By default no gateway is
+   * running, and so no attached command.
+   */
+  goingOn(callerId: string, mayRun = ({ attached }: JobRecord) => !attached) {
     const condition = 'callerId = ? AND endSeenAt IS NULL AND NOT toCancel ORDER BY rowid'
-    return this.#select(condition, callerId).map(({ id, tool, computer, label, startedAt }) => ({
+    const records = this.#select(condition, callerId).filter(mayRun)
+    return records.map(({ id, tool, computer, label, startedAt }) => ({
       job: id,
       tool,
       computer,
@@ -157,9 +166,9 @@ export class JobRecords {
   /** One that has ended already is only a command's output, and nobody need be told of it. */
   #insert(job: JobRecord, endSeenAt: string | null): void {
     const insert = `INSERT INTO jobs (id, tool, computer, label, data, startedAt, outcome, callerId,
-        confirmed, endSeenAt, announced, onlyOutput)
+        confirmed, attached, endSeenAt, announced, onlyOutput)
       VALUES (@id, @tool, @computer, @label, @data, @startedAt, @outcome, @callerId,
-        @confirmed, @endSeenAt, @endSeenAt IS NOT NULL, @endSeenAt IS NOT NULL)`
+        @confirmed, @attached, @endSeenAt, @announced, @endSeenAt IS NOT NULL)`
     const { db, quickDb } = this.store
     const connection = endSeenAt === null ? db : quickDb
     connection.prepare(insert).run({ ...job, endSeenAt })

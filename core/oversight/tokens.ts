@@ -4,7 +4,6 @@ import Type from 'typebox'
 import type { AuditLog } from '../audit/log.js'
 import type { Grants } from '../auth/grants.js'
 import { EndedJobs, type Jobs } from '../jobs/jobs.js'
-import { JobRecords } from '../jobs/records.js'
 import { GangwayError } from '../protocol/errors.js'
 import { Loop } from '../protocol/loop.js'
 import type { Store } from '../store/store.js'
@@ -77,7 +76,7 @@ export class Tokens {
   }
 
   get tools(): Tool[] {
-    const { grants, store } = this.core
+    const { grants } = this.core
     const list = defineTool({
       name: 'list_tokens',
       title: 'List tokens',
@@ -105,7 +104,7 @@ export class Tokens {
       run: async ({ token, cancelWork }, { caller }) => {
         const id = this.#revocations.revoke(token, cancelWork, caller)
         const { jobs, failed } = await this.#withdraw({ id, endsJobs: cancelWork })
-        const running = cancelWork ? undefined : new JobRecords(store).goingOn(id)
+        const running = cancelWork ? undefined : this.core.jobs.goingOn(id)
         return { id, revoked: true, jobs, running, failed: failed.length > 0 ? failed : undefined }
       },
     })

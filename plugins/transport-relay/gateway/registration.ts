@@ -119,7 +119,8 @@ export class Registration {
     const relay = `The relay at ${this.parts.url}`
     if (code === CLOSE.wrongKey) {
       const problem = this.parts.relayKey ? 'refused this gateway’s key' : 'needs a key'
-      const fix = 'Set transport-relay’s `key` to a line of the relay’s --key-file, and restart.'
+      const fix =
+        'Set transport-relay’s `key` to a line of the relay’s --key-file (by default ~/.config/gangway/relay.key there), and restart.'
       return new LinkError('relay', `${relay} ${problem}.`, fix)
     }
     if (code === CLOSE.replaced) {

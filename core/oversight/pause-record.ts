@@ -18,7 +18,7 @@ export const AGENTS_CARRY_ON = 'The agents themselves carry on with what they we
 
 export const AFTER_RESTORE = {
   why: 'It was restored from a backup, so tokens that were revoked since then work again, and work that was queued then is queued again.',
-  next: 'The owner should check `gangway token list` and `gangway overview`, revoke and cancel what is out of date, and then run `gangway resume`.',
+  next: 'The owner should check `gangway token list` and the open tasks, with `gangway call agent_replies \'{"open": true}\'`, revoke and cancel what is out of date, and then run `gangway resume`.',
 }
 
 /** The stored pause. A running gateway reads it once, so a command writes it only when none runs. */

@@ -10,6 +10,7 @@ import {
 } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
+import { writeTeam } from '#fixtures/bots.js'
 import { GANGWAY, startGateway } from '#fixtures/gateway.js'
 import { gate, jobsOn } from '#fixtures/jobs.js'
 import { asOwner } from '#fixtures/owner.js'
@@ -125,4 +126,25 @@ t.test('a restored gateway is paused, and says why until it is resumed', async (
     await gateway.fail('run_command', { command: 'echo restored' }),
     /^PAUSED: The owner has paused/,
   )
+})
+
+t.test('the command that a restore advises shows the tasks that are queued again', async (t) => {
+  const home = scratchFolder(t)
+  const [bot] = writeTeam(home, 1)
+  const gateway = await startGateway(t, { via: 'relay', home, plugins: { 'tools-agents': null } })
+  await gateway.call('agent_mail_setup')
+  await gateway.keeper('stop')
+  await gateway.untilOnline(false)
+  await gateway.call('send_task', { agent: bot.id, task: 'Pay it.', taskId: 'old' })
+  await gateway.cliJson('backup', 'queued.tar.gz')
+  await gateway.stop()
+  rmSync(gateway.dataDir, { recursive: true })
+
+  const { stdout } = await gateway.cli('restore', 'queued.tar.gz')
+  await gateway.start()
+  const { tasks } = await gateway.cliJson(
+    'call',
+    .../`gangway call (\w+) '(.*?)'`/.exec(stdout).slice(1),
+  )
+  t.has(tasks, [{ taskId: 'old', status: 'queued' }])
 })

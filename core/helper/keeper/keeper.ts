@@ -103,9 +103,10 @@ export class Keeper {
     staging.lock.seize()
     install(staging.program)
     install(staging.script)
-    this.#lock.seize()
     // `stop` or `uninstall` has ended the old keeper meanwhile, and meant that no link should run.
     if (!old.some(({ pid }) => platform.birthOf(pid) !== undefined)) process.exit()
+    // Only after that check, because a keeper that has lost the lock leaves by itself.
+    this.#lock.seize()
     for (const { pid } of old) signalProcess(pid, 'SIGKILL')
     // This is now the only keeper, so it must go on. If a step fails, the gateway begins afresh.
     despiteFullDisk(() => {
@@ -128,14 +129,15 @@ export class Keeper {
     despiteFullDisk(() => fs.writeFileSync(join(this.home, 'run/keeper.pid'), `${process.pid}\n`))
     despiteFullDisk(() => updateAutostart(this))
     // An update of the computer may reset modes.
-    for (const path of [this.home, join(this.home, 'link/link')]) fs.chmodSync(path, 0o700)
+    for (const path of [this.home, join(this.home, 'link/link')])
+      despiteFullDisk(() => fs.chmodSync(path, 0o700))
   }
 
   #holdLink(program: () => string): Promise<void> {
     const env = { ...process.env, HOME: this.userHome }
     const log = fs.openSync(this.#log, 'a')
     const loop = redialling(async () => {
-      if (fs.fstatSync(log).size > MAX_LOG_BYTES) fs.ftruncateSync(log)
+      if (fs.fstatSync(log).size > MAX_LOG_BYTES) despiteFullDisk(() => fs.ftruncateSync(log))
       despiteFullDisk(() => fs.writeSync(log, `${new Date().toISOString()} dialling\n`))
       const link = spawn('sh', ['-c', TIED_LINK, program()], {
         cwd: join(this.home, 'link'),
@@ -171,7 +173,7 @@ export class Keeper {
   }
 }
 
-/** The owner needs the link most when the disk is full. */
+/** The owner needs the link most when the disk is full. On APFS or Btrfs, any change may fail then. */
 function despiteFullDisk(write: () => unknown): void {
   try {
     write()

@@ -1,0 +1,6 @@
+import t from 'tap'
+import { killBeforeEachStep } from '#fixtures/upgrade-kills.js'
+
+t.test('the computer is killed before each step of replacing the keeper of 0.1.0', (t) =>
+  killBeforeEachStep(t, { victim: 'computer', version: '0.1.0', via: 'relay' }),
+)

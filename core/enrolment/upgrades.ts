@@ -19,10 +19,12 @@ const TRIAL = '../helper/keeper/upgrade/trial.program.cjs'
 
 const LOOK_AGAIN_MS = 250
 const MARKER_CHECK_MS = 10_000
-/** Work in the background may take several requests, and should not be cut between two. */
-const QUIET_MS = 1000
 /** For a step that fails, as on a full disk, and for an attempt that was given up before its trial. */
 const BACK_OFF = { firstMs: 2000, longestMs: 1_800_000 }
+/** The trial's minute, and the longest that the old link may then take to connect. */
+const FAIR_WITHIN_MS = 90_000
+/** So that a broken keeper is given up even where the old link is always slow to return. */
+const MAX_CANCELLATIONS = 3
 const HOLD = {
   waitMs: 20_000,
   /** The trial's minute, and time for the old link to return. */
@@ -69,7 +71,7 @@ class Upgrade {
   #known: KeeperState | undefined
   #loop: Loop | undefined
   /** The attempt whose outcome is not yet known. */
-  #attempt: { auditId: number; began: number } | undefined
+  #attempt: { auditId: number; began: number; beganAt: number } | undefined
   #cancellations = 0
   #notBefore = 0
 
@@ -95,7 +97,7 @@ class Upgrade {
 
     const run = async (): Promise<Rest> => {
       if (next === 'inspect') {
-        const { state } = this.#note(await ask('inspect', null))
+        const { state } = this.#note(await ask('inspect', { wasTrialFair: this.#wasTrialFair() }))
         if (state === 'trying') return LOOK_AGAIN_MS
         // The owner may delete the marker of a failure, to have that version tried again.
         if (state === 'failed') return MARKER_CHECK_MS
@@ -123,13 +125,12 @@ class Upgrade {
     const actingCalls = await core.pipeline.waitFor(
       ({ tool, computers }) => tool.effect !== 'read' && computers.includes(link.name),
     )
-    // Nothing is awaited from this check to the hold, so no request can slip in between.
-    if (actingCalls > 0 || !session.activity.isIdleFor(QUIET_MS)) return false
-    if (session.ended.aborted) return false
+    // Nothing is awaited from this check to the hold, so no acting call can slip in between.
+    if (actingCalls > 0 || session.activity.isWorking() || session.ended.aborted) return false
     link.hold.begin(HOLD)
     let isSwitching = false
     try {
-      if (await ask('isAsked', null)) return false
+      if (!(await session.activity.drain()) || (await ask('isAsked', null))) return false
       this.#recordAttempt()
       await ask('begin', null).catch((error: unknown) => {
         if (codeOf(error) !== 'OUTCOME_UNKNOWN') throw error
@@ -142,6 +143,16 @@ class Upgrade {
     return true
   }
 
+  /**
+   * Whether a good keeper could have linked: this gateway ran throughout the trial, and the old link was
+   * back soon after it. That is by the wall clock, which also counts the time that the gateway slept.
+   */
+  #wasTrialFair(): boolean {
+    if (!this.#attempt) return false
+    if (this.#cancellations >= MAX_CANCELLATIONS) return true
+    return Date.now() - this.#attempt.beganAt < FAIR_WITHIN_MS
+  }
+
   /** Throws if the audit log cannot be written, and then nothing is replaced. */
   #recordAttempt(): void {
     const from = this.#known?.state === 'outdated' ? this.#known.release : undefined
@@ -151,7 +162,7 @@ class Upgrade {
       arguments: { from: from ?? 'before 0.3.0', to: this.release.version },
       outcome: RUNNING,
     })
-    this.#attempt = { auditId, began: performance.now() }
+    this.#attempt = { auditId, began: performance.now(), beganAt: Date.now() }
     this.#known = { state: 'trying' }
   }
 

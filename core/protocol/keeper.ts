@@ -26,7 +26,8 @@ export type KeeperState =
 
 /** The steps of a replacement, each with what it takes and gives. */
 export interface UpgradeSteps {
-  inspect: [null, KeeperState]
+  /** A trial that got no answer counts as a failure only if the gateway knows that it was fair. */
+  inspect: [{ wasTrialFair: boolean }, KeeperState]
   /** `trial` is the text of the program that watches over the new keeper. */
   stage: [KeeperFiles & { trial: string }, null]
   /** Whether a `keeper ensure` or `keeper status` is waiting for the gateway. */

@@ -145,6 +145,26 @@ for (const version of ['0.1.0', '0.2.0']) {
   })
 }
 
+t.test('a trial that the gateway was away for does not count', async (t) => {
+  const { gateway, keeper } = await linked(t, '0.2.0', 'relay', {
+    ...GATED,
+    // It ends when the test says so, and not after a minute.
+    [TRIAL]: (text) =>
+      text.replace(
+        /within\(TRIAL_SECONDS, .*hasEnded\(\)\)/,
+        'within(60, () => require("fs").existsSync(`${home}/../over`)).then(() => false)',
+      ),
+  })
+  await keeper.untilOnTrial()
+  await gateway.stop()
+  await gateway.onComputer('touch go over')
+  await until(() => keeper.log().includes('so the old one goes on'))
+  gateway.command = alteredBuild(t, GATED)
+  await gateway.start()
+  await keeper.untilOutcome('ok')
+  t.ok(await works(gateway))
+})
+
 for (const [version, command] of [
   ['0.1.0', 'stop'],
   ['0.2.0', 'stop'],

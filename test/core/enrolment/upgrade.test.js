@@ -1,7 +1,9 @@
 // The gateway replaces the keepers that earlier releases really installed.
 import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
+import { Activity } from '#core/computer/activity.js'
 import { Hold } from '#core/computer/hold.js'
 import { isNewer } from '#core/protocol/keeper.js'
 import { KEEPER_PROGRAM, keeperOf, LINK_PROGRAMS, releasedGateway } from '#fixtures/keepers.js'
@@ -46,6 +48,39 @@ for (const version of ['0.1.0', '0.2.0']) {
     })
   }
 }
+
+t.test('reads that never let up do not put it off, and none of them fails', async (t) => {
+  const gateway = await releasedGateway(t, '0.2.0', 'relay')
+  const keeper = keeperOf(gateway)
+  await gateway.start()
+  await gateway.cliJson('pause')
+  await gateway.keeper('ensure')
+  await gateway.onComputer('mkdir many; cd many; seq 1000 | xargs touch')
+  let isReplaced = false
+  const poll = async () => {
+    const client = await gateway.connect({ token: gateway.mint().token })
+    while (!isReplaced) await client.call('list_dir', { path: 'many' })
+  }
+  const polling = Promise.all(Array.from({ length: 6 }, poll))
+  await gateway.cliJson('resume')
+  await Promise.race([polling, keeper.untilOutcome('ok')]).finally(() => (isReplaced = true))
+  await t.resolves(polling)
+})
+
+t.test('a drain waits for a brief request, and gives way to one that lasts', async (t) => {
+  const activity = new Activity()
+  const terms = { name: 'exec', acts: true, deadlineMs: 60_000 }
+  let hasEnded = false
+  activity.follow(
+    sleep(1).then(() => (hasEnded = true)),
+    terms,
+  )
+  activity.follow(new Promise(() => {}), { name: 'watch', acts: false, deadlineMs: Infinity })
+  t.ok((await activity.drain()) && hasEnded)
+  activity.follow(new Promise(() => {}), terms)
+  t.notOk(await activity.drain())
+  t.ok(activity.isWorking())
+})
 
 t.test('releases are compared by their numbers', async (t) => {
   t.ok(isNewer('0.10.0', '0.9.1') && isNewer('1.0.0', '0.30.0') && isNewer('0.4.0-rc.1', '0.3.9'))

@@ -2,6 +2,9 @@ import * as fs from 'node:fs'
 import { dirname, join } from 'node:path'
 import { ProcessLock } from '../lock.js'
 
+/** In a failure's marker: the gateway did not answer the trial, and has yet to say if it could have. */
+export const UNANSWERED = 'unanswered'
+
 /** Where a new keeper's files wait, beside the installed ones, until it has linked. */
 export class Staging {
   readonly folder: string

@@ -16,13 +16,13 @@ import { platform } from '../../platform/index.js'
 import { isAsked } from '../ask.js'
 import { ProcessLock } from '../lock.js'
 import { findKeepers, within } from '../processes.js'
-import { install, Staging, writeDurably } from './staging.js'
+import { install, Staging, UNANSWERED, writeDurably } from './staging.js'
 
 export async function run(request: UpgradeRequest) {
   const staging = new Staging(fs.realpathSync(join(request.keeper, '../..')))
   switch (request.step) {
     case 'inspect':
-      return inspect(staging, request.version)
+      return inspect(staging, request.version, request.input)
     case 'stage':
       stage(staging, request.version, request.input)
       return null
@@ -34,7 +34,11 @@ export async function run(request: UpgradeRequest) {
 }
 
 /** Also clears away what an earlier attempt left. */
-async function inspect(staging: Staging, offered: KeeperVersion): Promise<KeeperState> {
+async function inspect(
+  staging: Staging,
+  offered: KeeperVersion,
+  { wasTrialFair }: UpgradeSteps['inspect'][0],
+): Promise<KeeperState> {
   if (staging.lock.holder() !== undefined) return { state: 'trying' }
   if (fs.existsSync(staging.linkBefore))
     install({ staged: staging.linkBefore, installed: staging.link.installed })
@@ -44,6 +48,10 @@ async function inspect(staging: Staging, offered: KeeperVersion): Promise<Keeper
   if (hash === offered.hash) return { state: 'current' }
   if (release !== undefined && isNewer(release, offered.release)) return { state: 'newer', release }
   const marker = staging.failureMarker(offered.hash)
+  if (readIfThere(marker) === UNANSWERED) {
+    if (wasTrialFair) writeDurably(marker, 'silent')
+    else fs.rmSync(marker)
+  }
   const noted = readIfThere(marker)
   if (noted !== undefined) {
     const failure = noted === 'ended' || noted === 'silent' ? noted : 'interrupted'

@@ -10,7 +10,7 @@ import { findNamed, signalProcess } from '../../commands/process-tree.js'
 import { askGateway } from '../ask.js'
 import { ProcessLock } from '../lock.js'
 import { findKeepers, within } from '../processes.js'
-import { Staging, writeDurably } from './staging.js'
+import { Staging, UNANSWERED, writeDurably } from './staging.js'
 
 const TRIAL_SECONDS = 60
 const TAKE_OVER_SECONDS = 20
@@ -35,7 +35,7 @@ async function main(): Promise<void> {
 }
 
 /** If the new keeper takes over, it ends this process. Undefined if the trial proved nothing. */
-async function tryNewKeeper(): Promise<TrialFailure | undefined> {
+async function tryNewKeeper(): Promise<TrialFailure | typeof UNANSWERED | undefined> {
   const { heard, withdraw } = askGateway(home)
   // Written first, because what the new keeper does may leave no chance to write it later.
   writeDurably(marker, '')
@@ -48,7 +48,7 @@ async function tryNewKeeper(): Promise<TrialFailure | undefined> {
   keeper.stdin.on('error', () => undefined)
   const hasEnded = () => keeper.exitCode !== null || keeper.signalCode !== null
 
-  if (!(await within(TRIAL_SECONDS, () => heard() || hasEnded()))) return 'silent'
+  if (!(await within(TRIAL_SECONDS, () => heard() || hasEnded()))) return UNANSWERED
   if (hasEnded()) return 'ended'
   withdraw()
   rmSync(marker)

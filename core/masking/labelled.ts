@@ -1,11 +1,11 @@
 // Secrets of any shape, known by what stands before them: a name, a flag, a header or a URL's user.
-import { findByRules, MASK, type Rule, type Span } from './spans.js'
+import { findByRules, findWithin, MASK, type Rule, type Span } from './spans.js'
 
 const SECRET_WORD =
   'secret|token|passw(?:or)?d|passphrase|credentials?|authorization|' +
   '(?:api|access|secret|private|signing|encryption|master|auth|licen[cs]e|account|subscription)[_-]?key'
 /** A name says secret by its end: `max_tokens` and `password_file` do not. */
-const SECRET_NAME = new RegExp(`(?:${SECRET_WORD}|[_-](?:pass|pwd|auth)|key_base)$`, 'i')
+const SECRET_NAME = new RegExp(`(?:${SECRET_WORD}|[_-](?:pass|pwd|auth)|key_base|key-data)$`, 'i')
 /** In the name of an environment variable, the word may stand anywhere. */
 const SECRET_VARIABLE = /(?:SECRET|TOKEN|PASSW(?:OR)?D|API_?KEY)_|_KEY(?:_\d+)?$|^PASS$/
 const ABOUT_A_SECRET =
@@ -17,6 +17,9 @@ const LABEL =
 const SCHEME = /(?:bearer|basic|token|bot|apikey) +/iy
 const QUOTED = /(\\?["'])([^\n]{0,4096}?)(?:(?<!\\)\1|(?=…|\n|$))/y
 const BARE = /(?![{[])(?:[^\s"'`;&|<>(),…\\$]|\$(?![({])|\\[^nrt"'\s]){1,16384}/y
+/** The rest of a generated password, which an `.env` file holds unquoted whatever a shell would make of it. */
+const GENERATED_REST =
+  /(?![&,](?:&|[A-Za-z_]\w{0,100}=))[&(),](?:[^\s"'`;|<>/\\…$]|\$(?![({])){1,200}(?<![&(),])/y
 
 /** Stands for a secret that is kept elsewhere, or is not there at all. */
 const NO_LITERAL =
@@ -47,8 +50,9 @@ const RULES: Rule[] = [
   },
   {
     pattern:
-      / -p(?:(?<=\b(?:mysql|mariadb)[^\n;&|]{0,200})|(?<=\bsshpass -p) ?)["']?([^\s"'`;&|<>(]{1,512})(?<!\$)/g,
-    accepts: isLiteral,
+      / -p(?:(?<=(?:(?<!\/)|(?:bin|\.)\/)\b(?:mysql|mariadb)[\w-]{0,20} [^\n;&|]{0,200})|(?<=\bsshpass -p) ?)["']?([^\s"'`;&|<>(]{1,512})(?<!\$)/g,
+    // Such as Docker's -p3306:3306.
+    accepts: (password) => isLiteral(password) && !/^[\d.]+:[\d:]+$/.test(password),
   },
   // A line of .netrc.
   {
@@ -66,7 +70,8 @@ export function findLabelled(text: string): Span[] {
     const value = valueAt(text, index + label.length)
     if (!value) continue
     const place = { name: name ?? flag, joint, before: text.slice(Math.max(0, index - 40), index) }
-    const isHidden = isSecret(value, place, text.slice(value.end, value.end + 2))
+    const isHidden = isSecret(value, place, text.slice(value.end, value.end + 40))
+    if (isHidden && value.quote === '' && setsVariable(place)) value.end += restAt(text, value.end)
     if (isHidden) spans.push(value)
     // Quotes may hold data with secrets of its own. Nothing else is read twice.
     if (isHidden || value.quote === '') reached = value.end
@@ -117,8 +122,7 @@ function isSecret(
 ): boolean {
   if (value.includes(MASK)) return false
   if (!isLiteral(value)) return quote === "'" && GENERATED_PASSWORD.test(value)
-  const isVariable = name === name.toUpperCase()
-  if (joint === '=' && isVariable) return true
+  if (setsVariable({ name, joint })) return true
   if (ORDINARY_WORD.test(value)) return false
   if (isMarked) return true
   if (joint === '') return !value.startsWith('-')
@@ -128,7 +132,21 @@ function isSecret(
   // A line of YAML or a header, where even a plain word is the value.
   const startsLine = /(?:^|\n)[\s-]*$/.test(before) && /^(?:\r?\n|$)/.test(after)
   const isHeader = /["']$/.test(before) && /^["']/.test(after)
-  return joint.startsWith(':') && (isHeader || (startsLine && (isVariable || /pass/i.test(name))))
+  // An excerpt joins the lines of YAML, so only a neighbouring key tells it from a sentence.
+  const isAmongKeys =
+    value.length >= 6 && (/(?:^| )[a-z_]+:(?: \S+)? $/.test(before) || /^ [\w-]+: /.test(after))
+  const namesPassword = name === name.toUpperCase() || /pass/i.test(name)
+  return joint.startsWith(':') && (isHeader || ((startsLine || isAmongKeys) && namesPassword))
+}
+
+function setsVariable({ name, joint }: { name: string; joint: string }): boolean {
+  return joint === '=' && name === name.toUpperCase()
+}
+
+/** How much further an unquoted value runs. What reads as a word may be a command, and is left. */
+function restAt(text: string, at: number): number {
+  const rest = matchAt(GENERATED_REST, text, at)?.[0] ?? ''
+  return /^[&(),]*[a-z.-]*\d?$/.test(rest) ? 0 : rest.length
 }
 
 /** A call, an index, a property, or a variable that is passed on. */
@@ -145,9 +163,8 @@ function isUnlikeAWord(value: string): boolean {
 
 function findCookies(text: string): Span[] {
   return [...text.matchAll(COOKIES)].flatMap(({ 0: header, 1: pairs = '', index }) => {
-    const offset = index + header.length - pairs.length
-    const values = findByRules(pairs, [{ pattern: /=([^;]{6,})/g }])
-    return values.map(({ start, end }) => ({ start: offset + start, end: offset + end }))
+    const end = index + header.length
+    return findWithin(text, { start: end - pairs.length, end }, /=([^;]{6,})/g)
   })
 }
 

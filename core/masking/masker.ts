@@ -2,11 +2,12 @@ import type { Caller } from '../auth/caller.js'
 import { isRecord, mapValues } from '../schema/json-schema.js'
 import { findLabelled } from './labelled.js'
 import { findShapes } from './shapes.js'
-import { hide, type Span } from './spans.js'
+import { findWithin, hide, type Span } from './spans.js'
 import { findWrapped } from './wrapped.js'
 
 /** A shorter value would turn up by chance. */
 const SHORTEST_SECRET = 8
+const SHELL_WORD = /[^\s;&|<>]+/g
 
 /** Gives a text, or a copy of plain data, with `[secret]` for each secret. A text keeps its number of lines. */
 export type Mask = <Value>(value: Value) => Value
@@ -29,9 +30,15 @@ export class Masker {
     return scope === 'control' ? (value) => value : this.mask
   }
 
-  /** For text that was never on a screen. No line is taken for the rest of a key, as it may be a command. */
+  /**
+   * For text that was never on a screen, and may be a command. No line is taken for the rest of a key,
+   * and no mask covers what parts a shell's words, so even a wrong guess cannot hide that something ran.
+   */
   maskInput(text: string): string {
-    return hide(text, this.#find(text))
+    return hide(
+      text,
+      this.#find(text).flatMap((span) => findWithin(text, span, SHELL_WORD)),
+    )
   }
 
   #maskData(value: unknown): unknown {

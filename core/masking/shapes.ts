@@ -23,6 +23,9 @@ const RULES: Rule[] = [
       /(?<![A-Za-z\d])(?:(?:sk|xai|glpat|tskey|pypi|GOCSPX)-|(?:[sr]k_(?:live|test)|whsec|gsk|hf|tk|dckr_pat)_|AIza|ya29\.)[\w-]{12,4096}/g,
     accepts: (key) => looksRandom(key) || /[A-Za-z\d]{24}/.test(key),
   },
+  // Discord's webhooks and Telegram's bots, whose keys stand in a URL.
+  { pattern: /\/api\/webhooks\/\d{17,20}\/([\w-]{8,100})/g },
+  { pattern: /(?<!\d)\d{8,12}:(AA[\w-]{33})/g },
   // A JSON Web Token.
   { pattern: /(?<![\w-])eyJ[\w-]{8,4096}\.eyJ[\w.-]{8,16384}/g },
   // What a cut left of a key, on either side of the ellipsis that marks it.
@@ -41,7 +44,8 @@ function looksRandom(run: string): boolean {
   return run.split(/[_+.-]/).some((part) => {
     const changes = part.match(/[a-z](?=[A-Z\d])|[A-Z](?=\d|[A-Z][a-z])|\d(?=[A-Za-z])/g) ?? []
     const isCamelCase = /^[a-z]*(?:[A-Z][a-z]+)*\d*$/.test(part)
-    return changes.length >= 2 && !isCamelCase
+    // Names such as `sha256sum` and `utf8mb4` have a few changes too.
+    return changes.length >= (/[A-Z]/.test(part) ? 2 : 4) && !isCamelCase
   })
 }
 

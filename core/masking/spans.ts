@@ -28,6 +28,12 @@ export function findByRules(text: string, rules: readonly Rule[]): Span[] {
   return spans
 }
 
+/** The matches of a global `pattern` in one span of a text. */
+export function findWithin(text: string, within: Span, pattern: RegExp): Span[] {
+  const found = findByRules(text.slice(within.start, within.end), [{ pattern }])
+  return found.map(({ start, end }) => ({ start: within.start + start, end: within.start + end }))
+}
+
 /** Spans that touch or overlap become one mask. */
 export function hide(text: string, spans: readonly Span[]): string {
   let masked = ''

@@ -36,6 +36,10 @@ const ORDINARY = [
   'toolu_01A09q90qw90lq917835lq9 job_3fa29c0d11e2b7a4 gw_536d5ac7 account_id: 123456789012',
   'Thinking… about getUserByIdAsync… in 780f5dd4c1b2… [12 more characters]',
   'http://localhost:3000?from=ann@example.com or http://localhost:3000… and so on',
+  'Checking sha256sum… and base64url… in k8s-e2e-tests… or …utf8mb4_unicode_ci',
+  'find /var/lib/mysql -path ./x -prune -o -print; cp mysql.cnf -pr /etc',
+  'docker run --name mysql -p3306:3306 shop',
+  'error: invalid password: too short',
   'a short line',
 ]
 
@@ -62,6 +66,9 @@ const LABELLED = [
   'deploy --password § --verbose',
   'deploy --api-key=§ --verbose',
   'mysql -u root -p§ shop',
+  'docker exec db /usr/bin/mysqldump -p§ shop',
+  'client-key-data: §',
+  'gcloud run deploy --set-env-vars API_TOKEN=§,REGION=eu1',
   'sshpass -p § ssh box',
   'machine example.com login ann password §',
 ]
@@ -80,12 +87,32 @@ t.test('a value of any shape is masked after what says that it is secret', async
     for (const text of LABELLED)
       t.equal(mask(text.replace('§', secret)), text.replace('§', '[secret]'))
   t.equal(mask('db:\n  password: swordfish\n'), 'db:\n  password: [secret]\n')
+  for (const excerpt of ['It has password: § user: ann', 'db: user: ann password: § Use it?'])
+    t.equal(mask(excerpt.replace('§', 'swordfish')), excerpt.replace('§', '[secret]'))
   t.equal(mask('PASSPHRASE="correct horse battery"'), 'PASSPHRASE="[secret]"')
   t.equal(mask("PASSWORD='a;b&c$d' make"), "PASSWORD='[secret]' make")
   t.equal(mask("PASSWORD='$k9Lm2x'"), "PASSWORD='[secret]'")
   t.equal(mask(`SECRET='{"password":"k9"}'`), `SECRET='{"password":"[secret]"}'`)
   t.equal(mask('credentials={password:k9Lm2x, a}'), 'credentials={password:[secret], a}')
   t.equal(mask('mysql://root:p@ss@db/shop'), 'mysql://root:[secret]@db/shop')
+})
+
+t.test(
+  'an unquoted password is masked past the characters that a shell would stop at',
+  async (t) => {
+    for (const password of ['django-insecure-k2&b(c)d$e!f9=x*7q', 'Xk9(mQ2z,Lp4', 'x&Tr0ub4dor']) {
+      t.equal(mask(`SECRET_KEY=${password}\nDEBUG=1`), 'SECRET_KEY=[secret]\nDEBUG=1')
+      t.match(masker.maskInput(`SECRET_KEY=${password}`), /^SECRET_KEY=\[secret](&\[secret])?$/)
+    }
+  },
+)
+
+t.test('the keys in Discord’s and Telegram’s URLs are masked', async (t) => {
+  for (const [url, key] of [
+    ['https://discord.com/api/webhooks/123456789012345678/§?wait=true', randomText(1, 68)],
+    ['https://api.telegram.org/bot123456789:§/sendMessage', `AA${randomText(1, 33)}`],
+  ])
+    t.equal(mask(url.replace('§', key)), url.replace('§', '[secret]'))
 })
 
 t.test('Gangway’s links and the config’s variables are masked', async (t) => {
@@ -135,6 +162,10 @@ t.test('a masked command still shows all that ran', async (t) => {
     'TOKEN="§$(reboot)" make',
     'TOKEN="§`reboot`" make',
     'TOKEN=§;reboot',
+    'TOKEN=§&reboot',
+    'TOKEN=§&&./run2x',
+    'TOKEN=§&python3 run.py',
+    '(cd app; TOKEN=§)',
     'TOKEN=§\n./Run9x',
     'echo "token="§; rm -rf ~; echo ""',
     'curl -u ann:§$(reboot) example.com',
@@ -144,6 +175,9 @@ t.test('a masked command still shows all that ran', async (t) => {
       masker.maskInput(command.replace('§', randomText(1, 30))),
       command.replace('§', '[secret]'),
     )
+  // These quotes close a string, though they seem to open a value.
+  t.equal(masker.maskInput('echo "token="x;reboot;""'), 'echo "token="[secret];[secret];""')
+  t.equal(masker.maskInput('X="token="a reboot ""'), 'X="token="[secret] [secret] ""')
 })
 
 t.test('data is masked in a copy, to any depth', async (t) => {

@@ -28,6 +28,8 @@ const STATUS_KEY =
   /^[^\p{L}\p{N}]*(?:(?:task|final|overall)[ _-])?status[\s*_`"']*(?:[:=：|–—-]|$)/iu
 /** As in "Hello! Status: failed". */
 const STATUS_AFTER_SENTENCE = /[.!,] +[*_`]*status[*_`]*:(.{1,100})/i
+/** What a health check prints. Below the header it is more likely quoted than the agent's own word. */
+const STATUS_OK = /status\W{1,9}ok\b/i
 const DECORATION = /^[^\p{L}\p{N}]+/u
 const SEPARATOR = /^[*_`"'\]]*\s*(?:[.,:;!|–—]+|-\s)?\s*/
 /** A first line that gives the status without the key, as "FAILED: no disk" does. */
@@ -116,7 +118,7 @@ function findInHeader(lines: readonly string[]): StatusLine | undefined {
   return undefined
 }
 
-/** The status that all such lines agree on. A code block is pasted output, so only trouble counts there. */
+/** The status that all such lines agree on. In what looks like pasted output, only trouble counts. */
 function statusInBody(lines: readonly string[]): ReplyStatus | undefined {
   const found = new Set<ReplyStatus>()
   let isInCode = false
@@ -124,7 +126,8 @@ function statusInBody(lines: readonly string[]): ReplyStatus | undefined {
     if (/^\s*(?:```|~~~)/.test(line)) isInCode = !isInCode
     const inline = STATUS_AFTER_SENTENCE.exec(line)?.[1]
     const { status } = readStatusLine(lines, at) ?? (inline === undefined ? {} : readValue(inline))
-    if (status && (!isInCode || status === 'failed' || status === 'question')) found.add(status)
+    const isPasted = isInCode || STATUS_OK.test(line)
+    if (status && (!isPasted || status === 'failed' || status === 'question')) found.add(status)
   }
   return found.size > 1 ? 'unclear' : [...found][0]
 }

@@ -130,7 +130,7 @@ t.test('a status that cannot be read is unclear, and so is none at all', async (
     'status: done | question | failed',
     'Status: ❌ done',
     'status: done?',
-    'Backup:\nstatus: ok\nRestore:\nstatus: failed',
+    'Backup:\nstatus: done\nRestore:\nstatus: failed',
   ]
   for (const text of unclear)
     t.match(parseReply(text), { status: 'unclear', text, note: /read it/ }, text)
@@ -142,7 +142,8 @@ t.test('a status that cannot be read is unclear, and so is none at all', async (
     'Done: 3 of 5',
     'Done-ish.',
     'Done, but the last step broke.',
-    'I gave up, though it says\n```\nstatus: ok\n```',
+    'I gave up, though it says\n```\nstatus: done\n```',
+    'Sorry, I could not finish. The probe said:\nstatus: ok',
     'I gave up, though it says\n```\nstatus: running\n```',
     'It runs.\n```\nStatus: active\n```',
   ]

@@ -1,8 +1,12 @@
 import type { FastifyBaseLogger } from 'fastify'
+import pTimeout from 'p-timeout'
 import { Loop, type BackOff, type Rest } from '../protocol/loop.js'
 import type { PluginIdentity } from '../tools/registry.js'
 import type { Pause } from './pause.js'
 import type { Tokens, Withdraw } from './tokens.js'
+
+/** A round that ignores its signal must not keep the gateway from stopping, or from reloading. */
+const STOP_DEADLINE_MS = 5000
 
 /**
  * Work that callers have left for later, which the plugin stores itself. It is split into lanes, such as
@@ -85,7 +89,10 @@ class Lanes implements Queue {
 
   async stop(): Promise<void> {
     this.#state = 'stopped'
-    await Promise.all([...this.#loops.values()].map((loop) => loop.stop()))
+    await pTimeout(Promise.all([...this.#loops.values()].map((loop) => loop.stop())), {
+      milliseconds: STOP_DEADLINE_MS,
+      fallback: () => this.log.warn('queued work did not stop in time, and was left behind'),
+    })
   }
 
   #open(name: string): Loop {

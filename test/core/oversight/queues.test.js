@@ -37,3 +37,11 @@ t.test('a pause holds the work over a restart, and a revoked token’s never goe
   await until(() => linesOf('held').includes('kept'))
   t.same(linesOf('held'), ['kept'])
 })
+
+t.test('a round that never ends does not keep the gateway from reloading', async (t) => {
+  await leave('hangs', 'never')
+  await gateway.cliJson('reload')
+  await leave('reloaded', 'served')
+  await until(() => linesOf('reloaded').length === 1)
+  t.match(gateway.log, 'queued work did not stop in time')
+})

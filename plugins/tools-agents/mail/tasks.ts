@@ -1,5 +1,5 @@
 import { EventEmitter } from 'node:events'
-import type { Caller } from 'gangway-mcp/plugin'
+import type { Caller, Gangway } from 'gangway-mcp/plugin'
 import { DAY_MS, RECENT_MS } from '../times.js'
 import type { Database } from './tables.js'
 
@@ -254,8 +254,9 @@ export class Tasks extends EventEmitter<{ change: [computers: string[]] }> {
     )
   }
 
-  /** Replies that wait for the owner: open questions, and then recent guesses and failures. */
-  troubledReplies(computer: string, limit: number): Task[] {
+  /** Replies that wait for the owner: open questions, then recent failures, and then recent guesses. */
+  troubledReplies(computer: string, limit: number, clock: Pick<Gangway, 'cutoff'>): Task[] {
+    const surelyAgo = (ms: number) => new Date(clock.cutoff(ms)).toISOString()
     return this.#select(
       `WHERE id IN (
          SELECT id FROM agents_tasks WHERE isOpen AND computer = @computer
@@ -263,8 +264,8 @@ export class Tasks extends EventEmitter<{ change: [computers: string[]] }> {
              OR (status = 'unclear' AND repliedAt > @dayAgo))
          UNION ALL SELECT id FROM agents_tasks WHERE status = 'failed' AND computer = @computer
            AND repliedAt > @dayAgo AND followUp IS NULL)
-       ORDER BY status = 'question' AND NOT guessed DESC, changed DESC LIMIT @limit`,
-      { computer, dayAgo: ago(DAY_MS), weekAgo: ago(RECENT_MS), limit },
+       ORDER BY guessed, status = 'question' DESC, changed DESC LIMIT @limit`,
+      { computer, dayAgo: surelyAgo(DAY_MS), weekAgo: surelyAgo(RECENT_MS), limit },
     )
   }
 

@@ -14,6 +14,7 @@ export function addOverview(app: FastifyInstance, roster: Roster, tasks: Tasks, 
   const watchers = new Map<string, Watcher>()
   const parts: WatcherParts = {
     roster,
+    clock: gangway,
     log,
     onChange: (computer) => needs.recheck(computer),
     onFinished: (computer, agent, message) =>

@@ -13,7 +13,7 @@ import { DAY_MS, RECENT_MS } from '../times.js'
 const GATHER_MS = 100
 /** Some needs open or close only because time has passed. */
 const RECHECK_MS = 30_000
-const MAX_TASK_NEEDS = 1000
+export const MAX_TASK_NEEDS = 1000
 /** A Bot may put one question both in its chat and in a reply, up to this far apart. */
 const REPEAT_MS = 10 * 60_000
 const SUMMARY_CHARS = 140
@@ -21,9 +21,12 @@ const QUESTION_CHARS = 1000
 
 /**
  * Raises the needs of agents and tasks. They are worked out afresh from what is stored, under keys that
- * name their causes, so neither a crash nor a reconnect can lose one or raise it twice.
+ * name their causes, so neither a crash nor a reconnect can lose one or raise it twice. One that is left
+ * out is forgotten, along with its dismissal, so ages go by `cutoff`.
  */
 export class AgentNeeds {
+  /** The computers on which more replies wait than may be needs. */
+  readonly crowded = new Set<string>()
   readonly #pending = new Set<string>()
   readonly #gathering = new Loop({
     run: async (signal) => {
@@ -88,10 +91,12 @@ export class AgentNeeds {
       computer,
       later(new Date().toISOString(), -this.overdueMs),
     )
-    const replied = this.tasks.troubledReplies(computer, MAX_TASK_NEEDS)
+    const replied = this.tasks.troubledReplies(computer, MAX_TASK_NEEDS + 1, this.gangway)
+    if (replied.length > MAX_TASK_NEEDS) this.crowded.add(computer)
+    else this.crowded.delete(computer)
     const { mask } = this.gangway
     return [
-      ...replied.map((task) => ofReply(task, mask)),
+      ...replied.slice(0, MAX_TASK_NEEDS).map((task) => ofReply(task, mask)),
       ...silent.map((task) => ofSilence(task, mask)),
     ]
   }
@@ -104,7 +109,7 @@ export class AgentNeeds {
         const agent = nameOf({ id, name: status.name })
         const about = { computer, agent, agentId: id, audience: { tool: 'agent_transcript' } }
         const shown = isCovered ? { ...status, question: undefined } : status
-        return ofStatus(agent, shown, this.gangway.mask).map((need) => ({
+        return ofStatus(agent, shown, this.gangway).map((need) => ({
           ...need,
           ...about,
           key: `agent/${source.name}/${id}/${need.key}`,
@@ -134,10 +139,11 @@ type NeedOfAgent = Pick<
 function ofStatus(
   agent: string,
   { question, error, failing, lastActiveAt, running }: Status,
-  mask: Mask,
+  gangway: Gangway,
 ) {
+  const { mask } = gangway
   const needs: NeedOfAgent[] = []
-  const isWithin = (ms: number, time = lastActiveAt) => Date.now() - Date.parse(time ?? '') < ms
+  const isWithin = (ms: number, time = lastActiveAt) => Date.parse(time ?? '') > gangway.cutoff(ms)
   if (question && isWithin(RECENT_MS, question.time)) {
     needs.push({
       key: `question/${digest(question.text)}`,

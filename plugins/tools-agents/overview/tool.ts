@@ -5,7 +5,7 @@ import { Cursor, parseSince, UNTRUSTED } from '../arguments.js'
 import type { Roster } from '../roster/roster.js'
 import { agentsOn, chooseAgents, withExcerpts } from './agents.js'
 import { awaitEvents } from './await-events.js'
-import type { AgentNeeds } from './needs.js'
+import { MAX_TASK_NEEDS, type AgentNeeds } from './needs.js'
 import { Overview, seenAt } from './result.js'
 import { AGENTS_WATCHED, type Watcher } from './watcher.js'
 
@@ -97,9 +97,13 @@ export function overview({ gangway, roster, needs, watchers }: Parts): Tool {
         needs: open.length - shown.needs.length,
         jobs: jobs.length - shown.jobs.length,
       }
+      const isCrowded = computers.some(({ name }) => needs.crowded.has(name))
       const notes = [
         news.lost && `${news.lost} Events may have been missed; this is the present state.`,
         leftOut(open, shown.needs, 'needs', adviseOnNeeds(open.slice(shown.needs.length))),
+        isCrowded &&
+          context.mayCall('agent_replies') &&
+          `Only ${MAX_TASK_NEEDS} replies on a computer are needs. More wait, in agent_replies.`,
         leftOut(active, shown.agents, 'active agents', 'Raise limit, or see list_agents.'),
         leftOut(jobs, shown.jobs, 'jobs', 'See status.'),
       ]

@@ -1,6 +1,6 @@
 import type { FastifyBaseLogger } from 'fastify'
 import { keepRunning, Loop } from 'gangway-mcp/loop'
-import { GangwayError, type Computer } from 'gangway-mcp/plugin'
+import { GangwayError, type Computer, type Gangway } from 'gangway-mcp/plugin'
 import type { Roster } from '../roster/roster.js'
 import { lastMessageOf, MESSAGES_KEPT, toStatus, type Status } from '../roster/statuses.js'
 import type { Agent, AgentSource, Recent } from '../sources/source.js'
@@ -24,6 +24,7 @@ type Changes = Map<string, Status | undefined>
 
 export interface WatcherParts {
   roster: Roster
+  clock: Pick<Gangway, 'cutoff'>
   log: FastifyBaseLogger
   onChange: (computer: string) => void
   /** A standing agent has ended a turn. A pane's turns are reported by whoever watches it. */
@@ -244,7 +245,7 @@ class SourceWatcher {
 
   async #read(agent: Agent, isJustListed: boolean): Promise<Recent> {
     const { computer, source } = this
-    if (isJustListed && Date.now() - Date.parse(agent.lastActiveAt ?? '') > RECENT_MS)
+    if (isJustListed && Date.parse(agent.lastActiveAt ?? '') < this.parts.clock.cutoff(RECENT_MS))
       return { messages: [] }
     if (source.recent) return source.recent(computer, agent)
     const query = { limit: MESSAGES_KEPT, includeTools: false, maxTextChars: 8000 }

@@ -39,8 +39,10 @@ export class Waiting {
 
   /** Returns how many of the oldest were dropped to make room. */
   add(id: string, payload: string): number {
-    const insert = `INSERT OR IGNORE INTO outbox (channel, id, payload, createdAt, dueAt)
-      VALUES (@channel, @id, @payload, @now, 0)`
+    // Only a rest puts off a message that has never failed. A new one joins it, or a restart would end it.
+    const insert = `INSERT OR IGNORE INTO outbox (channel, id, payload, createdAt, dueAt, postponedAt, problem)
+      SELECT @channel, @id, @payload, @now, ifnull(max(dueAt), 0), ifnull(postponedAt, 0), problem
+      FROM (SELECT * FROM outbox WHERE channel = @channel AND dueAt > @now AND attempts = 0 LIMIT 1)`
     this.#run(insert, { id, payload })
     const excess = this.count() - MOST_WAITING
     const oldest = 'SELECT rowid FROM outbox WHERE channel = @channel ORDER BY rowid LIMIT @excess'

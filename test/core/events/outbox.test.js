@@ -92,6 +92,23 @@ t.test('a rate limit holds the whole outbox, for new notices and over a restart'
   t.same([rig.accepted, rig.errors], [count(31), []])
 })
 
+t.test(
+  'a notice that comes during a rest keeps to it, and to its turn, after a restart',
+  async (t) => {
+    const rig = await open(t, () => refuse({ retryAfterMs: 2 * MINUTE }))
+    rig.outbox.add(0)
+    await rig.clock.pass(1000)
+    rig.outbox.add(1)
+    await rig.restart()
+    rig.outbox.add(2)
+    rig.answer = () => undefined
+    await rig.clock.pass(MINUTE)
+    t.equal(rig.attempts.length, 1)
+    await rig.clock.pass(MINUTE)
+    t.same(rig.accepted, [0, 1, 2])
+  },
+)
+
 t.test('a rate limit that goes on is asked ever less often, and ends in one notice', async (t) => {
   const rig = await open(t, () => refuse({ retryAfterMs: 5000 }), { fold })
   for (const number of count(31)) rig.outbox.add([number])

@@ -12,6 +12,8 @@ const NEVER_SENT =
 const RATE_LIMIT_REST_MS = 5000
 const REASON_CHARS = 160
 
+type Body = string | Uint8Array
+
 export type Posted =
   | {
       answered: true
@@ -50,12 +52,9 @@ export class Webhook {
   }
 
   /** For an outbox: throws unless the webhook accepts it. The error of a refusal has its `status`. */
-  async deliver(
-    body: string | Uint8Array,
-    headers: Record<string, string>,
-    stop: AbortSignal,
-  ): Promise<void> {
-    const posted = await this.post(body, headers, stop)
+  async deliver(body: Body, headers: Record<string, string>, stop: AbortSignal): Promise<void> {
+    // A 2xx is the whole answer, and a body that stalls after it must not cause a second delivery.
+    const posted = await this.#post(body, headers, stop, (response) => !response.ok)
     if (!posted.answered) throw new Error(posted.cause)
     const { status, reason } = posted
     if (status < 300) return
@@ -65,10 +64,15 @@ export class Webhook {
   }
 
   /** Once, with no retry and no redirect. */
-  async post(
-    body: string | Uint8Array,
+  post(body: Body, headers: Record<string, string>, stop: AbortSignal): Promise<Posted> {
+    return this.#post(body, headers, stop, () => true)
+  }
+
+  async #post(
+    body: Body,
     headers: Record<string, string>,
     stop: AbortSignal,
+    wantsBody: (response: Response) => boolean,
   ): Promise<Posted> {
     const limit = new AbortController()
     const abort = () => limit.abort()
@@ -82,7 +86,8 @@ export class Webhook {
         redirect: 'manual',
         signal: limit.signal,
       })
-      const answer = await startOf(response)
+      if (!wantsBody(response)) await response.body?.cancel()
+      const answer = wantsBody(response) ? await startOf(response) : ''
       return {
         answered: true,
         status: response.status,

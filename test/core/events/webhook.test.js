@@ -1,3 +1,5 @@
+import { once } from 'node:events'
+import { createServer } from 'node:http'
 import t from 'tap'
 import { Webhook } from '#core/events/webhook.js'
 import { startWebhook } from '#fixtures/webhook.js'
@@ -34,4 +36,12 @@ t.test('a refusal quotes the service on one line, without the address or the key
   t.equal(await said({ error: 'Cannot POST /hook' }), 'HTTP 403: Cannot POST [hidden]')
   t.equal(await said({ error: { code: 7 } }), 'HTTP 403')
   t.ok((await said({ error: 'x'.repeat(5000) })).length < 250)
+})
+
+t.test('a 2xx whose body stalls has been accepted', async (t) => {
+  const server = createServer((_, response) => response.writeHead(200).write('Thank'))
+  await once(server.listen(0, '127.0.0.1'), 'listening')
+  t.teardown(() => server.close().closeAllConnections())
+  const stalling = new Webhook('url', `http://127.0.0.1:${server.address().port}/`)
+  await t.resolves(stalling.deliver('', {}, new AbortController().signal))
 })

@@ -37,7 +37,7 @@ export type {
   ProgramContext,
 } from './protocol/commands.js'
 export { escapeGlob, type LogRecord, type ScanEntry } from './protocol/files.js'
-export { agentSecretPaths } from './computer/secret-paths.js'
+export { agentFiles } from './computer/secret-paths.js'
 export { Staging } from './protocol/staging.js'
 export { fixOnComputer, shellJoin } from './computer/shell-words.js'
 

@@ -9,6 +9,9 @@ const LOGS = '~/workers/*.jsonl'
 const workers = {
   name: 'worker',
 
+  // A token below control then reads these only through the agent tools, which mask secrets.
+  logPaths: [LOGS],
+
   async list(computer) {
     const logs = await computer.files.scan([LOGS])
     return logs.map(({ path, modifiedAt }) => {

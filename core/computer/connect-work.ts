@@ -77,7 +77,7 @@ export class ConnectWork {
 
   async #run(work: LinkWork, link: Link, signal: AbortSignal): Promise<void> {
     try {
-      await work(this.fleet.handle(link, signal), signal)
+      await work(this.fleet.handle(link, { signal }), signal)
     } catch (error) {
       if (!signal.aborted)
         this.log.warn({ err: error, computer: link.name }, 'work on connect failed')

@@ -1,4 +1,5 @@
 import Type from 'typebox'
+import type { Caller } from '../auth/caller.js'
 import type { Config } from '../config/config.js'
 import { ComputerSettings, DEFAULT_COMPUTERS } from '../config/schema.js'
 import { GangwayError, messageOf } from '../protocol/errors.js'
@@ -9,16 +10,27 @@ import type { Computer } from './computer.js'
 import { computerHandle } from './handle.js'
 import { Link, toLinkError, type Connection } from './link.js'
 import { ComputerRecords } from './records.js'
-import { SECRET_PATHS } from './secret-paths.js'
+import { LOG_PATHS, SECRET_PATHS } from './secret-paths.js'
 import type { Transport } from './transport.js'
 
 const COMPUTER_NAME = /^[A-Za-z][\w.-]{0,63}$/
 const TransportChoice = Type.Object({ transport: Type.String() }, { additionalProperties: true })
 
+interface HandleTerms {
+  signal?: AbortSignal
+  /** Of the caller for whom it works, if there is one. */
+  scope?: Caller['scope']
+  /** Hears of each request. */
+  onUse?: () => void
+  /** Hears of a large file's progress. */
+  onTransfer?: () => void
+}
+
 /** All the computers in the config. */
 export class Fleet {
   readonly transports = new Map<string, Transport>()
   readonly secretPaths = [...SECRET_PATHS]
+  readonly logPaths = [...LOG_PATHS]
   readonly offlineAdvice: ((computer: string) => string | undefined)[] = []
   readonly records: ComputerRecords
   /** In the config's order. Empty until `assemble`. */
@@ -57,8 +69,7 @@ export class Fleet {
     return this.choose({}, name)[0]
   }
 
-  /** `onUse` hears of each request made through the handle, and `onTransfer` of a large file's progress. */
-  handle(link: Link, signal?: AbortSignal, onUse?: () => void, onTransfer?: () => void): Computer {
+  handle(link: Link, { signal, scope, onUse, onTransfer }: HandleTerms = {}): Computer {
     const connect = () => {
       onUse?.()
       return this.#connect(link)
@@ -68,7 +79,7 @@ export class Fleet {
       connect,
       signal,
       onTransfer,
-      readPolicy: () => this.#readPolicy(link),
+      readPolicy: () => this.#readPolicy(link, scope),
     })
   }
 
@@ -90,9 +101,10 @@ export class Fleet {
     }
   }
 
-  #readPolicy({ parts: { settings } }: Link): ReadPolicy {
+  #readPolicy({ parts: { settings } }: Link, scope: Caller['scope'] = 'control'): ReadPolicy {
     return {
       deny: [...this.secretPaths, ...settings.denyRead],
+      logs: scope === 'control' ? undefined : this.logPaths,
       allow: settings.allowRead,
       sniffKeys: true,
     }

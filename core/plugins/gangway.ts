@@ -51,6 +51,8 @@ export interface Gangway {
   addOfflineAdvice(advise: (computer: string) => string | undefined): void
   /** Globs that `read_file` must refuse. One that matches a folder covers all that is in it. */
   addSecretPaths(globs: readonly string[]): void
+  /** The same, but only below `control`: for logs that a tool of yours shows masked. */
+  addLogPaths(globs: readonly string[]): void
 
   /** Judges each call before it runs, but for the owner's tools. One that throws or takes 5 s denies. */
   addHook(hook: Hook): void

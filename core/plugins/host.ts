@@ -39,6 +39,7 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
     addGatewayCheck: (run) => void status.gatewayChecks.push({ owner: plugin.name, run }),
     addOfflineAdvice: (advise) => void fleet.offlineAdvice.push(advise),
     addSecretPaths: (globs) => void fleet.secretPaths.push(...globs),
+    addLogPaths: (globs) => void fleet.logPaths.push(...globs),
 
     addHook: (hook) => core.hooks.add(hook, plugin),
     get paused() {

@@ -196,6 +196,8 @@ export function escapeGlob(path: string): string {
 export interface ReadPolicy {
   /** Globs. One that matches a folder denies all that is in it. One may start with a `$VARIABLE`. */
   deny: string[]
+  /** More globs to deny, for a caller who may read these only masked. */
+  logs?: string[]
   /** If set, the only folders that may be entered. */
   allow?: string[]
   /** Also refuses a file that holds a private key, wherever it lies. */

@@ -236,12 +236,12 @@ export class Pipeline {
     const used = new Set<string>()
     const transfers: HandlerRun['transfers'] = {}
     const handle = (link: Link) =>
-      fleet.handle(
-        link,
-        control.signal,
-        () => used.add(link.name),
-        () => transfers.onMove?.(),
-      )
+      fleet.handle(link, {
+        signal: control.signal,
+        scope: principal.scope,
+        onUse: () => used.add(link.name),
+        onTransfer: () => transfers.onMove?.(),
+      })
     const computer = handle(links[0])
     const outcome = await runHandler({
       tool,

@@ -39,6 +39,7 @@ export default fp<Static<typeof options>>(
           throw new Error(`there is already a source of agents named "${name}".`)
         roster.sources.push(source)
         gangway.addSecretPaths(source.secretPaths ?? [])
+        gangway.addLogPaths(source.logPaths ?? [])
         gangway.addCheck((computer) => source.check?.(computer) ?? [])
       },
       addLive: (live) => void roster.live.push(live),

@@ -17,6 +17,13 @@ const KEY_SEARCH_BYTES = 16 * 1024
 /** By deny list. A gateway has few, and sends the same ones with every read. */
 const compiled = new Map<string, Places>()
 
+function compile(globs: string[], machine: Machine): Places {
+  const key = globs.join('\0')
+  const places = compiled.get(key) ?? Places.of(globs, machine)
+  compiled.set(key, places)
+  return places
+}
+
 /** Refuses secrets by the name asked for and by the file really opened. */
 export class ReadGuard {
   readonly madeAt = performance.now()
@@ -24,6 +31,8 @@ export class ReadGuard {
   readonly #denied: Places
   readonly #secrets = new Map<string, Promise<Identities>>()
   #moved: Places | undefined
+  readonly #logs: Places
+  #movedLogs: Places | undefined
   readonly #allowed: string[] | undefined
   #jobsFolder: string | undefined
 
@@ -31,11 +40,10 @@ export class ReadGuard {
     private readonly policy: ReadPolicy,
     private readonly machine: Machine,
   ) {
-    const deny = policy.deny.flatMap((glob) => fillVariable(glob, machine.env))
-    this.#deny = [...deny, escapeGlob(machine.gangwayHome)]
-    const key = this.#deny.join('\0')
-    this.#denied = compiled.get(key) ?? Places.of(this.#deny, machine)
-    compiled.set(key, this.#denied)
+    const fill = (globs: string[]) => globs.flatMap((glob) => fillVariable(glob, machine.env))
+    this.#deny = [...fill(policy.deny), escapeGlob(machine.gangwayHome)]
+    this.#denied = compile(this.#deny, machine)
+    this.#logs = compile(fill(policy.logs ?? []), machine)
     this.#allowed = policy.allow?.map((folder) => machine.resolve(folder))
   }
 
@@ -53,6 +61,7 @@ export class ReadGuard {
   /** Before opening, so that the answer does not tell whether a denied file exists, or what it is. */
   checkName(path: string): void {
     if (this.#denied.has(path)) throw denied(path)
+    if (this.#logs.has(path)) throw onlyMasked(path)
     if (this.#allowed) this.#checkAllowed(path, realPathOf(path))
   }
 
@@ -105,6 +114,8 @@ export class ReadGuard {
     // A denied place may itself be a link to somewhere else.
     this.#moved ??= this.#denied.moved(realPathOf)
     if (this.#moved.has(real) || (real !== path && this.#denied.has(real))) throw denied(path)
+    this.#movedLogs ??= this.#logs.moved(realPathOf)
+    if (this.#movedLogs.has(real) || this.#logs.has(real)) throw onlyMasked(path)
   }
 
   /** Whether `allowRead` covers a real path. */
@@ -144,6 +155,14 @@ function denied(path: string): GangwayError {
     'FORBIDDEN',
     `${path} may hold secrets, so it cannot be read without the owner's confirmation.`,
     'If the owner wants it read, use run_command.',
+  )
+}
+
+function onlyMasked(path: string): GangwayError {
+  return new GangwayError(
+    'FORBIDDEN',
+    `${path} is among an agent’s logs, which may quote secrets, and this token reads those only masked.`,
+    'Use agent_transcript or agent_activity.',
   )
 }
 

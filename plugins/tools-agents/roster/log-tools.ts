@@ -9,7 +9,7 @@ import { Entry, type ActivityEvent, type Page, type TranscriptQuery } from '../s
 const TEXT_CHARS = 8000
 const LONE_TEXT_CHARS = 30_000
 const CUT =
-  'Long text was cut. With limit 1 an entry has more room, and the file at path has it all.'
+  'Long text was cut. With limit 1 an entry has more room, and a control token can read all of the file at path.'
 
 const MAX_LIMIT = 500
 const Limit = Type.Integer({ minimum: 1, maximum: MAX_LIMIT, default: 20 })

@@ -9,6 +9,8 @@ export interface AgentSource<Own extends Agent = Agent> {
   readonly name: string
   /** Globs that `read_file` must refuse. */
   readonly secretPaths?: readonly string[]
+  /** Globs of its logs. Below `control`, `read_file` refuses these too, since it masks nothing. */
+  readonly logPaths?: readonly string[]
 
   /**
    * Every agent on a computer, in any order; none if this kind is not installed. There may be

@@ -49,7 +49,9 @@ t.test('an answer that is late, cancelled or unasked for never passes for the ne
   await until(() => !isAlive(late))
 
   const control = new AbortController()
-  const cancelled = fleet.handle(link, control.signal).consult(SHELL, 'touch asked; sleep 60')
+  const cancelled = fleet
+    .handle(link, { signal: control.signal })
+    .consult(SHELL, 'touch asked; sleep 60')
   await until(async () => (await computer.files.scan(['asked'])).length > 0)
   control.abort()
   await t.rejects(cancelled, { code: 'CANCELLED' })

@@ -1,5 +1,5 @@
 import {
-  agentSecretPaths,
+  agentFiles,
   escapeGlob,
   Type,
   type Check,
@@ -36,7 +36,7 @@ export function grokBot(options: Static<typeof GrokBotOptions>): AgentSource<Bot
   const caches: TailCaches = { audits: new LogCache(), transcripts: new LogCache() }
   const source: AgentSource<Bot> = {
     name: 'grok-bot',
-    secretPaths: agentSecretPaths('grok-bot', escapeGlob(dir)),
+    ...agentFiles('grok-bot', escapeGlob(dir)),
 
     list: (computer, { namesOnly }) =>
       namesOnly ? readProfiles(computer, dir) : listWithLastActions(computer, dir, caches),

@@ -1,5 +1,5 @@
 import { join } from 'node:path/posix'
-import { agentSecretPaths, escapeGlob, Type, type Check, type Computer } from 'gangway-mcp/plugin'
+import { agentFiles, escapeGlob, Type, type Check, type Computer } from 'gangway-mcp/plugin'
 import { anchored } from '../anchored.js'
 import { shorten, textAt, toTime } from '../fields.js'
 import { LogCache } from '../log-cache.js'
@@ -59,7 +59,7 @@ export function sessionSource(format: SessionFormat, dir?: string): AgentSource<
 
   return {
     name: format.name,
-    secretPaths: dir === undefined ? [] : agentSecretPaths(format.name, asGlob(dir)),
+    ...(dir !== undefined && agentFiles(format.name, asGlob(dir))),
     list,
     describe: (computer, sessions) => descriptions.of(computer, sessions),
 

@@ -50,10 +50,12 @@ const RULES: Rule[] = [
   },
   {
     pattern:
-      / -p(?:(?<=(?:(?<!\/)|(?:bin|\.)\/)\b(?:mysql|mariadb)[\w-]{0,20} [^\n;&|]{0,200})|(?<=\bsshpass -p) ?)["']?([^\s"'`;&|<>(]{1,512})(?<!\$)/g,
+      / -p(?:(?<=(?:(?<!\/)|(?:bin|\.)\/)\b(?:mysql|mariadb)[\w-]{0,20} [^\n;&|]{0,200})|(?<=\b(?:sshpass|(?:docker|podman) login[^\n;&|]{0,200}) -p) ?)["']?([^\s"'`;&|<>(]{1,512})(?<!\$)/g,
     // Such as Docker's -p3306:3306.
     accepts: (password) => isLiteral(password) && !/^[\d.]+:[\d:]+$/.test(password),
   },
+  // In a query, a bare `key` is a secret only if it looks like one.
+  { pattern: /[?&](?:key|sig|signature)=([\w%+/-]{20,512})/g, accepts: (key) => /\d/.test(key) },
   // A line of .netrc.
   {
     pattern: /\blogin \S{1,100}\s{1,20}password ([^\s"'`;&|<>($]{1,512})/g,

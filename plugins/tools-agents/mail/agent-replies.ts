@@ -7,7 +7,8 @@ import { TaskId } from './mailbox.js'
 import { whyNotWithdrawn } from './cancel-task.js'
 import { finishesWithin, REFRESH_WAIT_MS, type Mail } from './mail.js'
 import { whyQueued } from './send-task.js'
-import { isUnreadBy, STATUSES, type Filter, type Task } from './tasks.js'
+import { isUnreadBy, STATUSES, type Task } from './task.js'
+import type { Filter } from './tasks.js'
 
 const LISTED_REPLY_CHARS = 4000
 const LONE_REPLY_CHARS = 33_000

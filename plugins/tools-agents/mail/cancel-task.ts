@@ -3,7 +3,7 @@ import { AgentName } from '../arguments.js'
 import { listed } from '../roster/match.js'
 import type { Mail } from './mail.js'
 import { TaskId } from './mailbox.js'
-import { STATUSES, wasSentBy, type Task } from './tasks.js'
+import { STATUSES, wasSentBy, type Task } from './task.js'
 
 export const Cancellation = Type.Object({
   taskId: Type.String(),

@@ -4,7 +4,7 @@ import type { Roster } from '../roster/roster.js'
 import { fieldAt, parseJson } from '../sources/fields.js'
 import type { Agent } from '../sources/source.js'
 import type { MailOptions } from './options.js'
-import type { Ring } from './tasks.js'
+import type { Ring } from './task.js'
 
 const REST_WHEN_LIMITED_MS = 60_000
 /** These come from a proxy that lost touch with the service, which may have acted. */

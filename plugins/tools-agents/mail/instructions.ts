@@ -2,7 +2,7 @@
 
 import { cutText, shellJoin } from 'gangway-mcp/plugin'
 import { mailboxAt } from './mailbox.js'
-import type { Task } from './tasks.js'
+import type { Task } from './task.js'
 
 const QUOTED_CHARS = 20_000
 

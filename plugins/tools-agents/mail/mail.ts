@@ -12,7 +12,8 @@ import { Replies } from './replies.js'
 import { RingLimits } from './ring-limits.js'
 import { Rings } from './rings.js'
 import type { Database } from './tables.js'
-import { Tasks, type Task } from './tasks.js'
+import type { Task } from './task.js'
+import { Tasks } from './tasks.js'
 
 /** The link to a computer that has just gone to sleep looks alive, and a call must not wait on it. */
 const DELIVERY_WAIT_MS = 8000

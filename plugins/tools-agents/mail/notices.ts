@@ -1,6 +1,6 @@
 import type { FastifyInstance } from 'fastify'
 import { maskStart, oneLine, shorten } from '../sources/fields.js'
-import { isTroubled, type Task } from './tasks.js'
+import { isTroubled, type Task } from './task.js'
 
 const SUMMARY_CHARS = 200
 const TEXT_CHARS = 8000

@@ -7,7 +7,7 @@ import { nameOf, type Located } from '../roster/roster.js'
 import { mailboxAt } from './mailbox.js'
 import type { Mail } from './mail.js'
 import { MAILBOX_SOURCE } from './options.js'
-import type { Task } from './tasks.js'
+import type { Task } from './task.js'
 
 /** Throws `NO_MAILBOX` unless there is a sign that the agent looks in its inbox. */
 export async function requireMailbox(

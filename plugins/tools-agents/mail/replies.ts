@@ -4,7 +4,8 @@ import type { Roster } from '../roster/roster.js'
 import { mailboxAt, taskIdOf } from './mailbox.js'
 import { parseReply } from './parse-reply.js'
 import type { Database } from './tables.js'
-import type { Address, Task, Tasks } from './tasks.js'
+import type { Address, Task } from './task.js'
+import type { Tasks } from './tasks.js'
 
 /** What is stored of a reply. The rest stays in its file. */
 export const MAX_REPLY_BYTES = 32 * 1024

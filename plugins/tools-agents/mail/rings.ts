@@ -3,7 +3,8 @@ import type { Computer, Gangway, Queue } from 'gangway-mcp/plugin'
 import { failed, press, unknown, type Bell, type Doorbells } from './doorbells.js'
 import type { RingOutcome } from './doorbells.js'
 import type { RingLimits } from './ring-limits.js'
-import { isRingOwed, isUnanswered, type Task, type Tasks, type TaskSummary } from './tasks.js'
+import { isRingOwed, isUnanswered, type Task, type TaskSummary } from './task.js'
+import type { Tasks } from './tasks.js'
 
 const BACK_OFF = { firstMs: 1000, longestMs: 15 * 60_000 }
 /** By this long after the gateway's start, a computer that is awake has dialled in. */

@@ -6,7 +6,7 @@ import { Cancellation, describeCancellation, requireOwnTask } from './cancel-tas
 import { newTaskId, requireFolderName, TaskId } from './mailbox.js'
 import type { Mail } from './mail.js'
 import { doubtsAbout, requireMailbox, whyNoDoorbell } from './reach.js'
-import { isUnanswered, RINGS, senderLine, STATUSES, type Address, type Task } from './tasks.js'
+import { isUnanswered, RINGS, senderLine, STATUSES, type Address, type Task } from './task.js'
 
 const MAX_TASK_CHARS = 200_000
 const MAX_QUEUED = 2000

@@ -70,8 +70,15 @@ const LABELLED = [
   'client-key-data: §',
   'gcloud run deploy --set-env-vars API_TOKEN=§,REGION=eu1',
   'sshpass -p § ssh box',
+  'docker login -u ann -p § registry.example',
   'machine example.com login ann password §',
 ]
+
+t.test('a long key in a query is masked, and a name is not', async (t) => {
+  const url = (key) => `https://api.example/v1?key=${key}&page=2`
+  t.equal(masker.mask(url('q7Lm2Zx9Rt4Vb8Nc1Kd6Hs3')), url('[secret]'))
+  t.equal(masker.mask(url('customer-billing-address')), url('customer-billing-address'))
+})
 
 t.test('keys are masked wherever they stand', async (t) => {
   for (const [kind, key] of Object.entries(KEYS)) {

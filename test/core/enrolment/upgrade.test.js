@@ -51,17 +51,17 @@ for (const version of ['0.1.0', '0.2.0']) {
 
 t.test('reads that never let up do not put it off, and none of them fails', async (t) => {
   const gateway = await releasedGateway(t, '0.2.0', 'relay')
+  const plugin = join(import.meta.dirname, '../../fixtures/slow-read-plugin.js')
+  await gateway.configure({ plugins: { [plugin]: null } })
   const keeper = keeperOf(gateway)
   await gateway.start()
   await gateway.cliJson('pause')
   await gateway.keeper('ensure')
-  await gateway.onComputer('mkdir many; cd many; seq 1000 | xargs touch')
   let isReplaced = false
-  const poll = async () => {
-    const client = await gateway.connect({ token: gateway.mint().token })
-    while (!isReplaced) await client.call('list_dir', { path: 'many' })
+  const poll = async (seconds) => {
+    while (!isReplaced) await gateway.call('read_slowly', { seconds })
   }
-  const polling = Promise.all(Array.from({ length: 6 }, poll))
+  const polling = Promise.all([0.23, 0.31, 0.41, 0.53].map(poll))
   await gateway.cliJson('resume')
   await Promise.race([polling, keeper.untilOutcome('ok')]).finally(() => (isReplaced = true))
   await t.resolves(polling)

@@ -189,6 +189,8 @@ t.test('a routine that says it is rate limited is left alone for a while', async
     doorbell: 'failed',
     note: /rate limit/,
   })
+  // A gateway that died before it had noted that reply would take the repeat below for a resend.
+  await call('status')
   await gateway.restart('SIGKILL')
   await gateway.untilOnline()
   t.has(await send(builder, 'held'), { doorbell: 'failed' }, 'also after a restart')

@@ -64,7 +64,7 @@ t.test('a message accepted just before the gateway died is delivered unasked', a
     const migrate = (name, steps) => store.migrate(`plugin/${name}`, steps)
     const conversation = store.db.prepare('SELECT * FROM coordinator_conversations').get()
     const message = { caller: sender.id, sender: 'Grok', text: 'Only in the store' }
-    return new MessageStore({ migrate }).accept({ ...conversation, ...message })
+    return new MessageStore({ migrate, cutoff: () => 0 }).accept({ ...conversation, ...message })
   })
   await gateway.start()
   await gateway.keeper('ensure')

@@ -239,5 +239,6 @@ t.test('stalled handshakes and dead peers are dropped, and a quiet link is not',
 
 t.test('it stops cleanly, having logged nothing about anybody', async (t) => {
   t.equal(await relay.stop(), 0)
-  t.equal(relay.log, `The relay is serving ${relay.url}\n`)
+  const advice = 'A gateway needs a key from relay.key, as transport-relay’s `key`.'
+  t.equal(relay.log, `The relay is serving ${relay.url}\n${advice}\n`)
 })

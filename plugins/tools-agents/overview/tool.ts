@@ -67,6 +67,8 @@ export function overview({ gangway, roster, needs, watchers }: Parts): Tool {
         .sort((a, b) => urgencyOf(a) - urgencyOf(b))
         .map((need) => ({
           ...need,
+          // It is for send_task, and would tell a model no more than `since` does.
+          askedAt: undefined,
           paneId: need.paneId ?? paneOf(need),
           seenAt: seenAt(byName.get(need.computer)),
         }))

@@ -1,5 +1,5 @@
 // Which writes are under way, so that what a killed process left is found without searching the disk.
-// An entry is a symbolic link to the file being written, because a full disk could refuse a file's content.
+// An entry is a symbolic link that names the file being written, because a full disk could refuse a file's content.
 import { createHash, randomBytes } from 'node:crypto'
 import * as fs from 'node:fs'
 import { hostname } from 'node:os'
@@ -22,6 +22,8 @@ export interface JournalEntry {
 }
 
 const ENTRY_NAME = /^([\da-f]{16})\+(staged|in-place)\+([^+]*)\+([^+]*)\+(.+)$/
+/** Keeps a link from leading anywhere. The file that a link in Gangway's folder leads to counts as a secret. */
+const LINK_PREFIX = 'writing:'
 const BY_PID = { self: String(process.pid), isAlive: isPidInUse }
 
 export class WriteJournal {
@@ -40,7 +42,7 @@ export class WriteJournal {
     const entry = { id: randomBytes(8).toString('hex'), target, isInPlace: false }
     try {
       fs.mkdirSync(this.#folder, { recursive: true, mode: 0o700 })
-      fs.symlinkSync(target, this.#pathOf(entry))
+      fs.symlinkSync(LINK_PREFIX + target, this.#pathOf(entry))
     } catch {
       // With a home that is full or read-only, files elsewhere must still be written.
     }
@@ -79,7 +81,7 @@ export class WriteJournal {
       const path = this.#pathOf(entry)
       // Of two processes that start together, only one can rename it.
       if (renameIfPresent(join(this.#folder, name), path))
-        abandoned.push({ ...entry, target: fs.readlinkSync(path) })
+        abandoned.push({ ...entry, target: fs.readlinkSync(path).slice(LINK_PREFIX.length) })
     }
     return { abandoned, inUse }
   }

@@ -29,7 +29,7 @@ export class ReadGuard {
   readonly madeAt = performance.now()
   readonly #deny: string[]
   readonly #denied: Places
-  readonly #secrets = new Map<string, Promise<Identities>>()
+  readonly #secrets = new Map<string, Promise<Set<string>>>()
   #moved: Places | undefined
   readonly #logs: Places
   #movedLogs: Places | undefined
@@ -88,16 +88,12 @@ export class ReadGuard {
     if (this.policy.sniffKeys && PRIVATE_KEY.test(file.read(0, KEY_SEARCH_BYTES).toString()))
       throw denied(path)
     if (file.stats.nlink === 1) return
-    const identity = identityOf(file.stats)
-    for (const folder of ['~', escapeGlob(dirname(real))]) {
-      const secrets = (await this.#secretsIn(folder)).get(identity) ?? []
-      // A secret may have been deleted since it was listed, and its inode given to this file.
-      if (secrets.some((secret) => identityAt(secret) === identity)) throw denied(path)
-    }
+    for (const folder of ['~', escapeGlob(dirname(real))])
+      if ((await this.#secretsIn(folder)).has(identityOf(file.stats))) throw denied(path)
   }
 
   /** The denied files in a folder; for home, also those at absolute paths. A search asks for many files. */
-  #secretsIn(folder: string): Promise<Identities> {
+  #secretsIn(folder: string): Promise<Set<string>> {
     let found = this.#secrets.get(folder)
     if (found) return found
     const globs = this.#deny.filter((glob) => folder === '~' || !isAnchored(glob))
@@ -169,36 +165,26 @@ function onlyMasked(path: string): GangwayError {
 /** Bounds the search, which is common (pnpm hard-links every file) and may meet a huge folder. */
 const MAX_LOOKS_IN_A_PLACE = 1000
 
-/** For each file, by its device and inode, the paths at which it was found. */
-type Identities = Map<string, string[]>
-
 const identityOf = ({ dev, ino }: Stats) => `${dev}:${ino}`
-
-function identityAt(path: string): string | undefined {
-  const stats = statSync(path, { throwIfNoEntry: false })
-  return stats && identityOf(stats)
-}
 
 /**
  * The files that some globs match, or that lie in a folder that they match, nearest first.
  * Linux cannot list a file's other names, so a hard link is recognised by being one of these.
  */
-async function identitiesAt(globs: string[], machine: Machine): Promise<Identities> {
-  const identities: Identities = new Map()
+async function identitiesAt(globs: string[], machine: Machine): Promise<Set<string>> {
+  const identities = new Set<string>()
   for (const glob of globs.filter((each) => !each.startsWith('/proc/')))
     for await (const place of expandGlob(glob, machine)) await collect(place, identities)
   return identities
 }
 
-async function collect(place: string, identities: Identities): Promise<void> {
+async function collect(place: string, identities: Set<string>): Promise<void> {
   const paths = [place]
   for (const path of paths) {
     const stats = await stat(path).catch(() => undefined)
-    if (!stats) continue
-    const identity = identityOf(stats)
-    identities.set(identity, [...(identities.get(identity) ?? []), path])
+    if (stats) identities.add(identityOf(stats))
     const room = MAX_LOOKS_IN_A_PLACE - paths.length
-    if (!stats.isDirectory() || room === 0) continue
+    if (!stats?.isDirectory() || room === 0) continue
     const names = await readdir(path).catch(() => [])
     paths.push(...names.slice(0, room).map((name) => join(path, name)))
   }

@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process'
 import * as fs from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
+import { WriteJournal } from '#core/protocol/write-journal.js'
 import { startGateway } from '#fixtures/gateway.js'
 import { PATH, scratchFolder } from '#fixtures/processes.js'
 import { smallDisk } from '#fixtures/small-disks.js'
@@ -82,6 +83,16 @@ t.test('edits at once through two hard links lose nothing', async (t) => {
   }
   await Promise.all(numbers.map(edit))
   t.equal(fs.readFileSync(paths[1], 'utf8'), `${numbers.join(',')},`)
+})
+
+t.test('a file with hard links is no secret while it is being written', async (t) => {
+  const path = join(scratchFolder(t), 'one')
+  fs.writeFileSync(path, 'plain')
+  fs.linkSync(path, `${path}-too`)
+  const journal = new WriteJournal({ folder: join(gnu.home, '.gangway/writes'), owner: 'another' })
+  const entry = journal.add(path)
+  t.has(await gnu.call('read_file', { path }), { content: 'plain' })
+  journal.remove(entry)
 })
 
 t.test('a disk that fills during a write in place leaves the old content', async (t) => {

@@ -30,10 +30,8 @@ t.test('a hook that denies, throws, hangs or talks nonsense stops the call', asy
   for (const text of texts) t.match(text, /^POLICY_DENIED: .* did not run/)
   t.match(texts[0], 'It was told to.')
   t.equal(await timesRun('no'), 0)
-  t.match(
-    gateway.audit().find(({ outcome }) => outcome === 'POLICY_DENIED').details,
-    'It was told to',
-  )
+  const denial = gateway.audit().find((entry) => JSON.parse(entry.arguments).hook === 'deny')
+  t.match(denial, { outcome: 'POLICY_DENIED', details: 'It was told to' })
 })
 
 t.test(

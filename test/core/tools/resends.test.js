@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
+import { signalProcess } from '#core/helper/commands/process-tree.js'
 import { ResendGuard } from '#core/tools/resend-guard.js'
 import { BareClient } from '#fixtures/bare-client.js'
 import { startGateway } from '#fixtures/gateway.js'
@@ -12,7 +13,7 @@ const runs = (name) => (existsSync(at(name)) ? readFileSync(at(name), 'utf8').ma
 const started = async (name) => Number(await until(() => runs(name)))
 /** The first time, it runs until the file `name.go` exists. */
 const slowOnce = (name) => ({
-  command: `echo $$ >> ${name}; echo begun; [ $(wc -l < ${name}) -gt 1 ] || until [ -e ${name}.go ]; do sleep 0.05; done`,
+  command: `echo begun; echo $$ >> ${name}; [ $(wc -l < ${name}) -gt 1 ] || until [ -e ${name}.go ]; do sleep 0.05; done`,
 })
 const bare = (options) => {
   const client = new BareClient(gateway, options)
@@ -165,7 +166,8 @@ t.test('a repeat of a call that ran is never told that nothing ran', async (t) =
   remote.process.kill('SIGSTOP')
   const repeat = client.call('run_command', input('overtaken'))
   process.kill(remote.keeperProcesses()[0].pid, 'SIGKILL')
-  for (const { pid } of sshd.reverse()) process.kill(pid, 'SIGKILL')
+  // These may have ended with the keeper already.
+  for (const { pid } of sshd.reverse()) signalProcess(pid, 'SIGKILL')
   remote.process.kill('SIGCONT')
 
   // This one's reply goes out just as its client hangs up, so the gateway takes it for delivered.

@@ -49,10 +49,11 @@ export async function supervise(options: Supervision, sinks: [Sink, Sink]): Prom
     new Output(await takePipe(), sinks[0]),
     new Output(await takePipe(), sinks[1]),
   ] as const
+  const started = performance.now()
   const { child, pid, drained } = await launch(options, outputs)
   options.onStart?.(pid)
   const exited = new Promise((resolve) => child.once('exit', resolve))
-  const ending = await awaitExit(pid, exited, options)
+  const ending = await awaitExit({ pid, started }, exited, options)
 
   // On a busy machine the timer can fire while output waits in the pipe, so poll once more after it.
   const linger = { milliseconds: LINGER_MS, fallback: () => nextPoll() }
@@ -63,13 +64,15 @@ export async function supervise(options: Supervision, sinks: [Sink, Sink]): Prom
   return { ...ending, exitCode }
 }
 
-/** Waits for a program that has just started. At its time limit, or on a cancel, it ends the tree. */
+/**
+ * Waits for a program that has just started. At its time limit, or on a cancel, it ends the tree.
+ * `started` is from before the spawn, for on a busy machine the program runs before its parent does again.
+ */
 export async function awaitExit(
-  pid: number,
+  { pid, started }: { pid: number; started: number },
   exited: Promise<unknown>,
   { mark, signal, timeoutMs }: Supervision,
 ): Promise<Omit<Exit, 'exitCode'>> {
-  const started = performance.now()
   const state = await pTimeout(exited, { milliseconds: timeoutMs, signal }).then(
     () => 'done' as const,
     () => (signal?.aborted ? 'cancelled' : 'timed_out'),

@@ -65,6 +65,7 @@ async function superviseScript(
   process.chdir(options.cwd)
   process.env = { ...options.env, [TREE_VARIABLE]: options.mark }
   const { run } = createRequire(path)(path) as { run: JobScript }
+  const started = performance.now()
   options.onStart?.(process.pid)
 
   let exitCode = 0
@@ -77,7 +78,7 @@ async function superviseScript(
     exitCode = 1
     return endTree({ pid: process.pid, mark: options.mark })
   })
-  const ending = await awaitExit(process.pid, finished, options)
+  const ending = await awaitExit({ pid: process.pid, started }, finished, options)
   return { ...ending, exitCode }
 }
 

@@ -49,11 +49,9 @@ export async function superviseInTerminal(
   const token = randomUUID()
   const env = { ...options.env, [TREE_VARIABLE]: mark }
   const settings = { ...SIZE, name: 'xterm-256color', cwd, env, encoding: null }
-  const pty = loadPty(places, join(folder.path, 'pty')).spawn(
-    '/bin/sh',
-    ['-c', WRAPPER, 'sh', token, ...argv],
-    settings,
-  )
+  const nodePty = loadPty(places, join(folder.path, 'pty'))
+  const started = performance.now()
+  const pty = nodePty.spawn('/bin/sh', ['-c', WRAPPER, 'sh', token, ...argv], settings)
   options.onStart?.(pty.pid)
 
   const screen = new Screen((text) => folder.stdout.append(Buffer.from(text)))
@@ -86,7 +84,7 @@ export async function superviseInTerminal(
       resolve()
     })
   })
-  const ending = await awaitExit(pty.pid, exited, options)
+  const ending = await awaitExit({ pid: pty.pid, started }, exited, options)
   const result = { ...ending, exitCode }
   await pTimeout(exited, { milliseconds: LAST_OUTPUT_MS, fallback: () => undefined })
   await screen.write(Buffer.alloc(0))

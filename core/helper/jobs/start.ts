@@ -39,18 +39,27 @@ export async function startJob(request: StartRequest, { machine }: RequestContex
 }
 
 async function runRunner(program: string, orders: RunnerOrders, folder: JobFolder) {
-  const runner = takeRunner(program)
+  const waiting = takeSpareRunner(program)
+  let report = waiting ? await giveOrders(waiting, orders) : ''
+  // A spare may have been dying as it was taken.
+  if (report === '' && folder.read('runner') === undefined)
+    report = await giveOrders(startRunner(program), orders)
+  if (report !== '') return (JSON.parse(report) as RunnerReport).error
+  // If it died after its claim the command may have begun, and the job will read as lost.
+  if (folder.read('runner') !== undefined) return undefined
+  const problem = 'The job’s runner ended at once, so nothing ran.'
+  return { code: 'FAILED', problem, fix: 'Check the computer’s free memory, then try again.' }
+}
+
+/** Resolves to the runner's report, which is empty if it ended without one. */
+async function giveOrders(runner: Runner, orders: RunnerOrders): Promise<string> {
   runner.stdin.end(JSON.stringify(orders))
   const report = await new Promise<string>((resolve) => {
     onLines(runner.stdout, resolve)
     runner.stdout.on('error', () => undefined).on('close', () => resolve(''))
   })
   runner.stdout.destroy()
-  if (report !== '') return (JSON.parse(report) as RunnerReport).error
-  // If it died after its claim the command may have begun, and the job will read as lost.
-  if (folder.read('runner') !== undefined) return undefined
-  const problem = 'The job’s runner ended at once, so nothing ran.'
-  return { code: 'FAILED', problem, fix: 'Check the computer’s free memory, then try again.' }
+  return report
 }
 
 // Starting Node is most of a job's start-up time, and jobs come in bursts. So after each job a spare
@@ -61,9 +70,8 @@ type Runner = ChildProcessByStdio<Writable, Readable, null>
 
 let spare: { program: string; runner: Runner; timer: NodeJS.Timeout } | undefined
 
-/** A runner that is waiting for its orders. */
-function takeRunner(program: string): Runner {
-  if (spare?.program !== program) return startRunner(program)
+function takeSpareRunner(program: string): Runner | undefined {
+  if (spare?.program !== program) return undefined
   const { runner, timer } = spare
   spare = undefined
   clearTimeout(timer)

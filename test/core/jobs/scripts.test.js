@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs'
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
 import { startGateway } from '#fixtures/gateway.js'
@@ -89,3 +89,23 @@ t.test(
     await until(() => !isAlive(last))
   },
 )
+
+t.test('a spare runner that dies just as it gets its orders is replaced', async (t) => {
+  const other = await startGateway(t, { plugins: { [plugin]: null } })
+  const file = join(other.home, 'script.cjs')
+  writeFileSync(file, 'exports.run = async (_, print) => print("ran")')
+  // The second runner to start is the spare, and it waits for its orders only to exit.
+  const starts = join(other.home, 'starts')
+  const dying = `require('fs').appendFileSync('${starts}', '.')
+    if (require('fs').statSync('${starts}').size === 2) {
+      require('fs').readFileSync(0)
+      process.exit(1)
+    }`
+  const programs = '.gangway/programs'
+  const name = readdirSync(at(programs)).find((each) => each.endsWith('-runner.program.cjs'))
+  mkdirSync(join(other.home, programs), { recursive: true })
+  writeFileSync(join(other.home, programs, name), `${dying}\n${readFileSync(at(programs, name))}`)
+
+  for (const runner of ['a new runner', 'the spare’s replacement'])
+    t.has(await other.call('run_script', { file }), { state: 'done', stdout: 'ran\n' }, runner)
+})

@@ -28,7 +28,7 @@ t.test('a background command is listed, followed and collected', async (t) => {
   t.has(started, { state: 'running', exitCode: null })
   t.match(await listed(), [{ job, tool: 'run_command', label: /^echo one/ }])
 
-  const first = await untilProgress(job, /Code/)
+  const first = await untilProgress(job, /one.*Code/s)
   t.has(first, { state: 'running', progress: 'one\nCode: ', result: undefined })
   t.has(await get(job, { after: first.after, waitMs: 100 }), {
     state: 'running',

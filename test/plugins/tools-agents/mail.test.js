@@ -276,7 +276,9 @@ t.test('a link is not followed, whether it is a reply or the outbox itself', asy
 
 t.test('a huge reply is cut, with its path', async (t) => {
   await send(ops, 'huge')
-  write(ops, 'huge.md', `status: done\n${'😀 word '.repeat(2_000_000)}`)
+  // Written in place, it could be read before it is whole.
+  write(ops, 'huge.md.tmp', `status: done\n${'😀 word '.repeat(2_000_000)}`)
+  fs.renameSync(place(ops, 'outbox/huge.md.tmp'), place(ops, 'outbox/huge.md'))
   const task = await replyOf('huge')
   t.match(task, { path: place(ops, 'outbox/huge.md'), note: /all 20000013 bytes/ })
   t.match(task.reply, /^(😀 word ){3000}[^\uFFFD]*$/u)

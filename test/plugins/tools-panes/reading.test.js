@@ -71,6 +71,8 @@ t.test('an agent is found under node and under a wrapper script, with the eviden
   const wrapper = join(tmux.folder, 'start-my-agent')
   writeFileSync(wrapper, '#!/bin/sh\n"$@"\necho over\n', { mode: 0o755 })
   const agent = await openAgent(t, { launch: (argv) => [wrapper, ...argv] })
+  // A search that came before the script started the agent is trusted for a second.
+  await agent.untilState('idle')
   const evidence = 'its composer is on the screen, with no sign of work'
   t.has(await agent.listed(), { agent: 'claude', state: 'idle', evidence })
   agent.set({ dialog: true })

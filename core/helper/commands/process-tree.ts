@@ -88,11 +88,19 @@ function indexOf(entries: TreeEntry[]): ProcessIndex {
   return index
 }
 
+/** Parents come first. A shell whose child was signalled before it would go on to its next command. */
 function findMembers(index: ProcessIndex, tree: ProcessTree, known: TreeEntry[]): TreeEntry[] {
   const keys = [`leader ${String(tree.pid)}`, `mark ${tree.mark}`, ...known.map(keyOf)]
-  const members = new Set(keys.flatMap((key) => index.get(key) ?? []))
+  const found = keys.flatMap((key) => index.get(key) ?? [])
+  const members = withDescendants(index, found)
+  const pids = new Set(members.map(({ pid }) => pid))
+  const roots = members.filter(({ parent }) => !pids.has(parent))
+  return withDescendants(index, roots)
+}
+
+function withDescendants(index: ProcessIndex, processes: TreeEntry[]): TreeEntry[] {
+  const all = new Set(processes)
   // A Set's iterator also visits what is added on the way, so this reaches every generation.
-  for (const { pid } of members)
-    for (const child of index.get(`parent ${pid}`) ?? []) members.add(child)
-  return [...members]
+  for (const { pid } of all) for (const child of index.get(`parent ${pid}`) ?? []) all.add(child)
+  return [...all]
 }

@@ -134,9 +134,7 @@ async function sleepUnlessEnded(folder: JobFolder, ms: number): Promise<void> {
 async function findEnding(folder: JobFolder): Promise<Ending | undefined> {
   const own = attached.get(folder.id)
   if (own) return own.ending
-  // With no record, a start request may still arrive over an old link. Claiming the job stops it.
-  if (folder.read('runner') === undefined) folder.claim((await findRunner(folder)) ?? 'none')
-  const runner = folder.read('runner')
+  const runner = folder.read('runner') ?? (await claimUnrecorded(folder))
   // In this order, because a runner writes the ending and then exits.
   const pid = findNamed(runner)
   const ending = folder.ending()
@@ -153,10 +151,14 @@ async function findEnding(folder: JobFolder): Promise<Ending | undefined> {
   return folder.end({ state: 'lost', durationMs })
 }
 
-/** The name of a runner whose folder was deleted under it. */
-async function findRunner({ runnerTitle }: JobFolder): Promise<string | undefined> {
-  const runner = (await platform.processes()).find(({ argv }) => argv[0] === runnerTitle)
-  return runner && nameProcess(runner.pid)
+/**
+ * Names the runner of a job that has no record. Its folder may have been deleted under it. Or a start
+ * request may still arrive over an old link, which the claim stops.
+ */
+async function claimUnrecorded(folder: JobFolder): Promise<string | undefined> {
+  const living = (await platform.processes()).find(({ argv }) => argv[0] === folder.runnerTitle)
+  const runner = living ? nameProcess(living.pid) : 'none'
+  return folder.claim(runner) ? runner : folder.read('runner')
 }
 
 function endRemains(folder: JobFolder): Promise<void> {

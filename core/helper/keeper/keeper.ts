@@ -10,7 +10,7 @@ import { updateAutostart } from './autostart.js'
 import { ProcessLock } from './lock.js'
 import { findKeepers, within } from './processes.js'
 import { redialling } from './redial.js'
-import { install, Staging } from './upgrade/staging.js'
+import { install, StagedKeeper } from './upgrade/staged-keeper.js'
 
 const LOCK_CHECK_MS = 5000
 const MAX_LOG_BYTES = 200_000
@@ -45,7 +45,7 @@ export class Keeper {
 
   /** Runs the staged link program while the old keeper waits, and takes over when the trial says so. */
   async runOnTrial(): Promise<string> {
-    const staging = new Staging(this.home)
+    const staging = new StagedKeeper(this.home)
     let program = staging.link.staged
     const takeOver = async () => {
       await once(process, 'SIGUSR2')
@@ -97,7 +97,7 @@ export class Keeper {
   }
 
   /** After each step the folder holds a keeper and a link program that work together. */
-  async #takeOver(staging: Staging): Promise<void> {
+  async #takeOver(staging: StagedKeeper): Promise<void> {
     const found = await findKeepers(this.home)
     const old = found.filter(({ pid, parent }) => pid !== process.pid && parent !== process.pid)
     staging.lock.seize()

@@ -16,10 +16,10 @@ import { platform } from '../../platform/index.js'
 import { isAsked } from '../ask.js'
 import { ProcessLock } from '../lock.js'
 import { findKeepers, within } from '../processes.js'
-import { install, Staging, UNANSWERED, writeDurably } from './staging.js'
+import { install, StagedKeeper, UNANSWERED, writeDurably } from './staged-keeper.js'
 
 export async function run(request: UpgradeRequest) {
-  const staging = new Staging(fs.realpathSync(join(request.keeper, '../..')))
+  const staging = new StagedKeeper(fs.realpathSync(join(request.keeper, '../..')))
   switch (request.step) {
     case 'inspect':
       return inspect(staging, request.version, request.input)
@@ -35,7 +35,7 @@ export async function run(request: UpgradeRequest) {
 
 /** Also clears away what an earlier attempt left. */
 async function inspect(
-  staging: Staging,
+  staging: StagedKeeper,
   offered: KeeperVersion,
   { wasTrialFair }: UpgradeSteps['inspect'][0],
 ): Promise<KeeperState> {
@@ -61,7 +61,11 @@ async function inspect(
   return keepers.length > 0 ? { state: 'outdated', release } : { state: 'unkept' }
 }
 
-function stage(staging: Staging, version: KeeperVersion, files: UpgradeSteps['stage'][0]): void {
+function stage(
+  staging: StagedKeeper,
+  version: KeeperVersion,
+  files: UpgradeSteps['stage'][0],
+): void {
   try {
     fs.mkdirSync(staging.folder, { mode: 0o700 })
     for (const name of ['script', 'program', 'link'] as const)
@@ -76,7 +80,7 @@ function stage(staging: Staging, version: KeeperVersion, files: UpgradeSteps['st
 }
 
 /** Has the old keeper run the trial, once, as if that were its link program. */
-async function begin(staging: Staging, { hash }: KeeperVersion): Promise<void> {
+async function begin(staging: StagedKeeper, { hash }: KeeperVersion): Promise<void> {
   const [keeper, ...strays] = await keepersByRank(staging.home)
   if (!keeper) throw new Error('No keeper is running')
   const links = await childrenOf(keeper)

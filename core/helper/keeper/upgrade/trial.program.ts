@@ -10,7 +10,7 @@ import { findNamed, signalProcess } from '../../commands/process-tree.js'
 import { askGateway } from '../ask.js'
 import { ProcessLock } from '../lock.js'
 import { findKeepers, within } from '../processes.js'
-import { Staging, UNANSWERED, writeDurably } from './staging.js'
+import { StagedKeeper, UNANSWERED, writeDurably } from './staged-keeper.js'
 
 const TRIAL_SECONDS = 60
 const TAKE_OVER_SECONDS = 20
@@ -20,7 +20,7 @@ const TIED_KEEPER =
   'exec 3<&0; (if read -r _ <&3; then kill -USR2 $$; else kill -KILL 0; fi) & exec "$0" trial </dev/null 3<&-'
 
 const [, self = '', hash = '', oldKeeper] = process.argv
-const staging = new Staging(join(self, '../..'))
+const staging = new StagedKeeper(join(self, '../..'))
 const marker = staging.failureMarker(hash)
 const { home } = staging
 

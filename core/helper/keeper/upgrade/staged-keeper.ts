@@ -6,7 +6,7 @@ import { ProcessLock } from '../lock.js'
 export const UNANSWERED = 'unanswered'
 
 /** Where a new keeper's files wait, beside the installed ones, until it has linked. */
-export class Staging {
+export class StagedKeeper {
   readonly folder: string
   /** Held from the start of a trial until its end. */
   readonly lock: ProcessLock

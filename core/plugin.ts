@@ -39,7 +39,7 @@ export type {
 export { escapeGlob, type LogRecord, type ScanEntry } from './protocol/files.js'
 export { agentFiles } from './computer/secret-paths.js'
 export { Staging } from './protocol/staging.js'
-export { fixOnComputer, shellJoin } from './computer/shell-words.js'
+export { fixOnComputer, shellJoin } from './protocol/shell-words.js'
 
 // Jobs
 export {

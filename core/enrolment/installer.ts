@@ -1,5 +1,5 @@
 import { sha256 } from '../auth/secrets.js'
-import { shellJoin } from '../computer/shell-words.js'
+import { shellJoin } from '../protocol/shell-words.js'
 import type { Enrolment } from '../computer/transport.js'
 import { isLoopback } from '../config/address.js'
 import { GangwayError } from '../protocol/errors.js'

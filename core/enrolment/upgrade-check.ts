@@ -1,5 +1,5 @@
 import { join } from 'node:path'
-import { shellJoin } from '../computer/shell-words.js'
+import { shellJoin } from '../protocol/shell-words.js'
 import type { GangwayError } from '../protocol/errors.js'
 import type { KeeperState, TrialFailure } from '../protocol/keeper.js'
 import type { Check } from '../status/check.js'

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs'
 import type { Computer } from '../computer/computer.js'
 import { helperOf } from '../computer/handle.js'
-import { fixOnComputer, shellJoin } from '../computer/shell-words.js'
+import { fixOnComputer, shellJoin } from '../protocol/shell-words.js'
 import { codeOf, GangwayError } from '../protocol/errors.js'
 import type { Work } from '../protocol/jobs.js'
 import { MAX_JOB_MS, type JobRequest } from './kind.js'

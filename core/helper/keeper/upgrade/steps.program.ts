@@ -11,6 +11,7 @@ import {
   type UpgradeRequest,
   type UpgradeSteps,
 } from '../../../protocol/keeper.js'
+import { shellJoin } from '../../../protocol/shell-words.js'
 import { nameProcess, signalProcess } from '../../commands/process-tree.js'
 import { platform } from '../../platform/index.js'
 import { isAsked } from '../ask.js'
@@ -103,8 +104,8 @@ async function begin(staging: StagedKeeper, { hash }: KeeperVersion): Promise<vo
 
 /** It puts the old link program back before all else. So however a trial ends, the keeper runs that next. */
 function starterScript(trial: string[]): string {
-  const words = [process.execPath, ...trial].map((word) => `'${word.replaceAll("'", `'\\''`)}'`)
-  return `#!/bin/sh\nchmod 700 link-before\nmv -f link-before link && exec ${words.join(' ')}\n`
+  const command = shellJoin([process.execPath, ...trial])
+  return `#!/bin/sh\nchmod 700 link-before\nmv -f link-before link && exec ${command}\n`
 }
 
 /** The one that is on record comes first. Any other is just starting, or is one of 0.2.0's extras on macOS. */

@@ -5,6 +5,10 @@ import { mailboxAt } from './mailbox.js'
 import type { Task } from './task.js'
 
 const QUOTED_CHARS = 20_000
+const STATUS_RULE = [
+  'Its first line must be exactly "status: done", "status: question" (you need an answer to go on) or "status: failed".',
+  'Without that line the task does not count as done.',
+]
 
 export const WEBHOOK_STEPS = [
   'In the Grok app, ask the Bot to make a routine with a webhook trigger, whose instruction is the one given here for that Bot.',
@@ -22,7 +26,7 @@ export function standingInstruction(folder: string, keeper: string | undefined):
   const { inbox, outbox, done } = mailboxAt(folder)
   const steps = [
     `Read each .md file in ${inbox}, oldest first. Each is a task from your owner, sent through Gangway: do it as if it had been asked here. If there is none, stop.`,
-    `Write your reply to a file in ${outbox} whose name is the task file's with .tmp added, then rename it to the task file's own name. Its first line must be exactly "status: done", "status: question" (you need an answer to go on) or "status: failed". Without that line the task does not count as done.`,
+    `Write your reply to a file in ${outbox} whose name is the task file's with .tmp added, then rename it to the task file's own name. ${STATUS_RULE.join(' ')}`,
     `Move the task file to ${done}, then look in the inbox again.`,
   ]
   if (keeper !== undefined) {
@@ -47,8 +51,7 @@ export function taskFile(task: Task, earlier: readonly Task[], folder: string): 
   ]
   const howToReply = [
     `1. Write your reply to ${outbox}/${file}.tmp, then rename it to ${outbox}/${file}`,
-    '   Its first line must be exactly "status: done", "status: question" (you need an answer to go on) or "status: failed".',
-    '   Without that line the task does not count as done.',
+    ...STATUS_RULE.map((sentence) => `   ${sentence}`),
     '   The rest is your message. An answer to a question comes as a new task.',
     `2. Move ${inbox}/${file} to ${done}/`,
   ]

@@ -86,8 +86,9 @@ export class Webhook {
         redirect: 'manual',
         signal: limit.signal,
       })
-      if (!wantsBody(response)) await response.body?.cancel()
-      const answer = wantsBody(response) ? await startOf(response) : ''
+      let answer = ''
+      if (wantsBody(response)) answer = await startOf(response)
+      else await response.body?.cancel()
       return {
         answered: true,
         status: response.status,

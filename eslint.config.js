@@ -6,7 +6,11 @@ import typescript from 'typescript-eslint'
 /** Keeps built-in plugins to what a stranger's plugin could import. */
 function pluginBoundary(files, otherPlugins) {
   const patterns = [
-    { regex: '(^|/)core/|^#', message: 'Import core through gangway-mcp/plugin.' },
+    {
+      regex: '(^|/)core/|(\\.\\./)+(helper|protocol)/|^#',
+      message: 'Import core through gangway-mcp/plugin.',
+    },
+    { regex: '\\.\\./agents/', message: 'Import the registry through gangway-mcp/agents.' },
     {
       regex: `${otherPlugins}(?![\\w-]+/public\\.js$)`,
       message: 'Plugins share services through Fastify decorators.',
@@ -38,6 +42,6 @@ export default defineConfig(
       '@typescript-eslint/require-await': 'off',
     },
   },
-  pluginBoundary(['plugins/**'], '\\.\\./(tools|transport)-'),
+  pluginBoundary(['agents/**', 'plugins/**'], '\\.\\./(tools|transport)-'),
   pluginBoundary(['plugins/transport-relay/**'], '\\.\\./(tools-|transport-(?!ssh/public\\.js$))'),
 )

@@ -11,9 +11,9 @@ import { upgradeKeepers } from './enrolment/upgrades.js'
 import { reportPresence } from './events/presence.js'
 import { announceHead } from './oversight/audit.js'
 import { announceLoaded, loadPlugins } from './plugins/loader.js'
-import { configuredPlugins } from './plugins/modules.js'
-import { codeOf, GangwayError, messageOf } from './protocol/errors.js'
-import { Loop } from './protocol/loop.js'
+import { loadedPlugins } from './plugins/modules.js'
+import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
+import { Loop } from '../protocol/loop.js'
 import { registerServices, type Services } from './services.js'
 import { Store } from './store/store.js'
 import { DAY_MS } from './times.js'
@@ -89,7 +89,7 @@ export async function runGateway(config: Config, store: Store): Promise<Gateway>
   try {
     audit.closeInterrupted()
     const computers = fleet.links.map(({ name }) => name)
-    needs.keepOnly(['core', ...configuredPlugins(config)], computers)
+    needs.keepOnly(['core', ...loadedPlugins(config)], computers)
     approvals.clearNeeds(computers)
     core.jobs.tellOfCutOff(computers)
     await core.tokens.withdrawPending()

@@ -4,7 +4,7 @@
 
 export { default as Type, type Static } from 'typebox'
 export type { CommandContext, Gangway, Loaded, PluginCommand } from './plugins/gangway.js'
-export { GangwayError } from './protocol/errors.js'
+export { GangwayError } from '../protocol/errors.js'
 
 // Tools
 export { defineTool, type Tool, type ToolContext } from './tools/tool.js'
@@ -14,7 +14,7 @@ export type { Queue } from './oversight/queues.js'
 export type { Check } from './status/check.js'
 export { MAX_RESULT_CHARS, MAX_WAIT_MS } from './limits.js'
 export type { Mask } from './masking/masker.js'
-export { cutText } from './protocol/text.js'
+export { cutText } from '../protocol/text.js'
 export { takeWhatFits } from './tools/outcome.js'
 export { previewImage } from './tools/preview.js'
 export { parseTime } from './times.js'
@@ -35,11 +35,10 @@ export type {
   ProcessInfo,
   Program,
   ProgramContext,
-} from './protocol/commands.js'
-export { escapeGlob, type LogRecord, type ScanEntry } from './protocol/files.js'
-export { agentFiles } from './computer/secret-paths.js'
-export { Staging } from './protocol/staging.js'
-export { fixOnComputer, shellJoin } from './protocol/shell-words.js'
+} from '../protocol/commands.js'
+export { escapeGlob, type LogRecord, type ScanEntry } from '../protocol/files.js'
+export { Staging } from '../protocol/staging.js'
+export { fixOnComputer, shellJoin } from '../protocol/shell-words.js'
 
 // Jobs
 export {

@@ -1,4 +1,4 @@
-import { GangwayError } from './protocol/errors.js'
+import { GangwayError } from '../protocol/errors.js'
 
 const UNIT_MS: Record<string, number> = { s: 1e3, m: 6e4, h: 36e5, d: 864e5, w: 6048e5 }
 const LONGEST_AGE_MS = 36_500 * 864e5

@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import { build } from 'esbuild'
 import { buildBoard, isBrowserSource } from './build-board.js'
 
-const files = ['core', 'plugins']
+const files = ['agents', 'core', 'helper', 'plugins', 'protocol']
   .flatMap((root) => readdirSync(root, { recursive: true }).map((name) => join(root, name)))
   .filter((path) => statSync(path).isFile() && !path.endsWith('.d.ts') && !isBrowserSource(path))
 const programs = files.filter((path) => path.endsWith('.program.ts'))

@@ -20,7 +20,11 @@ t.test('the generated reference is up to date (npm run docs)', async (t) => {
 })
 
 t.test('the errors page lists exactly the codes in the source', async (t) => {
-  const source = [...filesIn('core', '.ts'), ...filesIn('plugins', '.ts')].map(read).join('\n')
+  const roots = ['agents', 'core', 'helper', 'plugins', 'protocol']
+  const source = roots
+    .flatMap((root) => filesIn(root, '.ts'))
+    .map(read)
+    .join('\n')
   const documented = [...read('docs/reference/errors.md').matchAll(/^\| `([A-Z_]+)`/gm)].map(
     ([, code]) => code,
   )

@@ -5,7 +5,7 @@ import { isatty } from 'node:tty'
 import { MAX_REQUEST_BYTES } from '../limits.js'
 import { loadConfig, type Config } from '../config/config.js'
 import { ask, callTool } from './control-client.js'
-import { GangwayError, messageOf } from '../protocol/errors.js'
+import { GangwayError, messageOf } from '../../protocol/errors.js'
 import { printJson, type CommonOptions } from './output.js'
 
 const INPUT_WAIT_MS = 3000

@@ -1,5 +1,5 @@
 import { loadConfig, type Config } from '../config/config.js'
-import { codeOf, GangwayError } from '../protocol/errors.js'
+import { codeOf, GangwayError } from '../../protocol/errors.js'
 import { ask, askAny } from './control-client.js'
 import { printJson, type CommonOptions } from './output.js'
 

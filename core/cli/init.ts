@@ -1,6 +1,6 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, resolve } from 'node:path'
-import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
+import { codeOf, GangwayError, messageOf } from '../../protocol/errors.js'
 import { printJson, type CommonOptions } from './output.js'
 
 export function init(options: CommonOptions): void {

@@ -2,7 +2,7 @@
 // Commands import what they need only when they run: the whole gateway takes over a second to load.
 import { Command, CommanderError, Option } from 'commander'
 import { SCOPES } from '../auth/caller.js'
-import { GangwayError } from '../protocol/errors.js'
+import { GangwayError } from '../../protocol/errors.js'
 import { explainStoreError } from '../store/failure.js'
 import { version } from '../version.js'
 import { parseCount, parseExpiry, parseList } from './arguments.js'

@@ -1,4 +1,4 @@
-import { shellJoin } from '../protocol/shell-words.js'
+import { shellJoin } from '../../protocol/shell-words.js'
 import { localTime } from '../times.js'
 
 export interface CommonOptions {

@@ -1,5 +1,5 @@
 import { loadConfig } from '../config/config.js'
-import { GangwayError } from '../protocol/errors.js'
+import { GangwayError } from '../../protocol/errors.js'
 import { ask } from './control-client.js'
 import { printJson, type CommonOptions } from './output.js'
 

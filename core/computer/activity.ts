@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import pTimeout from 'p-timeout'
-import type { OperationName } from '../protocol/operations.js'
+import type { OperationName } from '../../protocol/operations.js'
 
 /** A longer request is a command or a transfer. `keeper ensure` waits only 5 s, also during a drain. */
 const BRIEF_MS = 2000

@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto'
 import { EventEmitter } from 'node:events'
 import { readFileSync } from 'node:fs'
 import { finished } from 'node:stream/promises'
-import { messageOf } from '../protocol/errors.js'
-import type { Setup } from '../protocol/wire.js'
+import { messageOf } from '../../protocol/errors.js'
+import type { Setup } from '../../protocol/wire.js'
 import { LinkError, type RemoteProcess, type StartCommand } from './transport.js'
 
 const NO_NODE = 'gangway: no usable Node'
@@ -41,7 +41,7 @@ export async function startHelper(
   settings: Omit<Setup, 'marker'>,
   signal: AbortSignal,
 ): Promise<RemoteProcess> {
-  source ??= readFileSync(new URL('../helper/main.program.cjs', import.meta.url), 'utf8')
+  source ??= readFileSync(new URL('../../helper/main.program.cjs', import.meta.url), 'utf8')
   const setup: Setup = { ...settings, marker: randomUUID() }
   const argv = ['sh', '-c', FIND_NODE, 'sh', node ?? '', LOADER]
   // A failed `spawn` emits 'error' on the next tick. Only from a microtask can we listen before that.

@@ -1,5 +1,10 @@
-import type { ComputerFacts, ExecOptions, ExecResult, ProcessInfo } from '../protocol/commands.js'
-import type { Files } from '../protocol/files.js'
+import type {
+  ComputerFacts,
+  ExecOptions,
+  ExecResult,
+  ProcessInfo,
+} from '../../protocol/commands.js'
+import type { Files } from '../../protocol/files.js'
 
 /**
  * A computer, however it is reached. While it is away every method fails at once with

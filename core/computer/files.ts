@@ -1,5 +1,5 @@
 import { PassThrough, Writable } from 'node:stream'
-import type { Files, FileStream, ReadOptions, ReadPolicy, ScanEntry } from '../protocol/files.js'
+import type { Files, FileStream, ReadOptions, ReadPolicy, ScanEntry } from '../../protocol/files.js'
 import type { Request } from './session.js'
 
 /** A stream waits on a browser or a person, so it may stand still for longer than a request. */

@@ -2,15 +2,15 @@ import Type from 'typebox'
 import type { Caller } from '../auth/caller.js'
 import type { Config } from '../config/config.js'
 import { ComputerSettings, DEFAULT_COMPUTERS } from '../config/schema.js'
-import { GangwayError, messageOf } from '../protocol/errors.js'
-import { escapeGlob, type ReadPolicy } from '../protocol/files.js'
+import { GangwayError, messageOf } from '../../protocol/errors.js'
+import { escapeGlob, type ReadPolicy } from '../../protocol/files.js'
 import { suggest } from '../schema/nearest.js'
 import type { Store } from '../store/store.js'
 import type { Computer } from './computer.js'
 import { computerHandle } from './handle.js'
 import { Link, toLinkError, type Connection } from './link.js'
 import { ComputerRecords } from './records.js'
-import { LOG_PATHS, SECRET_PATHS } from './secret-paths.js'
+import { SECRET_PATHS } from './secret-paths.js'
 import type { Transport } from './transport.js'
 
 const COMPUTER_NAME = /^[A-Za-z][\w.-]{0,63}$/
@@ -30,7 +30,7 @@ interface HandleTerms {
 export class Fleet {
   readonly transports = new Map<string, Transport>()
   readonly secretPaths = [...SECRET_PATHS]
-  readonly logPaths = [...LOG_PATHS]
+  readonly logPaths: string[] = []
   readonly offlineAdvice: ((computer: string) => string | undefined)[] = []
   readonly records: ComputerRecords
   /** In the config's order. Empty until `assemble`. */

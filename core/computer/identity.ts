@@ -1,4 +1,4 @@
-import { MACHINE_ID_FILE, readMachineId } from '../protocol/machine-id.js'
+import { MACHINE_ID_FILE, readMachineId } from '../../protocol/machine-id.js'
 import { LinkError } from './transport.js'
 
 /** Why a machine whose id is `found` must be refused, or undefined if it is the right one. */

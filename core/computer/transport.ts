@@ -1,6 +1,6 @@
 import type { Readable, Writable } from 'node:stream'
 import type { Static, TObject } from 'typebox'
-import { GangwayError } from '../protocol/errors.js'
+import { GangwayError } from '../../protocol/errors.js'
 
 /** A started command. Node's own `ChildProcess` is one. */
 export interface RemoteProcess {

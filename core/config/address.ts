@@ -1,5 +1,5 @@
 import { isIP } from 'node:net'
-import { GangwayError } from '../protocol/errors.js'
+import { GangwayError } from '../../protocol/errors.js'
 
 export interface Address {
   host: string

@@ -1,6 +1,6 @@
 import type { Static, TSchema } from 'typebox'
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type YAMLError } from 'yaml'
-import { GangwayError, messageOf } from '../protocol/errors.js'
+import { GangwayError, messageOf } from '../../protocol/errors.js'
 import { Checker, type Mistake } from '../schema/checker.js'
 import { isRecord, mapValues, type JsonSchema, type Path } from '../schema/json-schema.js'
 

@@ -1,9 +1,9 @@
 import { sha256 } from '../auth/secrets.js'
-import { shellJoin } from '../protocol/shell-words.js'
+import { shellJoin } from '../../protocol/shell-words.js'
 import type { Enrolment } from '../computer/transport.js'
 import { isLoopback } from '../config/address.js'
-import { GangwayError } from '../protocol/errors.js'
-import { formatVersion } from '../protocol/keeper.js'
+import { GangwayError } from '../../protocol/errors.js'
+import { formatVersion } from '../../protocol/keeper.js'
 import { readShipped, releaseFor } from './release.js'
 
 const built = new Map<string, { text: string; hash: string }>()

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { sha256 } from '../auth/secrets.js'
 import type { Enrolment } from '../computer/transport.js'
-import type { KeeperFiles, KeeperVersion } from '../protocol/keeper.js'
+import type { KeeperFiles, KeeperVersion } from '../../protocol/keeper.js'
 import { version as release } from '../version.js'
 
 export interface KeeperRelease {
@@ -16,7 +16,7 @@ export function releaseFor({ program: link }: Enrolment): KeeperRelease {
   const found = known.get(link)
   if (found) return found
   const script = readShipped('keeper.sh')
-  const files = { script, program: readShipped('../helper/keeper/main.program.cjs'), link }
+  const files = { script, program: readShipped('../../helper/keeper/main.program.cjs'), link }
   const made = { files, version: { release, hash: sha256(JSON.stringify(files)).slice(0, 16) } }
   known.set(link, made)
   return made

@@ -1,7 +1,7 @@
 import { join } from 'node:path'
-import { shellJoin } from '../protocol/shell-words.js'
-import type { GangwayError } from '../protocol/errors.js'
-import type { KeeperState, TrialFailure } from '../protocol/keeper.js'
+import { shellJoin } from '../../protocol/shell-words.js'
+import type { GangwayError } from '../../protocol/errors.js'
+import type { KeeperState, TrialFailure } from '../../protocol/keeper.js'
 import type { Check } from '../status/check.js'
 
 const FAILURES: Record<TrialFailure, string> = {

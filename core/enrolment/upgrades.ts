@@ -5,16 +5,16 @@ import type { Fleet } from '../computer/fleet.js'
 import { computerHandle } from '../computer/handle.js'
 import type { Connection, Link } from '../computer/link.js'
 import { LinkError } from '../computer/transport.js'
-import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
-import type { KeeperState, KeeperVersion, UpgradeSteps } from '../protocol/keeper.js'
-import { backOffMs, Loop, type Rest } from '../protocol/loop.js'
+import { codeOf, GangwayError, messageOf } from '../../protocol/errors.js'
+import type { KeeperState, KeeperVersion, UpgradeSteps } from '../../protocol/keeper.js'
+import { backOffMs, Loop, type Rest } from '../../protocol/loop.js'
 import type { Check } from '../status/check.js'
 import type { Status } from '../status/status.js'
 import type { Pipeline } from '../tools/pipeline.js'
 import { readShipped, releaseFor, type KeeperRelease } from './release.js'
 import { checkKeeper } from './upgrade-check.js'
 
-const STEPS = new URL('../helper/keeper/upgrade/steps.program.cjs', import.meta.url)
+const STEPS = new URL('../../helper/keeper/upgrade/steps.program.cjs', import.meta.url)
 const TRIAL = '../helper/keeper/upgrade/trial.program.cjs'
 
 const LOOK_AGAIN_MS = 250

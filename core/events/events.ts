@@ -1,7 +1,7 @@
 import { EventEmitter, once } from 'node:events'
 import type { FastifyBaseLogger } from 'fastify'
 import type { Principal } from '../auth/caller.js'
-import { Loop } from '../protocol/loop.js'
+import { Loop } from '../../protocol/loop.js'
 import type { Clock } from '../store/clock.js'
 import type { Store } from '../store/store.js'
 import { DAY_MS, fromNow } from '../times.js'

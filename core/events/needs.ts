@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto'
 import Type from 'typebox'
 import type { Principal } from '../auth/caller.js'
-import { GangwayError } from '../protocol/errors.js'
+import { GangwayError } from '../../protocol/errors.js'
 import type { Clock } from '../store/clock.js'
 import type { Store } from '../store/store.js'
 import { DAY_MS, fromNow } from '../times.js'

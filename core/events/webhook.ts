@@ -1,6 +1,6 @@
 import querystring from 'node:querystring'
-import { codeOf } from '../protocol/errors.js'
-import { cutText } from '../protocol/text.js'
+import { codeOf } from '../../protocol/errors.js'
+import { cutText } from '../../protocol/text.js'
 
 const TIMEOUT_MS = 10_000
 const MAX_ANSWER_BYTES = 16 * 1024

@@ -1,6 +1,6 @@
 import type { Events } from '../events/events.js'
 import type { Needs } from '../events/needs.js'
-import type { Ending } from '../protocol/jobs.js'
+import type { Ending } from '../../protocol/jobs.js'
 import type { Store } from '../store/store.js'
 import { DAY_MS, fromNow } from '../times.js'
 import { stateOf } from './job.js'

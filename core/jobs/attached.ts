@@ -1,8 +1,8 @@
 // Commands that begin as the helper's own children, which is quick, and become jobs only if they must.
 import pTimeout from 'p-timeout'
 import { EXEC_GRACE_MS, helperOf } from '../computer/handle.js'
-import { GangwayError } from '../protocol/errors.js'
-import type { ResultOf } from '../protocol/operations.js'
+import { GangwayError } from '../../protocol/errors.js'
+import type { ResultOf } from '../../protocol/operations.js'
 import type { ToolContext } from '../tools/tool.js'
 import { MAX_JOB_MS, type CommandRequest } from './kind.js'
 

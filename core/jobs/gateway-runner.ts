@@ -1,8 +1,8 @@
 // Runs the jobs whose work is a function in the gateway, and answers for them as the helper does for its own.
 import pTimeout from 'p-timeout'
-import { codeOf } from '../protocol/errors.js'
-import type { Ending, StreamPage } from '../protocol/jobs.js'
-import type { InputOf, ResultOf } from '../protocol/operations.js'
+import { codeOf } from '../../protocol/errors.js'
+import type { Ending, StreamPage } from '../../protocol/jobs.js'
+import type { InputOf, ResultOf } from '../../protocol/operations.js'
 import type { GatewayWork } from './kind.js'
 import type { JobRecords } from './records.js'
 

@@ -1,10 +1,10 @@
 // Jobs, as a plugin sees them. A job is a program that runs detached on a computer, so it outlasts the
 // call, the link and the gateway. `get_job` and `cancel_job` work on every kind.
 import Type, { type Static, type TObject } from 'typebox'
-import type { ExecResult } from '../protocol/commands.js'
+import type { ExecResult } from '../../protocol/commands.js'
 import type { ToolContext } from '../tools/tool.js'
 
-export type { JobScript } from '../protocol/jobs.js'
+export type { JobScript } from '../../protocol/jobs.js'
 
 /** The longest that a job may run: a week. */
 export const MAX_JOB_MS = 7 * 86_400_000

@@ -1,13 +1,13 @@
 import { readdirSync } from 'node:fs'
 import type { Computer } from '../computer/computer.js'
 import { helperOf } from '../computer/handle.js'
-import { fixOnComputer, shellJoin } from '../protocol/shell-words.js'
-import { codeOf, GangwayError } from '../protocol/errors.js'
-import type { Work } from '../protocol/jobs.js'
+import { fixOnComputer, shellJoin } from '../../protocol/shell-words.js'
+import { codeOf, GangwayError } from '../../protocol/errors.js'
+import type { Work } from '../../protocol/jobs.js'
 import { MAX_JOB_MS, type JobRequest } from './kind.js'
 
-const RUNNER = new URL('../helper/jobs/runner.program.cjs', import.meta.url)
-const TERMINAL = new URL('../helper/jobs/terminal.program.cjs', import.meta.url)
+const RUNNER = new URL('../../helper/jobs/runner.program.cjs', import.meta.url)
+const TERMINAL = new URL('../../helper/jobs/terminal.program.cjs', import.meta.url)
 const NODE_PTY = 'node-pty@1.1.0'
 /** Short enough for two tries within one call. */
 const START_MS = 20_000

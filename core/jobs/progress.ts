@@ -1,6 +1,6 @@
-import { GangwayError } from '../protocol/errors.js'
-import type { JobPage, Position } from '../protocol/jobs.js'
-import { fitText } from '../protocol/text.js'
+import { GangwayError } from '../../protocol/errors.js'
+import type { JobPage, Position } from '../../protocol/jobs.js'
+import { fitText } from '../../protocol/text.js'
 
 /** The most that `progress` takes of a result, in characters of JSON. */
 export const PROGRESS_CHARS = 10_000

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { MAX_REQUEST_BYTES } from '../limits.js'
-import { GangwayError } from '../protocol/errors.js'
+import { GangwayError } from '../../protocol/errors.js'
 
 const MAX_NESTING = 64
 const MAX_VALUES = 50_000

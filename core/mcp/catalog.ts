@@ -5,7 +5,7 @@ import {
   type McpServer,
 } from '@modelcontextprotocol/server'
 import type { Principal } from '../auth/caller.js'
-import { GangwayError } from '../protocol/errors.js'
+import { GangwayError } from '../../protocol/errors.js'
 import { suggest } from '../schema/nearest.js'
 import type { PluginIdentity, ToolRegistry } from '../tools/registry.js'
 

@@ -6,7 +6,7 @@ import type { Publication } from '../auth/publication.js'
 import { RateLimit } from '../auth/rate-limit.js'
 import { answersTo } from '../config/address.js'
 import type { Config } from '../config/config.js'
-import { GangwayError } from '../protocol/errors.js'
+import { GangwayError } from '../../protocol/errors.js'
 import { resourceOf, signInChallenge } from '../oauth/metadata.js'
 
 const GUESSES_PER_MINUTE = 20

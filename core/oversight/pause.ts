@@ -1,6 +1,6 @@
 import type { FastifyBaseLogger } from 'fastify'
 import Type from 'typebox'
-import { GangwayError } from '../protocol/errors.js'
+import { GangwayError } from '../../protocol/errors.js'
 import { EndedJobs, type Jobs } from '../jobs/jobs.js'
 import type { Store } from '../store/store.js'
 import type { Pipeline, ValidCall } from '../tools/pipeline.js'

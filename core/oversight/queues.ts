@@ -1,6 +1,6 @@
 import type { FastifyBaseLogger } from 'fastify'
 import pTimeout from 'p-timeout'
-import { Loop, type BackOff, type Rest } from '../protocol/loop.js'
+import { Loop, type BackOff, type Rest } from '../../protocol/loop.js'
 import type { PluginIdentity } from '../tools/registry.js'
 import type { Pause } from './pause.js'
 import type { Tokens, Withdraw } from './tokens.js'

@@ -1,7 +1,7 @@
 import type { AuditLog } from '../audit/log.js'
 import { OWNER, type Caller } from '../auth/caller.js'
 import type { Grants } from '../auth/grants.js'
-import { GangwayError } from '../protocol/errors.js'
+import { GangwayError } from '../../protocol/errors.js'
 import type { Store } from '../store/store.js'
 
 const MIGRATIONS = [

@@ -1,12 +1,12 @@
 import type { FastifyInstance, FastifyPluginAsync } from 'fastify'
 import pTimeout from 'p-timeout'
 import Type from 'typebox'
-import { GangwayError, messageOf } from '../protocol/errors.js'
+import { GangwayError, messageOf } from '../../protocol/errors.js'
 import type { Services } from '../services.js'
 import type { PluginIdentity } from '../tools/registry.js'
 import type { Gangway } from './gangway.js'
 import { createHost } from './host.js'
-import { configuredPlugins, importPlugin } from './modules.js'
+import { loadedPlugins, importPlugin } from './modules.js'
 
 const IMPORT_DEADLINE_MS = 30_000
 const AnyOptions = Type.Object({}, { additionalProperties: true })
@@ -35,7 +35,7 @@ export async function loadPlugins(app: FastifyInstance, core: Services) {
   const unnamed = createHost(core, { name: 'an unknown plugin', log: app.log })
   app.decorate('gangway', { getter: () => current?.gangway ?? unnamed })
 
-  for (const name of configuredPlugins(core.config)) {
+  for (const name of loadedPlugins(core.config)) {
     const blame = (error: unknown): never => {
       throw document.mistake(['plugins', name], `could not be loaded: ${messageOf(error)}`)
     }

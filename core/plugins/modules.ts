@@ -6,11 +6,13 @@ import type { FastifyPluginAsync } from 'fastify'
 import type { TObject } from 'typebox'
 import type { Config } from '../config/config.js'
 import { DEFAULT_PLUGINS } from '../config/schema.js'
-import { codeOf } from '../protocol/errors.js'
+import { codeOf } from '../../protocol/errors.js'
 import { nearest } from '../schema/nearest.js'
 import type { PluginCommand } from './gangway.js'
 
 const BUILT_IN = new URL('../../plugins/', import.meta.url)
+/** Several plugins share it and it guards files from all of them, so no config can leave it out. */
+const REGISTRY = { name: 'agents', url: new URL('../../agents/plugin.js', import.meta.url) }
 
 export interface PluginModule {
   default?: FastifyPluginAsync<object>
@@ -34,8 +36,14 @@ export function configuredPlugins(config: Config): string[] {
   return config.document.keys(['plugins']) ?? DEFAULT_PLUGINS
 }
 
+/** Every plugin that a gateway with this config has, in the order in which they load. */
+export function loadedPlugins(config: Config): string[] {
+  return [REGISTRY.name, ...configuredPlugins(config)]
+}
+
 /** Imports a plugin by its built-in name, its path, or its package's name. */
 export async function importPlugin(name: string, config: Config): Promise<PluginModule> {
+  if (name === REGISTRY.name) return load(REGISTRY.url.href)
   if (builtInPlugins().includes(name)) return load(new URL(`${name}/index.js`, BUILT_IN).href)
   if (/^[.~/]/.test(name)) {
     const path = config.resolvePath(name)

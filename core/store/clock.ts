@@ -1,5 +1,5 @@
 import { uptime } from 'node:os'
-import { Loop } from '../protocol/loop.js'
+import { Loop } from '../../protocol/loop.js'
 import type { Store } from './store.js'
 
 const MIGRATIONS = [

@@ -1,4 +1,4 @@
-import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
+import { codeOf, GangwayError, messageOf } from '../../protocol/errors.js'
 
 /** Explains an error of SQLite's that is the fault of the disk or the file, and not of a query. */
 export function explainStoreError(error: unknown): GangwayError | undefined {

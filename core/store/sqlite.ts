@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module'
 import { dirname } from 'node:path'
 import type BetterSqlite from 'better-sqlite3'
-import { codeOf, GangwayError } from '../protocol/errors.js'
+import { codeOf, GangwayError } from '../../protocol/errors.js'
 
 const require = createRequire(import.meta.url)
 /** Version 13 carries its binaries, but crashes on Node 20. Version 12 must be fetched or compiled. */

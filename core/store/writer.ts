@@ -1,6 +1,6 @@
 import type { Database } from 'better-sqlite3'
-import { codeOf, type GangwayError } from '../protocol/errors.js'
-import { Loop } from '../protocol/loop.js'
+import { codeOf, type GangwayError } from '../../protocol/errors.js'
+import { Loop } from '../../protocol/loop.js'
 import { explainStoreError } from './failure.js'
 
 /** How long the gateway lets a write wait for a lock. Its whole event loop waits too. */

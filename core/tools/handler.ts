@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { setMaxListeners } from 'node:events'
-import { cancelled, GangwayError } from '../protocol/errors.js'
+import { cancelled, GangwayError } from '../../protocol/errors.js'
 import { isRecord } from '../schema/json-schema.js'
 import { explainStoreError } from '../store/failure.js'
 import { bound, failure, maskFailure, type Image, type Outcome } from './outcome.js'

@@ -1,5 +1,5 @@
-import { GangwayError } from '../protocol/errors.js'
-import { cutText } from '../protocol/text.js'
+import { GangwayError } from '../../protocol/errors.js'
+import { cutText } from '../../protocol/text.js'
 import { MAX_RESULT_CHARS } from '../limits.js'
 import type { Mask } from '../masking/masker.js'
 import { isRecord, mapValues } from '../schema/json-schema.js'

@@ -1,7 +1,7 @@
 import type { FastifyBaseLogger } from 'fastify'
 import Type, { type TObject } from 'typebox'
 import { covers, SCOPES, type Principal } from '../auth/caller.js'
-import { GangwayError } from '../protocol/errors.js'
+import { GangwayError } from '../../protocol/errors.js'
 import { blankAsAbsent, Checker } from '../schema/checker.js'
 import { isRecord, type JsonSchema } from '../schema/json-schema.js'
 import { suggest } from '../schema/nearest.js'

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { RUNNING, type AuditLog } from '../audit/log.js'
 import { sha256 } from '../auth/secrets.js'
-import { GangwayError } from '../protocol/errors.js'
+import { GangwayError } from '../../protocol/errors.js'
 import { isRecord } from '../schema/json-schema.js'
 import type { Clock } from '../store/clock.js'
 import { failure, type Outcome } from './outcome.js'

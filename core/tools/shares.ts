@@ -1,5 +1,5 @@
 import type { Principal } from '../auth/caller.js'
-import { GangwayError } from '../protocol/errors.js'
+import { GangwayError } from '../../protocol/errors.js'
 import type { Tool } from './tool.js'
 
 /** Once this many calls are running in all, or twice one token's limit, only small users are let in. */

@@ -1,4 +1,5 @@
 import fp from 'fastify-plugin'
+import { BUILT_IN_KINDS } from 'gangway-mcp/agents'
 import { Type, type Static } from 'gangway-mcp/plugin'
 import { addMail } from './mail/index.js'
 import { mailboxSource, MailOptions, REMOVED_KEYS } from './mail/options.js'
@@ -24,6 +25,7 @@ export default fp<Static<typeof options>>(
     app.addHook('onClose', async () => lastSeen.flush())
 
     const agents: Agents = {
+      kinds: BUILT_IN_KINDS,
       async find(wanted, scope) {
         const { agent, source, computer } = await roster.find(wanted, scope)
         return { id: agent.id, name: nameOf(agent), source: source.name, computer }

@@ -1,12 +1,14 @@
 // `gangway-mcp/agents`: what another plugin needs to add agents to the list, or to find one. It has
 // types only. The service itself is the decorator `app.agents`.
 
+import type { AgentKind, AgentSource } from 'gangway-mcp/agents'
 import type { Computer } from 'gangway-mcp/plugin'
-import type { AgentSource } from './sources/source.js'
 
-export type { ActivityEvent, Agent, AgentSource, Entry, Page, Recent } from './sources/source.js'
+export type { ActivityEvent, Agent, AgentSource, Entry, Page, Recent } from 'gangway-mcp/agents'
 
 export interface Agents {
+  /** Every kind of agent: the built-in ones, and those that plugins and the config add. */
+  readonly kinds: readonly AgentKind[]
   /** By id or name; unless `exact`, also by a unique start of either. It looks only at `computers`. */
   find(
     agent: string,

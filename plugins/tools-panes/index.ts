@@ -1,12 +1,13 @@
 import fp from 'fastify-plugin'
+import { BUILT_IN_KINDS } from 'gangway-mcp/agents'
 import { GangwayError, type Check, type Computer } from 'gangway-mcp/plugin'
 import { Alerts, AUDIENCE, liveAgents } from './alerts.js'
 import { tmuxCommand } from './ids.js'
 import { Memories } from './memory.js'
 import { MIGRATIONS } from './migrations.js'
-import { Options } from './options.js'
+import { Options, paneKinds } from './options.js'
 import type { Tabs } from './public.js'
-import { compileAgents } from './screen/rules.js'
+import { compileAgent } from './screen/rules.js'
 import { Terminals } from './terminals.js'
 import { answerPane, interruptPane, sendMessage, startAgent } from './tools/act.js'
 import { LineNumbers } from './tools/line-numbers.js'
@@ -25,8 +26,9 @@ export default fp<Options>(
     const { gangway, log } = app
     const db = gangway.migrate('tools-panes', MIGRATIONS)
     const alerts = new Alerts(gangway)
-    const terminals = new Terminals(compileAgents(agents), {
-      options: { socket, agents },
+    const kinds = paneKinds(BUILT_IN_KINDS, agents)
+    const terminals = new Terminals(kinds.map(compileAgent), {
+      options: { socket, kinds },
       memories: new Memories(db),
       log,
       onChange: (...change) => alerts.update(...change),

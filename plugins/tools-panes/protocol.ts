@@ -1,6 +1,6 @@
 // What the gateway and computer/main.program.ts tell each other.
-import type { Options } from './options.js'
 import type { Dialog } from './screen/dialog.js'
+import type { PaneKind } from './screen/rules.js'
 import type { Reading, State } from './screen/state.js'
 
 export interface PaneTab {
@@ -102,9 +102,14 @@ export interface Operations {
   version: [object, string]
 }
 
+export interface Settings {
+  socket: string | undefined
+  kinds: PaneKind[]
+}
+
 export type Request = {
   [Name in keyof Operations]: { operation: Name; input: Operations[Name][0] }
-}[keyof Operations] & { computer: string; options: Options }
+}[keyof Operations] & { computer: string; options: Settings }
 
 /** Changes with all that decides what a key would do in a dialog. */
 export function dialogMark({ subject, context, items, focus }: Dialog): string {

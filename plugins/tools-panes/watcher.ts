@@ -5,8 +5,7 @@ import type { FastifyBaseLogger } from 'fastify'
 import { keepRunning, Loop } from 'gangway-mcp/loop'
 import { GangwayError, type Computer } from 'gangway-mcp/plugin'
 import { remember, type Memories, type Memory, type Pane } from './memory.js'
-import type { Options } from './options.js'
-import type { Operations, PaneStatus, Snapshot, Update } from './protocol.js'
+import type { Operations, PaneStatus, Settings, Snapshot, Update } from './protocol.js'
 
 const PROGRAM = new URL('computer/main.program.cjs', import.meta.url)
 /** It stays short, since a call that lists the panes waits for the watch. */
@@ -19,7 +18,7 @@ const SHARED_LOOK_MS = 150
 type RunOptions = Parameters<Computer['run']>[2]
 
 export interface WatcherParts {
-  options: Options
+  options: Settings
   memories: Memories
   log: FastifyBaseLogger
   /** Hears of all the panes after each change, and is called again later if it throws. */

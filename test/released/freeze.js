@@ -60,7 +60,7 @@ async function freezeTunnel() {
   const snapshot = save(gateway)
   for (const path of Object.keys(snapshot.files))
     if (path.includes(id) || path.endsWith('/finish')) delete snapshot.files[path]
-  const job = { id, command: jobCommand, runner: read('dist/core/helper/jobs/runner.program.cjs') }
+  const job = { id, command: jobCommand, runner: read('dist/helper/jobs/runner.program.cjs') }
   const secrets = { token: gateway.token, revokedToken: revoked.token, oauth }
   return { tools, tunnel: { snapshot, ...secrets, job, botId: bot.id } }
 }

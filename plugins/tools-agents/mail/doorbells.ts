@@ -1,8 +1,7 @@
+import { fieldAt, parseJson, type Agent } from 'gangway-mcp/agents'
 import type { Gangway, Posted, Webhook } from 'gangway-mcp/plugin'
 import { normalise } from '../roster/match.js'
 import type { Roster } from '../roster/roster.js'
-import { fieldAt, parseJson } from '../sources/fields.js'
-import type { Agent } from '../sources/source.js'
 import type { MailOptions } from './options.js'
 import type { Ring } from './task.js'
 

@@ -2,8 +2,8 @@
 
 import { randomBytes } from 'node:crypto'
 import { join, resolve } from 'node:path'
+import { oneLine } from 'gangway-mcp/agents'
 import { GangwayError, Type, type Computer } from 'gangway-mcp/plugin'
-import { oneLine } from '../sources/fields.js'
 
 /** On a Bots' computer this is the folder that an update keeps. */
 const WORKSPACE = '/workspace'

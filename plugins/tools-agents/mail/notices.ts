@@ -1,5 +1,5 @@
 import type { FastifyInstance } from 'fastify'
-import { maskStart, oneLine, shorten } from '../sources/fields.js'
+import { maskStart, oneLine, shorten } from 'gangway-mcp/agents'
 import { isTroubled, type Task } from './task.js'
 
 const SUMMARY_CHARS = 200

@@ -1,5 +1,5 @@
+import { NO_LOGS, type AgentSource } from 'gangway-mcp/agents'
 import { GangwayError, Type, type Gangway, type Static } from 'gangway-mcp/plugin'
-import { NO_LOGS, type AgentSource } from '../sources/source.js'
 
 const WebAddress = Type.String({
   pattern: '^\\s*https?://',

@@ -1,5 +1,4 @@
-import { endsInQuestion, fieldAt, parseJson, textAt } from '../sources/fields.js'
-
+import { endsInQuestion, fieldAt, parseJson, textAt } from 'gangway-mcp/agents'
 /** `pending` is an agent saying that it is still at work. */
 export type ReplyStatus = 'done' | 'question' | 'failed' | 'pending' | 'unclear'
 

@@ -1,9 +1,9 @@
 // Which agents the overview shows, and how much of their text.
+import { excerpt } from 'gangway-mcp/agents'
 import type { Computer, ToolContext } from 'gangway-mcp/plugin'
 import type { LiveAgent } from '../public.js'
 import { nameOf, type Roster } from '../roster/roster.js'
 import { lastMessageOf, stateOf } from '../roster/statuses.js'
-import { excerpt } from '../sources/fields.js'
 import { seenAt, type Overview, type ShownAgent } from './result.js'
 
 /** The agents' last messages and actions share this many characters, within these bounds for each. */

@@ -1,7 +1,7 @@
 import type { FastifyInstance } from 'fastify'
+import { maskedExcerpt } from 'gangway-mcp/agents'
 import type { Tasks } from '../mail/tasks.js'
 import { nameOf, type Roster } from '../roster/roster.js'
-import { maskedExcerpt } from '../sources/fields.js'
 import { AgentNeeds } from './needs.js'
 import { PROMPTS } from './prompts.js'
 import { overview } from './tool.js'

@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { FastifyBaseLogger } from 'fastify'
+import { maskedExcerpt, oneLine, shorten } from 'gangway-mcp/agents'
 import { Loop } from 'gangway-mcp/loop'
 import type { Gangway, Mask, NewNeed } from 'gangway-mcp/plugin'
 import type { Address, Task } from '../mail/task.js'
 import type { Tasks } from '../mail/tasks.js'
 import { nameOf, type Roster } from '../roster/roster.js'
 import type { Status } from '../roster/statuses.js'
-import { maskedExcerpt, oneLine, shorten } from '../sources/fields.js'
 import { DAY_MS, RECENT_MS } from '../times.js'
 
 /** Changes come in bursts, as when a hundred tasks are sent. */

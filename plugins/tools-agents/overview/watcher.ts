@@ -1,9 +1,9 @@
 import type { FastifyBaseLogger } from 'fastify'
+import type { Agent, AgentSource, Recent } from 'gangway-mcp/agents'
 import { keepRunning, Loop } from 'gangway-mcp/loop'
 import { GangwayError, type Computer, type Gangway } from 'gangway-mcp/plugin'
 import type { Roster } from '../roster/roster.js'
 import { lastMessageOf, MESSAGES_KEPT, toStatus, type Status } from '../roster/statuses.js'
-import type { Agent, AgentSource, Recent } from '../sources/source.js'
 import { DAY_MS, RECENT_MS } from '../times.js'
 import type { Change } from './watcher.program.js'
 

@@ -1,5 +1,5 @@
+import { ActivityEvent, type Page } from 'gangway-mcp/agents'
 import { Type, type Static } from 'gangway-mcp/plugin'
-import { ActivityEvent, type Page } from '../sources/source.js'
 
 export const FoldedEvent = Type.Object({
   ...ActivityEvent.properties,

@@ -1,6 +1,6 @@
 import type { FastifyBaseLogger } from 'fastify'
+import type { Agent } from 'gangway-mcp/agents'
 import type { Gangway } from 'gangway-mcp/plugin'
-import type { Agent } from '../sources/source.js'
 
 /** Times and last actions change constantly, so they are saved at most this often. */
 const SAVE_EVERY_MS = 60_000

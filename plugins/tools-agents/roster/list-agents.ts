@@ -1,10 +1,9 @@
+import { badCursor, excerpt } from 'gangway-mcp/agents'
 import { defineTool, GangwayError, takeWhatFits, Type, type Tool } from 'gangway-mcp/plugin'
 import { Cursor, parseSince, Since, UNTRUSTED } from '../arguments.js'
 import type { OpenCount, Tasks } from '../mail/tasks.js'
 import { nameOf, placeOf, type Located, type Roster } from './roster.js'
 import { lastMessageOf, stateOf, STATES } from './statuses.js'
-import { excerpt } from '../sources/fields.js'
-import { badCursor } from '../sources/read-log.js'
 
 const LAST_MESSAGE_CHARS = 160
 const TextOrNull = Type.Union([Type.String(), Type.Null()])

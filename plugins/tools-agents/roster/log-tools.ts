@@ -1,10 +1,15 @@
+import {
+  Entry,
+  wasCut,
+  type ActivityEvent,
+  type Page,
+  type TranscriptQuery,
+} from 'gangway-mcp/agents'
 import { defineTool, takeWhatFits, Type, type Tool } from 'gangway-mcp/plugin'
 import { AgentName, Cursor, parseSince, Since, UNTRUSTED } from '../arguments.js'
 import { FoldedEvent, foldRepeats } from './fold.js'
 import { maskedTranscript, maskPage } from './masked-transcript.js'
 import { nameOf, type Located, type Roster } from './roster.js'
-import { wasCut } from '../sources/fields.js'
-import { Entry, type ActivityEvent, type Page, type TranscriptQuery } from '../sources/source.js'
 
 const TEXT_CHARS = 8000
 const LONE_TEXT_CHARS = 30_000

@@ -1,6 +1,11 @@
+import {
+  OVERHANG_CHARS,
+  shorten,
+  type Entry,
+  type Page,
+  type TranscriptQuery,
+} from 'gangway-mcp/agents'
 import type { Mask } from 'gangway-mcp/plugin'
-import { OVERHANG_CHARS, shorten } from '../sources/fields.js'
-import type { Entry, Page, TranscriptQuery } from '../sources/source.js'
 
 const SEARCHED_AT_ONCE = 500
 const SEARCHED_CHARS = 100_000

@@ -1,6 +1,5 @@
+import { oneLine, type Agent } from 'gangway-mcp/agents'
 import { GangwayError, nearest } from 'gangway-mcp/plugin'
-import { oneLine } from '../sources/fields.js'
-import type { Agent } from '../sources/source.js'
 
 const MAX_LISTED = 12
 

@@ -1,11 +1,10 @@
+import { oneLine, type Agent, type AgentSource } from 'gangway-mcp/agents'
 import { GangwayError, type Computer, type Mask, type ToolContext } from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
 import type { LiveAgent, LiveAgents } from '../public.js'
-import { oneLine } from '../sources/fields.js'
 import type { LastSeen } from './last-seen.js'
 import { ambiguous, matchStart, matchWhole, notFound } from './match.js'
 import type { Status, Statuses } from './statuses.js'
-import type { Agent, AgentSource } from '../sources/source.js'
 
 /** One computer that hangs must not use up the whole call. */
 const LIST_DEADLINE_MS = 12_000

@@ -1,7 +1,6 @@
+import { endsInQuestion, shorten, type Agent, type Recent } from 'gangway-mcp/agents'
 import type { Gangway } from 'gangway-mcp/plugin'
 import type { LiveAgent } from '../public.js'
-import { endsInQuestion, shorten } from '../sources/fields.js'
-import type { Agent, Recent } from '../sources/source.js'
 
 export const STATES = ['working', 'blocked', 'idle', 'ended', 'unknown'] as const
 export type State = (typeof STATES)[number]

@@ -1,33 +1,31 @@
-import { Type, type Static } from 'gangway-mcp/plugin'
-import { claudeCode } from './claude-code/index.js'
-import { codex } from './codex/index.js'
-import { gemini } from './gemini/index.js'
-import { grokBot, GrokBotOptions } from './grok-bot/index.js'
-import { grokCli } from './grok-cli/index.js'
-import { sessionOptions, sessionSource } from './sessions/index.js'
-import type { AgentSource } from './source.js'
+import { BUILT_IN_KINDS, secretsOf, type AgentKind, type AgentSource } from 'gangway-mcp/agents'
+import { Type } from 'gangway-mcp/plugin'
+
+const READABLE = BUILT_IN_KINDS.filter(({ logs }) => logs)
+
+function optionsOf({ home }: AgentKind) {
+  const moved =
+    home?.variable && `${[`$${home.variable}`, home.inside ?? []].flat().join('/')} there, else `
+  const description = `Its folder on the computer. Default: ${moved ?? ''}${home?.usual ?? ''}.`
+  return Type.Optional(Type.Object({ dir: Type.Optional(Type.String({ description })) }))
+}
 
 export const SourcesOptions = Type.Object(
-  {
-    'grok-bot': Type.Optional(GrokBotOptions),
-    'claude-code': Type.Optional(sessionOptions(claudeCode)),
-    codex: Type.Optional(sessionOptions(codex)),
-    gemini: Type.Optional(sessionOptions(gemini)),
-    'grok-cli': Type.Optional(sessionOptions(grokCli)),
-  },
+  Object.fromEntries(READABLE.map((kind) => [kind.name, optionsOf(kind)])),
   {
     description: 'The kinds of agent to read. Default: all of them, in their usual folders.',
-    default: { 'grok-bot': {}, 'claude-code': {}, codex: {}, gemini: {}, 'grok-cli': {} },
+    default: Object.fromEntries(READABLE.map(({ name }) => [name, {}])),
   },
 )
 
-export function createSources(options: Static<typeof SourcesOptions>): AgentSource[] {
-  const sources = [
-    options['grok-bot'] && grokBot(options['grok-bot']),
-    options['claude-code'] && sessionSource(claudeCode, options['claude-code'].dir),
-    options.codex && sessionSource(codex, options.codex.dir),
-    options.gemini && sessionSource(gemini, options.gemini.dir),
-    options['grok-cli'] && sessionSource(grokCli, options['grok-cli'].dir),
-  ]
-  return sources.filter((source) => source !== undefined)
+export function createSources(
+  options: Record<string, { dir?: string } | undefined>,
+): AgentSource[] {
+  return READABLE.flatMap((kind) => {
+    const given = options[kind.name]
+    if (!given || !kind.logs) return []
+    const { logins, logs } =
+      given.dir === undefined ? { logins: [], logs: [] } : secretsOf(kind, given.dir)
+    return { ...kind.logs(kind, given.dir), name: kind.name, secretPaths: logins, logPaths: logs }
+  })
 }

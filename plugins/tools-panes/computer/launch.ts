@@ -12,8 +12,8 @@ import { isAlive } from './foreground.js'
 import type { Panes } from './panes.js'
 import { Failure, runProgram } from './programs.js'
 
-/** Installers put agents here, and add these folders to PATH only for interactive shells. */
-const INSTALL_FOLDERS = ['.local/bin', '.grok/bin', '.claude/local']
+/** Installers put agents here, and add such folders to PATH only for interactive shells. */
+const INSTALL_FOLDER = '.local/bin'
 const SIZE = ['-x', '120', '-y', '40']
 const START_MS = 25_000
 const UNTITLED_MS = 6000
@@ -26,7 +26,8 @@ export async function launch(
   { program, folder: given, worktree: branch, title }: Launch,
   context: ProgramContext,
 ): Promise<Operations['launch'][1]> {
-  const [name = '', ...args] = panes.agents.find((each) => each.name === program)?.command ?? []
+  const { command = [], folders = [] } = panes.agents.find(({ name }) => name === program) ?? {}
+  const [name = '', ...args] = command
   const source = context.resolve(given)
   if (!(await stat(source).catch(() => undefined))?.isDirectory()) {
     throw new Failure('NOT_FOUND', `There is no folder ${source}.`, 'Name one that exists.')
@@ -34,7 +35,7 @@ export async function launch(
   if (!(await panes.tmux.run(['-V']))) {
     throw new Failure('PROGRAM_MISSING', 'tmux is not installed on this computer.', 'Install it.')
   }
-  const path = await findProgram(name, program, context)
+  const path = await findProgram(name, program, folders, context)
   const argv = [path, ...args.map((word) => word.replaceAll('{uuid}', randomUUID()))]
 
   const worktree = branch === undefined ? undefined : await addWorktree(source, branch, context)
@@ -60,9 +61,14 @@ export async function close(panes: Panes, paneId: string): Promise<null> {
   return null
 }
 
-async function findProgram(name: string, agent: string, context: ProgramContext): Promise<string> {
+async function findProgram(
+  name: string,
+  agent: string,
+  ownFolders: readonly string[],
+  context: ProgramContext,
+): Promise<string> {
   const { env, home } = context
-  const folders = [...(env.PATH ?? '').split(delimiter), ...INSTALL_FOLDERS]
+  const folders = [...(env.PATH ?? '').split(delimiter), INSTALL_FOLDER, ...ownFolders]
   const places = name.includes('/')
     ? [context.resolve(name)]
     : folders.map((folder) => resolve(home, folder, name))

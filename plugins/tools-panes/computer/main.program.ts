@@ -2,7 +2,7 @@
 import type { Program } from 'gangway-mcp/plugin'
 import { tmuxCommand } from '../ids.js'
 import type { Request } from '../protocol.js'
-import { compileAgents } from '../screen/rules.js'
+import { compileAgent } from '../screen/rules.js'
 import { close, launch } from './launch.js'
 import { Panes } from './panes.js'
 import { Poller } from './poller.js'
@@ -16,7 +16,7 @@ export const run: Program<Request> = (request, context) => {
   if (current?.settings !== settings) {
     const { home, env, processes, openFiles } = context
     const tmux = new Tmux(computer, tmuxCommand(options.socket, home), { home, env })
-    const panes = new Panes(tmux, compileAgents(options.agents), {
+    const panes = new Panes(tmux, options.kinds.map(compileAgent), {
       home,
       env,
       processes,

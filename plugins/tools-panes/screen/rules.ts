@@ -1,5 +1,9 @@
-import type { AgentRules } from '../options.js'
-import { BUILT_IN_AGENTS } from './built-in.js'
+import type { AgentKind, ScreenRules } from 'gangway-mcp/agents'
+
+/** The parts of a kind that its panes need. They are plain data, which can go to a computer. */
+export type PaneKind = Pick<AgentKind, 'home' | 'process' | 'start' | 'screen'> & {
+  program: string
+}
 
 /** It holds if all of its conditions do. */
 export interface Sign {
@@ -14,6 +18,7 @@ export interface Agent {
   name: string
   program: RegExp
   command: readonly string[]
+  folders: readonly string[]
   headless: readonly string[]
   blocked: Sign[]
   working: Sign[]
@@ -22,17 +27,16 @@ export interface Agent {
   prompt?: RegExp
   placeholder?: RegExp
   multiline: boolean
-  interruptKey?: AgentRules['interruptKey']
-  toggleKey: NonNullable<AgentRules['toggleKey']>
+  interruptKey?: ScreenRules['interruptKey']
+  toggleKey: NonNullable<ScreenRules['toggleKey']>
 }
 
-/** Each key that the owner gives replaces the built-in one. The owner's own agents are tried first. */
-export function compileAgents(configured: Record<string, AgentRules> = {}): Agent[] {
-  const names = new Set([...Object.keys(configured), ...Object.keys(BUILT_IN_AGENTS)])
-  return [...names].map((name) => compile(name, { ...BUILT_IN_AGENTS[name], ...configured[name] }))
-}
-
-function compile(name: string, rules: AgentRules): Agent {
+export function compileAgent({
+  program: name,
+  process,
+  start,
+  screen: rules = {},
+}: PaneKind): Agent {
   const pattern = (key: string, source: string | undefined) => {
     try {
       return source === undefined ? undefined : new RegExp(source, 'mu')
@@ -55,9 +59,10 @@ function compile(name: string, rules: AgentRules): Agent {
   const ownName = new RegExp(`(^|/)${name.replace(/\W/g, '\\$&')}$`)
   return {
     name,
-    program: pattern('program', rules.program) ?? ownName,
-    command: rules.command ?? [name],
-    headless: rules.headless ?? [],
+    program: pattern('program', process?.path) ?? ownName,
+    command: start?.command ?? [name],
+    folders: start?.folders ?? [],
+    headless: process?.headless ?? [],
     blocked: signs('blocked'),
     working: signs('working'),
     idle: signs('idle'),

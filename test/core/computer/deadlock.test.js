@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { PassThrough, Readable } from 'node:stream'
 import { fileURLToPath } from 'node:url'
 import t from 'tap'
-import { Wire } from '#core/protocol/wire.js'
+import { Wire } from '#protocol/wire.js'
 import { startGateway } from '#fixtures/gateway.js'
 import { startGatewayBehind, startRelay } from '#fixtures/relay.js'
 

@@ -7,7 +7,7 @@ import { buffer } from 'node:stream/consumers'
 import { startTestGateway } from 'gangway-mcp/testing'
 import fc from 'fast-check'
 import t from 'tap'
-import { readMessage } from '#core/protocol/wire.js'
+import { readMessage } from '#protocol/wire.js'
 import { until } from '#fixtures/processes.js'
 
 const gateway = await startTestGateway({ plugins: {} })

@@ -11,7 +11,7 @@ import {
 } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
-import { addAutostart } from '#core/helper/keeper/autostart.js'
+import { addAutostart } from '#helper/keeper/autostart.js'
 import { startGateway } from '#fixtures/gateway.js'
 import { pretendMac } from '#fixtures/pretend-mac.js'
 import { isAlive, run, scratchFolder, until } from '#fixtures/processes.js'

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
-import { redialling } from '#core/helper/keeper/redial.js'
+import { redialling } from '#helper/keeper/redial.js'
 import { fakeClock, gaps } from '#fixtures/fake-clock.js'
 import { startGateway } from '#fixtures/gateway.js'
 import { run, until } from '#fixtures/processes.js'

@@ -17,7 +17,7 @@ import { isAlive, run, scratchFolder, spawnClean, until } from '#fixtures/proces
 import { privateTmux } from '#fixtures/tmux.js'
 
 const HANGS = { [KEEPER_PROGRAM]: () => 'for (;;);' }
-const TRIAL = 'dist/core/helper/keeper/upgrade/trial.program.cjs'
+const TRIAL = 'dist/helper/keeper/upgrade/trial.program.cjs'
 const SHORT_TRIAL = { [TRIAL]: (text) => text.replace('TRIAL_SECONDS = 60', 'TRIAL_SECONDS = 5') }
 /** A good keeper that begins only once the test lets it. */
 const GATED = {

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import t from 'tap'
 import { Activity } from '#core/computer/activity.js'
 import { Hold } from '#core/computer/hold.js'
-import { isNewer } from '#core/protocol/keeper.js'
+import { isNewer } from '#protocol/keeper.js'
 import { KEEPER_PROGRAM, keeperOf, LINK_PROGRAMS, releasedGateway } from '#fixtures/keepers.js'
 import { until } from '#fixtures/processes.js'
 

@@ -93,7 +93,7 @@ t.test('nor is it after the gateway was killed', async (t) => {
 
 t.test('the logs of running commands share a limit, and get their room back', async (t) => {
   const command = alteredBuild(t, {
-    'dist/core/helper/main.program.cjs': (text) =>
+    'dist/helper/main.program.cjs': (text) =>
       text.replace('MAX_LOGGED_BYTES = 512 *', 'MAX_LOGGED_BYTES = 1 *'),
   })
   const gateway = await startGateway(t, { command })

@@ -2,9 +2,9 @@ import { equal, ok } from 'node:assert/strict'
 import { mkdirSync } from 'node:fs'
 import fc from 'fast-check'
 import t from 'tap'
-import { JobFolder } from '#core/helper/jobs/folder.js'
-import { SEGMENT_BYTES } from '#core/helper/jobs/log.js'
-import { readJob } from '#core/helper/jobs/pages.js'
+import { JobFolder } from '#helper/jobs/folder.js'
+import { SEGMENT_BYTES } from '#helper/jobs/log.js'
+import { readJob } from '#helper/jobs/pages.js'
 import { scratchFolder } from '#fixtures/processes.js'
 
 const machine = { gangwayHome: scratchFolder(t) }

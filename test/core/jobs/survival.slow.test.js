@@ -1,6 +1,6 @@
 import t from 'tap'
 import { loadConfig } from '#core/config/config.js'
-import { GangwayError } from '#core/protocol/errors.js'
+import { GangwayError } from '#protocol/errors.js'
 import { Server } from '#core/server.js'
 import { startGateway, TestGateway } from '#fixtures/gateway.js'
 import { isAlive, until } from '#fixtures/processes.js'

@@ -2,7 +2,7 @@ import { generateKeyPairSync } from 'node:crypto'
 import fc from 'fast-check'
 import t from 'tap'
 import { Masker } from '#core/masking/masker.js'
-import { cutText } from '#core/protocol/text.js'
+import { cutText } from '#protocol/text.js'
 import { HARD_TEXTS } from '#fixtures/hard-texts.js'
 import { KEYS, madeUpKeys, pieceOf, randomText } from '#fixtures/keys.js'
 

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
-import { signalProcess } from '#core/helper/commands/process-tree.js'
+import { signalProcess } from '#helper/commands/process-tree.js'
 import { ResendGuard } from '#core/tools/resend-guard.js'
 import { BareClient } from '#fixtures/bare-client.js'
 import { startGateway } from '#fixtures/gateway.js'

@@ -2,10 +2,10 @@ import fc from 'fast-check'
 import t from 'tap'
 import { Value } from 'typebox/value'
 import { heard, said, scratch, used } from '#fixtures/bots.js'
-import { shorten } from '#plugins/tools-agents/sources/fields.js'
-import { decodeAudit } from '#plugins/tools-agents/sources/grok-bot/audit.js'
-import { decodeTranscript } from '#plugins/tools-agents/sources/grok-bot/transcript.js'
-import { ActivityEvent, Entry } from '#plugins/tools-agents/sources/source.js'
+import { shorten } from '#agents/logs/fields.js'
+import { decodeAudit } from '#agents/kinds/grok-bot/audit.js'
+import { decodeTranscript } from '#agents/kinds/grok-bot/transcript.js'
+import { ActivityEvent, Entry } from '#agents/logs/source.js'
 
 const check = (t, ...property) =>
   t.doesNotThrow(() => fc.assert(fc.property(...property), { seed: 2, numRuns: 400 }))

@@ -1,13 +1,15 @@
 // The screens in fixtures/screens were recorded from the real programs. Those here are written out.
 import { readdirSync, readFileSync } from 'node:fs'
 import fc from 'fast-check'
+import { BUILT_IN_KINDS } from 'gangway-mcp/agents'
 import t from 'tap'
 import { recognise } from '#plugins/tools-panes/computer/foreground.js'
 import { parseRows } from '#plugins/tools-panes/screen/rows.js'
-import { compileAgents } from '#plugins/tools-panes/screen/rules.js'
+import { paneKinds } from '#plugins/tools-panes/options.js'
+import { compileAgent } from '#plugins/tools-panes/screen/rules.js'
 import { readScreen } from '#plugins/tools-panes/screen/state.js'
 
-const agents = compileAgents()
+const agents = paneKinds(BUILT_IN_KINDS).map(compileAgent)
 const RULE = '─'.repeat(40)
 const ruled = (line = '❯ ') => `${RULE}\n${line}\n${RULE}\n  ? for shortcuts`
 const boxed = (line) => `╭${RULE}╮\n│ ${line}   │\n╰${RULE}╯`

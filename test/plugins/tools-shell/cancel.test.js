@@ -1,5 +1,5 @@
 import t from 'tap'
-import { GangwayError } from '#core/protocol/errors.js'
+import { GangwayError } from '#protocol/errors.js'
 import { runCommand } from '#plugins/tools-shell/run-command.js'
 
 t.test('a cancelled tty command that cannot be reached is not reported as never run', async (t) => {

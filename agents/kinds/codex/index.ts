@@ -1,0 +1,40 @@
+import { defineAgent } from '../../define.js'
+import { anywhere, withCopies } from '../../homes.js'
+import { sessionLogs } from '../../logs/sessions/index.js'
+import { BRAILLE, hint, named, NO_GLYPH, pattern, TIMED_SPINNER } from '../../patterns.js'
+import { codexLogs } from './logs.js'
+
+export default defineAgent({
+  name: 'codex',
+  title: 'Codex',
+  home: { usual: '~/.codex', variable: 'CODEX_HOME', places: anywhere('.codex') },
+  secrets: {
+    logins: [
+      withCopies('auth.json', '.credentials.json', 'mcp_credentials.json', 'shell_snapshots'),
+    ],
+    logs: ['{sessions,archived_sessions,history.jsonl,session_index.jsonl,log,*.sqlite*}'],
+  },
+  process: {
+    path: named(pattern`codex(-(x86_64|aarch64)-[\w-]+)?`),
+    headless: ['exec', 'e', 'review', 'mcp-server', 'app-server', 'login'],
+    // Codex holds a thread's lock from its start, and its log from the first prompt.
+    openFile: pattern`/(?:thread-writer-locks/|rollout-[^/]*-)([\da-f-]{36})\.(?:lock|jsonl)$`,
+  },
+  // Without its daemon, Codex ends with its pane and holds its own log open, which links the two.
+  start: { command: ['codex', '-c', 'features.daemon_auto_start=false'] },
+  logs: sessionLogs(codexLogs),
+  screen: {
+    // The title comes first, since a dialog is held back for a moment after any typing.
+    blocked: [{ title: pattern`^\[ . \] Action Required`, composer: false }],
+    working: [
+      { title: BRAILLE },
+      { screen: hint('[Ee]sc to interrupt') },
+      { screen: TIMED_SPINNER },
+    ],
+    idle: [{ title: NO_GLYPH, composer: true }],
+    failed: '^■ (?!Conversation interrupted)',
+    prompt: pattern`^ ?(│ )?[›❯>▌](\s|$)`,
+    multiline: true,
+    interruptKey: 'Escape',
+  },
+})

@@ -1,0 +1,201 @@
+import { escapeGlob, type Check, type Computer } from 'gangway-mcp/plugin'
+import { programOf, type AgentKind } from '../../define.js'
+import { asGlob, homeOn } from '../../homes.js'
+import { shorten, textAt, toTime } from '../fields.js'
+import { LogCache } from '../log-cache.js'
+import { readLog, wantedBy, type LogQuery } from '../read-log.js'
+import { NO_LOGS, type Logs, type Entry, type Page, type TranscriptQuery } from '../source.js'
+import { isCompressed, unpack } from './compressed.js'
+import { Descriptions, toName } from './descriptions.js'
+import {
+  GUARDED,
+  tailOptions,
+  type OpenSessions,
+  type Session,
+  type SessionFormat,
+} from './format.js'
+import { RECENT_TEXT_CHARS, summarize } from './recent.js'
+import { toEntries, toEvents } from './steps.js'
+
+const LAST_TIMES = new URL('last-times.program.cjs', import.meta.url)
+const RUNNING = new URL('running.program.cjs', import.meta.url)
+/** How much of one record a search sees, where it has to be made on the gateway. */
+const SEARCHED_CHARS = 200_000
+const RECENT = { limit: 250, maxScanBytes: 256 * 1024, maxTextChars: RECENT_TEXT_CHARS }
+const TITLES = { limit: 20_000, maxTextChars: 300 }
+
+/** The `logs` of a kind that keeps one JSONL file for each conversation. Each is one agent in the list. */
+export function sessionLogs(format: SessionFormat): NonNullable<AgentKind['logs']> {
+  return (kind, dir) => readSessions(format, kind, dir)
+}
+
+function readSessions(
+  format: SessionFormat,
+  kind: AgentKind,
+  dir: string | undefined,
+): Logs<Session> {
+  const { name, home, process } = kind
+  if (!home) throw new Error(`the kind "${name}" needs a home for its sessionLogs.`)
+  const descriptions = new Descriptions(format)
+  const lastTimes = new LogCache<string | null>()
+  const titleCache = new LogCache<Map<unknown, string | undefined>>()
+  const folderOn = async (computer: Computer) => dir ?? homeOn(computer, home)
+  const rootOn = async (computer: Computer) => asGlob(await folderOn(computer))
+  const list = async (computer: Computer, { namesOnly }: { namesOnly: boolean }) => {
+    const root = await rootOn(computer)
+    const [sessions, titles] = await Promise.all([
+      format.find(computer, root),
+      readTitles(computer, root, format, titleCache),
+    ])
+    const found = sessions.map((each) => ({ ...each, name: titles?.get(each.id) ?? each.name }))
+    const needsTimes = format.isDatedByLines && !namesOnly
+    return newestOfEach(needsTimes ? await dateByLines(computer, found, lastTimes) : found)
+  }
+
+  return {
+    list,
+    describe: (computer, sessions) => descriptions.of(computer, sessions),
+
+    activity: (computer, session, query) =>
+      readSession(computer, session, format, {
+        ...query,
+        maxTextChars: 1000,
+        decode: (records) => toEvents(format.decode(records)),
+      }),
+
+    transcript: (computer, session, query) => readTranscript(computer, session, format, query),
+
+    async watch(computer) {
+      const root = await rootOn(computer)
+      return [...format.watched, process?.statusFiles ?? []].flat().map((glob) => `${root}/${glob}`)
+    },
+
+    async recent(computer, { log }) {
+      // A compressed log is old, and cannot be read from its end.
+      const logs = isCompressed(log) ? [] : [escapeGlob(log)]
+      const [end] = await computer.files.scan(logs, tailOptions(format, RECENT))
+      const whole = end?.records?.filter(({ value }) => value !== undefined)
+      return summarize(format.decode(whole ?? []))
+    },
+
+    async running(computer, sessions) {
+      const signs = { ...process, program: programOf(kind), root: await rootOn(computer) }
+      const { ids, isComplete } = await computer.run<OpenSessions>(RUNNING, signs)
+      const certain = sessions.filter(({ id }) => isComplete || ids.includes(id))
+      return new Map(certain.map(({ id }) => [id, ids.includes(id)]))
+    },
+
+    async check(computer): Promise<Check[]> {
+      const { length } = await list(computer, { namesOnly: true })
+      const folder = await folderOn(computer)
+      if (length > 0) return [{ name, ok: true, detail: `Sessions in ${folder}: ${length}.` }]
+      // Most computers have only some of these agents, and that is not worth a line.
+      if (dir === undefined) return []
+      const fix = `Check sources.${name}.dir under tools-agents.`
+      return [{ name, ok: false, optional: true, detail: `There are no sessions in ${dir}.`, fix }]
+    },
+  }
+}
+
+async function readTranscript(
+  computer: Computer,
+  session: Session,
+  format: SessionFormat,
+  query: TranscriptQuery,
+): Promise<Page<Entry>> {
+  const needle = query.query?.toLowerCase()
+  const isWanted = wantedBy(query)
+  const search: Partial<LogQuery<Entry>> =
+    format.isStreamed && needle !== undefined
+      ? {
+          maxTextChars: SEARCHED_CHARS,
+          keep: (entry) => isWanted(entry) && entry.text.toLowerCase().includes(needle),
+        }
+      : { contains: query.query, keep: isWanted }
+  const page = await readSession<Entry>(computer, session, format, {
+    ...query,
+    ...search,
+    decode: (records) => toEntries(format.decode(records)),
+  })
+  // Records are cut on the computer, but a message may be made of many.
+  const items = page.items.map(({ item, cursor }) => {
+    return { item: { ...item, text: shorten(item.text, query.maxTextChars) }, cursor }
+  })
+  return { ...page, items }
+}
+
+async function readSession<Item extends { time?: string }>(
+  computer: Computer,
+  { log }: Session,
+  format: SessionFormat,
+  query: LogQuery<Item>,
+): Promise<Page<Item>> {
+  // The unpacked copy is in Gangway's own folder, which the guard would refuse.
+  const trusted = isCompressed(log)
+  const path = trusted ? await unpack(computer, log) : log
+  const tail = { limit: 50, maxTextChars: 100 }
+  const [end] = await computer.files.scan([escapeGlob(path)], { ...(!trusted && GUARDED), tail })
+  if (!end) return NO_LOGS
+  const newestAt = format.decode(end.records ?? []).findLast(({ item }) => item.time)?.item.time
+  const maxTextChars = Math.max(query.maxTextChars ?? 0, format.minTextChars ?? 0)
+  const page = await readLog(computer, path, { ...query, maxTextChars, trusted })
+  return { ...page, path: log, origin: 'session-log', newestAt }
+}
+
+/** By session id. There are none if the agent keeps its titles in the logs themselves. */
+async function readTitles(
+  computer: Computer,
+  root: string,
+  { titles }: SessionFormat,
+  cache: LogCache<Map<unknown, string | undefined>>,
+) {
+  if (!titles) return undefined
+  const glob = [`${root}/${titles.file}`]
+  const [file] = await computer.files.scan(glob)
+  if (!file) return undefined
+  const { path, modifiedAt, size } = file
+  const byPath = await cache.get(
+    computer,
+    [{ path, version: `${modifiedAt} ${size}` }],
+    async () => {
+      const [read] = await computer.files.scan(glob, { ...GUARDED, tail: TITLES })
+      const pairs = read?.records?.map(({ value }) => {
+        return [
+          textAt(value, titles.idField),
+          toName(textAt(value, titles.titleField) ?? ''),
+        ] as const
+      })
+      return new Map([[path, new Map(pairs)]])
+    },
+  )
+  return byPath.get(path)
+}
+
+/** A restore, a copy or a new title changes a file's own time, so that is only the fallback. */
+async function dateByLines(
+  computer: Computer,
+  sessions: Session[],
+  cache: LogCache<string | null>,
+) {
+  const versions = sessions.map(({ log, version }) => ({ path: log, version }))
+  const times = await cache.get(computer, versions, async (logs) => {
+    const found = await computer.run<unknown[]>(LAST_TIMES, logs)
+    return new Map(logs.map((log, at) => [log, toTime(found[at]) ?? null]))
+  })
+  return sessions.map((each) => ({
+    ...each,
+    lastActiveAt: times.get(each.log) ?? each.lastActiveAt,
+  }))
+}
+
+/** A session that moved to another project, or is being compressed, is on disk twice. */
+function newestOfEach(sessions: Session[]): Session[] {
+  const byId = new Map<string, Session>()
+  for (const session of sessions) {
+    const other = byId.get(session.id)
+    if (!other || (other.lastActiveAt ?? '') < (session.lastActiveAt ?? '')) {
+      byId.set(session.id, session)
+    }
+  }
+  return [...byId.values()]
+}

@@ -15,6 +15,8 @@ export interface PaneTab {
 export interface PaneStatus {
   paneId: string
   title: string
+  /** The `title` that its agent was started with. */
+  givenName?: string
   folder: string
   /** Several tabs may share a pane. */
   tabs: [PaneTab, ...PaneTab[]]

@@ -11,6 +11,7 @@ import { shorten } from '../screen/text.js'
 import { isAlive } from './foreground.js'
 import type { Panes } from './panes.js'
 import { Failure, runProgram } from './programs.js'
+import { NAME_OPTION } from './tmux.js'
 
 /** Installers put agents here, and add such folders to PATH only for interactive shells. */
 const INSTALL_FOLDER = '.local/bin'
@@ -41,7 +42,8 @@ export async function launch(
   const worktree = branch === undefined ? undefined : await addWorktree(source, branch, context)
   const folder = worktree?.folder ?? source
   try {
-    const target = await openSession(panes, title ?? `${program}-${basename(folder)}`, folder, argv)
+    const tab = title ?? `${program}-${basename(folder)}`
+    const target = await openSession(panes, { tab, title, cwd: folder, argv })
     return { ...(await untilStarted(panes, target, program)), folder }
   } catch (error) {
     await worktree?.remove()
@@ -132,16 +134,20 @@ async function addWorktree(source: string, branch: string, context: ProgramConte
 }
 
 /** Gives tmux's id of the new pane, which stays open if its program ends, until `untilStarted` is done. */
-async function openSession({ tmux }: Panes, title: string, cwd: string, argv: string[]) {
+async function openSession(
+  { tmux }: Panes,
+  { tab, title = '', cwd, argv }: { tab: string; title?: string; cwd: string; argv: string[] },
+) {
   // tmux expands formats in a name or a folder, and takes a final semicolon for the end of a command.
-  const wanted = title.replace(/[^\p{L}\p{N} _-]+/gu, '-').trim() || 'agent'
+  const wanted = tab.replace(/[^\p{L}\p{N} _-]+/gu, '-').trim() || 'agent'
   const command = ['sh', '-c', 'exec "$@"', 'sh', ...argv.map((word) => word.replace(/;$/, '\\;'))]
   const keepOpen = [';', 'set-option', '-p', 'remain-on-exit', 'on']
+  const named = [';', 'set-option', '-p', NAME_OPTION, Buffer.from(title).toString('hex')]
   for (let copy = 1; ; copy++) {
     const name = copy === 1 ? wanted : `${wanted}-${copy}`
     const words = ['new-session', '-d', '-P', '-F', '#{pane_id}', '-s', name, ...SIZE]
     try {
-      return (await tmux.run([...words, ...command, ...keepOpen], { cwd })).trim()
+      return (await tmux.run([...words, ...command, ...keepOpen, ...named], { cwd })).trim()
     } catch (error) {
       if (!String(error).includes('duplicate session')) throw error
     }

@@ -243,6 +243,7 @@ function conclude(look: Look, isMoving: boolean, sessionId: string | undefined) 
   return {
     paneId: capture.paneId,
     title: shorten(capture.title, TITLE_CHARS),
+    givenName: capture.givenName && shorten(capture.givenName, TITLE_CHARS),
     folder: capture.folder,
     agent: running?.agent.name,
     run,

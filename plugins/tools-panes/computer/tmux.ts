@@ -11,12 +11,16 @@ const PANE_CLOSED = /^(can't find pane.*\n?)+$/
 /** A tmux format whose value changes when the server, or the program in a pane's foreground, does. */
 const FOREGROUND = '#{pid}-#{pane_pid}-#{pane_dead}-#{s/[^A-Za-z0-9]//:pane_current_command}'
 
+/** The option of a pane that holds the title which `start_agent` was given, in hex. */
+export const NAME_OPTION = '@gangway-name'
+
 const FORMATS = {
   serverPid: '#{pid}',
   startedAt: '#{start_time}',
   session: '#{session_id}',
   target: '#{pane_id}',
   title: '#{pane_title}',
+  name: `#{${NAME_OPTION}}`,
   folder: '#{pane_current_path}',
   pid: '#{pane_pid}',
   tty: '#{pane_tty}',
@@ -52,6 +56,7 @@ export interface Capture {
   target: string
   tabId: string
   title: string
+  givenName: string | undefined
   folder: string
   /** Of the first process in it. */
   pid: number
@@ -140,6 +145,7 @@ export class Tmux {
         target: field('target'),
         tabId: idOf(field('session')),
         title: field('title'),
+        givenName: Buffer.from(field('name'), 'hex').toString().trim() || undefined,
         folder: field('folder'),
         pid: Number(field('pid')),
         tty: field('tty'),

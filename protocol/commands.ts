@@ -60,18 +60,28 @@ export interface ProcessInfo {
 
 /**
  * What a bundled `*.program.ts` exports as `run`, for `Computer.run`. It shares the helper's process,
- * so it must not block, exit or print. Throw `{ code, problem, fix }` for a `GangwayError`.
+ * so it must not block, exit or print. A `GangwayError` that it throws reaches the caller.
  */
 export type Program<Input = unknown, Result = unknown> = (
   input: Input,
   context: ProgramContext,
 ) => Result | Promise<Result>
 
-export interface ProgramContext extends Pick<ComputerFacts, 'home' | 'env'> {
+export interface RunOptions<Event = unknown> {
+  /** It changes something, so a lost link or a timeout is `OUTCOME_UNKNOWN`. */
+  acts?: boolean
+  /** Default 45,000, and then the error is `TIMED_OUT`. Infinity for a watcher. */
+  timeoutMs?: number
+  /** Aborts the program's own signal. In a handler, the default is the call's. */
+  signal?: AbortSignal
+  onEvent?(event: Event): void
+}
+
+export interface ProgramContext<Event = unknown> extends Pick<ComputerFacts, 'home' | 'env'> {
   /** Aborts when the call is cancelled or out of time, or the link ends. */
   signal: AbortSignal
   /** Sends a JSON value to the caller's `onEvent`. */
-  emit: (event: unknown) => void
+  emit(event: Event): void
   /** Makes a path absolute. `~` and relative paths start from home. */
   resolve: (path: string) => string
   processes: () => Promise<ProcessInfo[]>

@@ -3,6 +3,7 @@ import type {
   ExecOptions,
   ExecResult,
   ProcessInfo,
+  RunOptions,
 } from '../../protocol/commands.js'
 import type { Files } from '../../protocol/files.js'
 
@@ -20,6 +21,7 @@ export interface Computer {
   /**
    * Calls the `Program` that a plugin's bundled `*.program.cjs` exports as `run`. It is loaded into the
    * helper once for each link, so a call is one round trip and the program may keep state.
+   * `gangway-mcp/program` adds named operations and their types.
    */
   run<Result>(program: URL, input: unknown, options?: RunOptions): Promise<Result>
   processes(): Promise<ProcessInfo[]>
@@ -48,14 +50,4 @@ export interface Computer {
   isDetachedAlive(name: string): Promise<boolean>
   /** Costs no round trip once the link is up. */
   facts(): Promise<ComputerFacts>
-}
-
-export interface RunOptions {
-  /** It changes something, so a lost link or a timeout is `OUTCOME_UNKNOWN`. */
-  acts?: boolean
-  /** Default 45,000, and then the error is `TIMED_OUT`. Infinity for a watcher. */
-  timeoutMs?: number
-  /** Aborts the program's own signal. In a handler, the default is the call's. */
-  signal?: AbortSignal
-  onEvent?: (event: unknown) => void
 }

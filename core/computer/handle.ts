@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { basename } from 'node:path'
+import type { RunOptions } from '../../protocol/commands.js'
 import { GangwayError } from '../../protocol/errors.js'
 import type { ReadPolicy } from '../../protocol/files.js'
-import type { Computer, RunOptions } from './computer.js'
+import type { Computer } from './computer.js'
 import { filesHandle } from './files.js'
 import type { Connection, Link } from './link.js'
 import type { Request } from './session.js'
@@ -68,7 +69,7 @@ export function computerHandle(parts: HandleParts): Computer {
 }
 
 async function run(parts: HandleParts, file: URL, input: unknown, options: RunOptions) {
-  const { signal = parts.signal, timeoutMs = DEFAULT_TIMEOUT_MS, acts, onEvent } = options
+  const { signal = parts.signal, timeoutMs = DEFAULT_TIMEOUT_MS, acts } = options
   const { name, content } = readProgram(file)
   const { session } = await parts.connect()
   const loading =
@@ -83,6 +84,7 @@ async function run(parts: HandleParts, file: URL, input: unknown, options: RunOp
     acts
       ? new GangwayError('OUTCOME_UNKNOWN', problem, 'Check its effects before you repeat it.')
       : new GangwayError('TIMED_OUT', problem, 'Try again, or call status.')
+  const onEvent = (event: unknown) => options.onEvent?.(event)
   const terms = { signal, deadlineMs: timeoutMs, acts, onEvent, late }
   return session.request('run', { name, input, policy: parts.readPolicy() }, terms)
 }

@@ -27,7 +27,7 @@ export const run: Program<Request> = (request, context) => {
   const { panes, poller } = current
   switch (request.operation) {
     case 'watch':
-      return poller.watch(context.emit, context.signal)
+      return poller.watch((update) => context.emit(update), context.signal)
     case 'hurry':
       return poller.hurry(context.signal)
     case 'refresh':

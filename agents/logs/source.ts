@@ -56,7 +56,10 @@ export interface Agent {
   warning?: string
 }
 
-/** What the end of an agent's logs shows. Leave out whatever they give no evidence of. */
+/**
+ * What the end of an agent's logs shows. Leave out whatever they give no evidence of. While a log cannot be
+ * read, give only `{ messages: [] }`, which leaves what was known as it is.
+ */
 export interface Recent extends Pick<Agent, 'lastActiveAt' | 'lastAction'> {
   /** Its last few `user` and `assistant` entries, oldest first. */
   messages: Entry[]
@@ -114,6 +117,8 @@ export const Entry = Type.Object({
   time: Type.Optional(Type.String()),
   role: Type.Enum(['user', 'assistant', 'system', 'scratch', 'tool', 'unknown']),
   text: Type.String(),
+  cut: Type.Optional(Type.Boolean({ description: 'The text is only its start.' })),
+  undelivered: Type.Optional(Type.Boolean({ description: 'It never reached the owner.' })),
 })
 export type Entry = Static<typeof Entry>
 

@@ -1,13 +1,11 @@
-import { fieldAt, listAt, textAt, toTime } from '../../logs/fields.js'
+import { fieldAt, listAt, textAt } from '../../logs/fields.js'
 import {
   call,
-  eachRecord,
   outcome,
   textOf,
   TURN_END,
   unfamiliar,
   type Calls,
-  type DecodeSteps,
   type Step,
 } from '../../logs/sessions/steps.js'
 import { decodeUserText } from './user-text.js'
@@ -31,13 +29,10 @@ const BOOKKEEPING = [
   'tools-used',
 ]
 
-export const decodeClaudeCode: DecodeSteps = (records) => {
-  const calls: Calls = new Map()
-  return eachRecord(
-    records,
-    (line) => toTime(fieldAt(line, 'timestamp')),
-    (line) => decodeLine(line, calls),
-  )
+export function decodeClaudeCode(line: unknown, calls: Calls): Step[] {
+  const steps = decodeLine(line, calls)
+  // `/branch` copies the conversation so far into the new session.
+  return fieldAt(line, 'forkedFrom') ? steps.map((step) => ({ ...step, inherited: true })) : steps
 }
 
 function decodeLine(line: unknown, calls: Calls): Step[] {

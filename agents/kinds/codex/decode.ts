@@ -3,18 +3,17 @@
 // none, as a question, a cancelled edit and a command that is still running do not.
 
 import { shellJoin } from 'gangway-mcp/plugin'
-import { fieldAt, isObject, listAt, parseJson, show, textAt, toTime } from '../../logs/fields.js'
+import { fieldAt, isObject, listAt, parseJson, show, textAt } from '../../logs/fields.js'
+import type { DecodeLine } from '../../logs/sessions/format.js'
 import {
   apiError,
   call,
-  eachRecord,
   outcome,
   startsWithTag,
   textOf,
   TURN_END,
   unfamiliar,
   type Calls,
-  type DecodeSteps,
   type Step,
 } from '../../logs/sessions/steps.js'
 
@@ -27,8 +26,8 @@ const OWN_WORDS = /^(?:# AGENTS\.md|Warning: |Another language model started)/
 const IDE_CONTEXT =
   /^# (?:Context from my IDE|Files mentioned by the user)[^]*?^## My request for Codex:/m
 
-export const decodeCodex: DecodeSteps = (records) => {
-  const payloads = records.map(({ value }) => fieldAt(value, 'payload'))
+export function codexDecoder(lines: readonly unknown[]): DecodeLine {
+  const payloads = lines.map((line) => fieldAt(line, 'payload'))
   // Older threads have items too, but only for plans.
   const items = payloads.map(itemIn).filter((item) => item && textAt(item, 'type') !== 'Plan')
   const hasItems = items.length > 0
@@ -37,24 +36,22 @@ export const decodeCodex: DecodeSteps = (records) => {
   const finished = new Set(toolItems.map((item) => fieldAt(item, 'id')))
   // An item with no id could be that of any call.
   const hasItem = (id: unknown) => finished.has(id) || finished.has(undefined)
-  const calls: Calls = new Map()
 
-  const decodeResponse = (response: unknown): Step[] => {
+  const decodeResponse = (response: unknown, calls: Calls): Step[] => {
     if (textAt(response, 'type') === 'message')
       return hasItems || hasEvents ? [] : decodeMessage(response)
     const id = fieldAt(response, 'call_id')
     return hasItems && (id === undefined || hasItem(id)) ? [] : decodeToolUse(response, calls)
   }
-  const decodeLine = (line: unknown): Step[] => {
+  return (line, calls) => {
     const [type = '', payload] = [textAt(line, 'type'), fieldAt(line, 'payload')]
     if (BOOKKEEPING.includes(type)) return []
-    if (type === 'response_item') return decodeResponse(payload)
+    if (type === 'response_item') return decodeResponse(payload, calls)
     if (type !== 'event_msg') return [unfamiliar(line)]
     const item = itemIn(payload)
     if (item !== undefined) return decodeItem(item)
     return decodeEnding(payload) ?? (hasItems ? [] : decodeEvent(payload))
   }
-  return eachRecord(records, (line) => toTime(fieldAt(line, 'timestamp')), decodeLine)
 }
 
 function itemIn(payload: unknown): unknown {

@@ -1,19 +1,18 @@
 import { basename } from 'node:path/posix'
 import { textAt } from '../../logs/fields.js'
 import { GUARDED, sessionsOfLogs, type SessionFormat } from '../../logs/sessions/format.js'
-import { decodeCodex } from './decode.js'
+import { codexDecoder } from './decode.js'
 
 const LOGS = 'sessions/*/*/*/rollout-*.jsonl'
-const TITLES = 'session_index.jsonl'
 /** The first line goes on with many kilobytes of instructions, so it is matched and not parsed. */
 const HEAD_BYTES = 1024
 const SUB_AGENT = /^.*?[{,]\s*"(?:parent_thread_id":\s*"|source":\s*\{\s*"subagent")/
 const AROUND_ID = /^rollout-(?:\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d-)?|\.jsonl(?:\.zst)?$/g
 
 export const codexLogs: SessionFormat = {
-  watched: [LOGS, TITLES],
-  titles: { file: TITLES, idField: 'id', titleField: 'thread_name' },
-  decode: decodeCodex,
+  files: LOGS,
+  titles: { file: 'session_index.jsonl', idField: 'id', titleField: 'thread_name' },
+  decoderFor: codexDecoder,
   isDatedByLines: true,
 
   async find(computer, root) {

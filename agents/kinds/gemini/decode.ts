@@ -2,16 +2,15 @@
 // Its `$set`, `$patch` and `$rewindTo` records edit what the model will see, not what has happened.
 
 import { fieldAt, listAt, show, textAt, toTime } from '../../logs/fields.js'
+import type { DecodeLine } from '../../logs/sessions/format.js'
 import {
   apiError,
   call,
-  eachRecord,
   outcome,
   startsWithTag,
   textOf,
   TURN_END,
   unfamiliar,
-  type DecodeSteps,
   type Step,
 } from '../../logs/sessions/steps.js'
 
@@ -23,13 +22,12 @@ const OWN_WORDS = /^(?:\[?System: |Please continue\.$|I ran the following shell 
 const REFERENCED_FILES = /--- Content from referenced files ---[^]*/
 const EXIT_STATUS = /^Exit Code: -?[1-9]\d*$/m
 
-export const decodeGemini: DecodeSteps = (records) => {
-  const latest = new Map(records.map(({ value }) => [textAt(value, 'id'), value]))
-  const current = records.filter(({ value }) => {
-    const id = textAt(value, 'id')
-    return id === undefined || latest.get(id) === value
-  })
-  return eachRecord(current, (line) => toTime(fieldAt(line, 'timestamp')), decodeLine)
+export function geminiDecoder(lines: readonly unknown[]): DecodeLine {
+  const latest = new Map(lines.map((line) => [textAt(line, 'id'), line]))
+  return (line) => {
+    const id = textAt(line, 'id')
+    return id === undefined || latest.get(id) === line ? decodeLine(line) : []
+  }
 }
 
 function decodeLine(line: unknown): Step[] {

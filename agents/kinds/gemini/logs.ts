@@ -1,15 +1,15 @@
 import { basename, dirname, join } from 'node:path/posix'
 import { parseJson, textAt } from '../../logs/fields.js'
 import { GUARDED, sessionsOfLogs, type SessionFormat } from '../../logs/sessions/format.js'
-import { decodeGemini } from './decode.js'
+import { geminiDecoder } from './decode.js'
 
 const LOGS = 'tmp/*/chats/session-*.jsonl'
 const HEADER_BYTES = 512
 const MAX_PATH_BYTES = 4096
 
 export const geminiLogs: SessionFormat = {
-  watched: [LOGS],
-  decode: decodeGemini,
+  files: LOGS,
+  decoderFor: geminiDecoder,
   isDatedByLines: true,
   // The CLI itself cuts a command's output to about 40,000 characters, and the exit status follows it.
   minTextChars: 50_000,

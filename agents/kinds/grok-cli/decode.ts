@@ -1,17 +1,14 @@
 // The log holds Agent Client Protocol updates: text in chunks, and a tool call with its later updates.
 
-import { fieldAt, listAt, show, textAt, toTime } from '../../logs/fields.js'
-import type { Decoded } from '../../logs/read-log.js'
+import { fieldAt, listAt, show, textAt } from '../../logs/fields.js'
 import {
   call,
-  eachRecord,
   outcome,
   startsWithTag,
   textOf,
   TURN_END,
   unfamiliar,
   type Calls,
-  type DecodeSteps,
   type Step,
 } from '../../logs/sessions/steps.js'
 
@@ -22,17 +19,7 @@ const CHUNKS = new Map<string, Step['kind']>([
 ])
 const BOOKKEEPING = ['available_commands_update', 'background_tasks', 'current_mode_update']
 
-export const decodeGrokCli: DecodeSteps = (records) => {
-  const calls: Calls = new Map()
-  return joinChunks(eachRecord(records, timeOf, (line) => decodeLine(line, calls)))
-}
-
-function timeOf(line: unknown): string | undefined {
-  const seconds = fieldAt(line, 'timestamp')
-  return toTime(typeof seconds === 'number' ? Math.round(seconds * 1000) : seconds)
-}
-
-function decodeLine(line: unknown, calls: Calls): Step[] {
+export function decodeGrokCli(line: unknown, calls: Calls): Step[] {
   const update = fieldAt(line, 'params', 'update')
   const type = textAt(update, 'sessionUpdate') ?? ''
   const id = fieldAt(update, 'toolCallId')
@@ -76,15 +63,4 @@ function endOfCall(update: unknown, calls: Calls): Step[] {
   const { tool, command } = calls.get(fieldAt(update, 'toolCallId')) ?? {}
   const step = outcome(tool, detail, status === 'failed' || Boolean(exit))
   return [exit === undefined ? step : { ...step, command }]
-}
-
-function joinChunks(steps: Decoded<Step>[]): Decoded<Step>[] {
-  const chunked = new Set(CHUNKS.values())
-  const joined: Decoded<Step>[] = []
-  for (const step of steps) {
-    const last = joined.at(-1)?.item
-    if (last?.kind === step.item.kind && chunked.has(last.kind)) last.text += step.item.text
-    else joined.push(step)
-  }
-  return joined
 }

@@ -10,8 +10,11 @@ const SUMMARIES = 'sessions/*/*/summary.json'
 const WHOLE_FILE = { ...GUARDED, headBytes: 64 * 1024 }
 
 export const grokCliLogs: SessionFormat = {
-  watched: [LOGS, SUMMARIES],
+  files: LOGS,
+  alsoWatched: [SUMMARIES],
   decode: decodeGrokCli,
+  timeOf: ({ timestamp }) =>
+    typeof timestamp === 'number' ? Math.round(timestamp * 1000) : timestamp,
   isStreamed: true,
 
   async find(computer, root) {

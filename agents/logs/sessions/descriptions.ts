@@ -1,6 +1,7 @@
 import { escapeGlob, type Computer, type LogRecord } from 'gangway-mcp/plugin'
 import { oneLine, parseJson } from '../fields.js'
 import { compressedHeads, isCompressed } from './compressed.js'
+import { decodeSteps } from './decode.js'
 import { GUARDED, tailOptions, type Session, type SessionFormat } from './format.js'
 import { toEvents, type Step } from './steps.js'
 
@@ -15,7 +16,7 @@ type Description = Pick<Session, 'name' | 'folder' | 'lastAction'>
 
 /** Sessions' titles, folders and last actions. A log is read again only once it has changed. */
 export class Descriptions {
-  readonly #known = new Map<string, Description & { version: string }>()
+  readonly #known = new Map<string, { description: Description; version: string }>()
 
   constructor(private readonly format: SessionFormat) {}
 
@@ -23,27 +24,30 @@ export class Descriptions {
     const key = ({ log }: Session) => `${computer.name} ${log}`
     const changed = sessions.filter((each) => this.#known.get(key(each))?.version !== each.version)
     for (const [session, description] of await this.#read(computer, changed)) {
-      this.#known.set(key(session), { ...description, version: session.version })
+      this.#known.set(key(session), { description, version: session.version })
     }
     const described = sessions.map((session) => {
-      const known = this.#known.get(key(session))
+      const known = this.#known.get(key(session))?.description
       return { ...session, ...known, name: session.name ?? known?.name }
     })
     if (this.#known.size > MAX_REMEMBERED) this.#known.clear()
     return described
   }
 
+  /** A log that is away just now is left out, since it may come back with the same version. */
   async #read(computer: Computer, sessions: Session[]): Promise<Map<Session, Description>> {
     const found = new Map<Session, Description>()
     if (sessions.length === 0) return found
     const ends = await computer.files.scan(plainLogs(sessions), tailOptions(this.format, TAIL))
-    const tails = new Map(ends.map(({ path, records }) => [path, records ?? []]))
+    const tails = new Map(ends.map(({ path, records }) => [path, records]))
     let unnamed = sessions
     for (const bytes of HEAD_BYTES) {
       const heads = await readHeads(computer, unnamed, bytes)
       for (const session of unnamed) {
-        const head = recordsIn(heads.get(session.log) ?? '')
-        found.set(session, describe(this.format, session, head, tails.get(session.log) ?? []))
+        const head = heads.get(session.log)
+        const tail = isCompressed(session.log) ? [] : tails.get(session.log)
+        if (head && tail) found.set(session, describe(this.format, session, recordsIn(head), tail))
+        else found.delete(session)
       }
       const hasMore = ({ log }: Session) => Buffer.byteLength(heads.get(log) ?? '') > bytes - 4
       unnamed = unnamed.filter((session) => hasMore(session) && !found.get(session)?.name)
@@ -60,7 +64,7 @@ function describe(
   tail: LogRecord[],
 ): Description {
   const about = format.about?.([...head, ...tail].map(({ value }) => value))
-  const steps = format.decode(head).map(({ item }) => item)
+  const steps = decodeSteps(format, head).map(({ item }) => item)
   const first = (wanted: Step['kind']) => steps.find(({ kind }) => kind === wanted)?.text
   const title = session.name ?? about?.name ?? first('prompt') ?? first('command')
   const whole = tail.filter(({ value }) => value !== undefined)
@@ -72,7 +76,7 @@ function describe(
 }
 
 function lastActionIn(format: SessionFormat, records: LogRecord[]): string | undefined {
-  const eventsIn = (part: LogRecord[]) => toEvents(format.decode(part))
+  const eventsIn = (part: LogRecord[]) => toEvents(decodeSteps(format, part))
   // With two events in the last few records, the second is whole, and the rest need not be decoded.
   const recent = eventsIn(records.slice(-RECENT_RECORDS))
   return (recent.length > 1 ? recent : eventsIn(records)).at(-1)?.item.summary

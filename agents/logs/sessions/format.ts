@@ -1,6 +1,15 @@
+// What `sessionLogs` needs to know of an agent that keeps one JSONL file for each conversation. Two
+// fields are enough for lists, paging, search, activity, state and needs:
+//
+//   sessionLogs({
+//     files: 'sessions/*.jsonl',
+//     decode: (line) => ({ kind: line.role === 'user' ? 'prompt' : 'reply', text: line.text }),
+//   })
+import { parse } from 'node:path/posix'
 import type { Computer, ScanEntry } from 'gangway-mcp/plugin'
+import { fieldAt, textAt } from '../fields.js'
 import type { Agent } from '../source.js'
-import type { DecodeSteps } from './steps.js'
+import type { Calls, Step } from './steps.js'
 
 /** An agent may have made any of its files a link to a login file. */
 export const GUARDED = { guarded: 'secrets' } as const
@@ -19,26 +28,63 @@ export interface OpenSessions {
   isComplete: boolean
 }
 
-/** All that sets one coding agent's logs apart from another's. */
-export interface SessionFormat {
-  /** Globs, in its folder, of the files whose change is news. */
-  watched: readonly string[]
-  /** `root` is its folder, as a glob. */
-  find(computer: Computer, root: string): Promise<Session[]>
-  decode: DecodeSteps
-  /** Date each session by the last `timestamp` in its log, not by the time that `find` gave. */
-  isDatedByLines?: boolean
-  /** What some lines from the start and the end of a log say of the session. */
+/**
+ * What one line of a log says happened: a step, several, or nothing. It gets a run of lines from anywhere in
+ * the log, oldest first, and `calls` lasts for that run. If it throws, the line shows as unreadable.
+ */
+export type DecodeLine = (line: Record<string, unknown>, calls: Calls) => Step | Step[] | undefined
+
+type Decoding =
+  | { decode: DecodeLine }
+  /** For a format in which a line's meaning depends on the lines around it. */
+  | { decoderFor(lines: readonly unknown[]): DecodeLine }
+
+export type SessionFormat = Decoding & {
+  /**
+   * A glob of the logs, in the kind's home. A wildcard stands for part of one name. A session's id is its
+   * file's name without the extension, or its folder's name if the glob gives every file the same name.
+   */
+  files: string
+  /** When a line was written: a date, or milliseconds since 1970. Default: its `timestamp` or `time`. */
+  timeOf?(line: Record<string, unknown>): unknown
+  /** A session's name and folder, from its first and last lines. Default: its first prompt, and none. */
   about?(lines: readonly unknown[]): { name?: string; folder?: string }
-  /** A message is spread over records, so a search cannot pick records out on the computer. */
+
+  // Few formats need any of the rest.
+
+  /** Lists the sessions, where `files` does not tell enough. `root` is the home, as a glob. */
+  find?(computer: Computer, root: string): Promise<Session[]>
+  /** Globs of other files in the home whose change is news. */
+  alsoWatched?: readonly string[]
+  /** Date each session by the last `timestamp` in its log, which outlasts a copy, and not by its file. */
+  isDatedByLines?: boolean
+  /** A prompt, reply or thought comes in chunks, a line each, which are to be joined. */
   isStreamed?: boolean
-  /** The decoder needs this much of each text, however little of it will be shown. */
+  /** Long texts are cut before they leave the computer. The decoder needs this much of each. */
   minTextChars?: number
-  /** A JSONL file in its folder that names sessions. A later line replaces an earlier one. */
+  /** A JSONL file in the home that names sessions. A later line replaces an earlier one. */
   titles?: { file: string; idField: string; titleField: string }
 }
 
-/** The sessions whose logs these are, dated by their files. */
+/** Plain JavaScript has no types to say this. */
+export function checkFormat(format: SessionFormat): void {
+  const files = textAt(format, 'files')
+  if (files === undefined || /^[~/]/.test(files) || files.includes('**'))
+    throw new Error("sessionLogs needs `files`: a glob within the kind's home, with no **.")
+  if (!['decode', 'decoderFor'].some((name) => typeof fieldAt(format, name) === 'function'))
+    throw new Error('sessionLogs needs `decode`: a function from a line of the log to its steps.')
+}
+
+/** The sessions of one home, in any order. */
+export async function findSessions(computer: Computer, root: string, format: SessionFormat) {
+  if (format.find) return format.find(computer, root)
+  const hasOwnName = /[*?[(]/.test(parse(format.files).base)
+  const idOf = (path: string) => (hasOwnName ? parse(path).name : parse(parse(path).dir).base)
+  const files = await computer.files.scan([`${root}/${format.files}`])
+  return sessionsOfLogs(files.map((file) => ({ ...file, id: idOf(file.path) })))
+}
+
+/** For a `find`: the sessions whose logs these are, dated by their files. */
 export function sessionsOfLogs(logs: readonly (ScanEntry & { id: string })[]): Session[] {
   return logs
     .filter(({ type, size }) => type === 'file' && size > 0)

@@ -6,8 +6,11 @@ import { LogCache } from '../log-cache.js'
 import { readLog, wantedBy, type LogQuery } from '../read-log.js'
 import { NO_LOGS, type Logs, type Entry, type Page, type TranscriptQuery } from '../source.js'
 import { isCompressed, unpack } from './compressed.js'
+import { decodeSteps } from './decode.js'
 import { Descriptions, toName } from './descriptions.js'
 import {
+  checkFormat,
+  findSessions,
   GUARDED,
   tailOptions,
   type OpenSessions,
@@ -24,8 +27,12 @@ const SEARCHED_CHARS = 200_000
 const RECENT = { limit: 250, maxScanBytes: 256 * 1024, maxTextChars: RECENT_TEXT_CHARS }
 const TITLES = { limit: 20_000, maxTextChars: 300 }
 
-/** The `logs` of a kind that keeps one JSONL file for each conversation. Each is one agent in the list. */
+/**
+ * The `logs` of a kind that keeps one JSONL file for each conversation. Each is one agent in the list.
+ * The files are read in place from their ends, behind the read guard, so a format only says what a line means.
+ */
 export function sessionLogs(format: SessionFormat): NonNullable<AgentKind['logs']> {
+  checkFormat(format)
   return (kind, dir) => readSessions(format, kind, dir)
 }
 
@@ -44,7 +51,7 @@ function readSessions(
   const list = async (computer: Computer, { namesOnly }: { namesOnly: boolean }) => {
     const root = await rootOn(computer)
     const [sessions, titles] = await Promise.all([
-      format.find(computer, root),
+      findSessions(computer, root, format),
       readTitles(computer, root, format, titleCache),
     ])
     const found = sessions.map((each) => ({ ...each, name: titles?.get(each.id) ?? each.name }))
@@ -60,22 +67,25 @@ function readSessions(
       readSession(computer, session, format, {
         ...query,
         maxTextChars: 1000,
-        decode: (records) => toEvents(format.decode(records)),
+        decode: (records) => toEvents(decodeSteps(format, records)),
       }),
 
     transcript: (computer, session, query) => readTranscript(computer, session, format, query),
 
     async watch(computer) {
       const root = await rootOn(computer)
-      return [...format.watched, process?.statusFiles ?? []].flat().map((glob) => `${root}/${glob}`)
+      const { files, titles, alsoWatched = [] } = format
+      const globs = [files, titles?.file, process?.statusFiles, ...alsoWatched]
+      return globs.flatMap((glob) => (glob ? `${root}/${glob}` : []))
     },
 
     async recent(computer, { log }) {
       // A compressed log is old, and cannot be read from its end.
       const logs = isCompressed(log) ? [] : [escapeGlob(log)]
       const [end] = await computer.files.scan(logs, tailOptions(format, RECENT))
-      const whole = end?.records?.filter(({ value }) => value !== undefined)
-      return summarize(format.decode(whole ?? []))
+      if (!end?.records) return { messages: [] }
+      const whole = end.records.filter(({ value }) => value !== undefined)
+      return summarize(decodeSteps(format, whole))
     },
 
     async running(computer, sessions) {
@@ -115,7 +125,7 @@ async function readTranscript(
   const page = await readSession<Entry>(computer, session, format, {
     ...query,
     ...search,
-    decode: (records) => toEntries(format.decode(records)),
+    decode: (records) => toEntries(decodeSteps(format, records)),
   })
   // Records are cut on the computer, but a message may be made of many.
   const items = page.items.map(({ item, cursor }) => {
@@ -136,7 +146,8 @@ async function readSession<Item extends { time?: string }>(
   const tail = { limit: 50, maxTextChars: 100 }
   const [end] = await computer.files.scan([escapeGlob(path)], { ...(!trusted && GUARDED), tail })
   if (!end) return NO_LOGS
-  const newestAt = format.decode(end.records ?? []).findLast(({ item }) => item.time)?.item.time
+  const newestAt = decodeSteps(format, end.records ?? []).findLast(({ item }) => item.time)?.item
+    .time
   const maxTextChars = Math.max(query.maxTextChars ?? 0, format.minTextChars ?? 0)
   const page = await readLog(computer, path, { ...query, maxTextChars, trusted })
   return { ...page, path: log, origin: 'session-log', newestAt }
@@ -159,7 +170,8 @@ async function readTitles(
     [{ path, version: `${modifiedAt} ${size}` }],
     async () => {
       const [read] = await computer.files.scan(glob, { ...GUARDED, tail: TITLES })
-      const pairs = read?.records?.map(({ value }) => {
+      if (!read?.records) return new Map()
+      const pairs = read.records.map(({ value }) => {
         return [
           textAt(value, titles.idField),
           toName(textAt(value, titles.titleField) ?? ''),

@@ -1,7 +1,7 @@
 import { shorten } from '../fields.js'
 import type { Decoded } from '../read-log.js'
 import type { Recent } from '../source.js'
-import { toEntries, toEvents, type Step } from './steps.js'
+import { toEntries, toEvents, type DecodedStep, type Step } from './steps.js'
 
 const MESSAGES = 5
 const COMMANDS = 50
@@ -21,19 +21,21 @@ const TURN_AFTER: Partial<Record<Step['kind'], Recent['turn']>> = {
 }
 
 /** Where a session stands, going by the last steps in its log. */
-export function summarize(decoded: Decoded<Step>[]): Recent {
+export function summarize(decoded: Decoded<DecodedStep>[]): Recent {
   const steps = decoded.map(({ item }) => item)
-  const ofTurns = steps.filter(({ kind }) => kind in TURN_AFTER)
-  const last = ofTurns.at(-1)
-  const lastDeed = ofTurns.findLast(({ kind }) => kind !== 'end')
-  const sincePrompt = steps.slice(steps.findLastIndex(({ kind }) => kind === 'prompt') + 1)
+  // What a fork inherited is its parent's news.
+  const own = steps.filter(({ inherited }) => !inherited)
+  const last = steps.findLast(({ kind }) => kind in TURN_AFTER)
+  const turn = last && TURN_AFTER[last.kind]
+  const lastDeed = own.findLast(({ kind }) => kind in TURN_AFTER && kind !== 'end')
+  const sincePrompt = own.slice(own.findLastIndex(({ kind }) => kind === 'prompt') + 1)
   const cut = (text: string) => shorten(text, RECENT_TEXT_CHARS)
   return {
     messages: toEntries(decoded)
       .filter(({ item: { role } }) => role === 'user' || role === 'assistant')
       .slice(-MESSAGES)
       .map(({ item }) => ({ ...item, text: cut(item.text) })),
-    turn: last && TURN_AFTER[last.kind],
+    turn: last?.inherited && turn === 'open' ? undefined : turn,
     error:
       lastDeed?.kind === 'error' ? { text: cut(lastDeed.text), time: lastDeed.time } : undefined,
     commands: sincePrompt

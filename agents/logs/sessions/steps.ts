@@ -1,4 +1,4 @@
-import type { LogRecord } from 'gangway-mcp/plugin'
+// The steps into which every coding agent's log is decoded, and ways to make the common ones.
 import { fieldAt, oneLine, parseJson, shorten, show, textAt } from '../fields.js'
 import type { Decoded } from '../read-log.js'
 import type { ActivityEvent, Entry } from '../source.js'
@@ -7,63 +7,61 @@ const TOOL_STEP_CHARS = 2000
 
 /** Where each kind of step shows: its role in a transcript, and its type, if any, in the activity. */
 const KINDS = {
+  /** What was entered at its prompt. It starts a turn. */
   prompt: { role: 'user', type: 'message_received' },
   /** A slash command or a shell escape. It was typed, but need not start a turn. */
   command: { role: 'user', type: 'message_received' },
+  /** What it said to its user. If that ends the turn, let an `end` follow. */
   reply: { role: 'assistant', type: 'message_sent' },
+  /** It called a tool. A `result` or a `failure` is how that went. */
   call: { role: 'tool', type: 'tool_call' },
   result: { role: 'tool', type: undefined },
   failure: { role: 'tool', type: 'tool_error' },
+  /** Words that are neither its own nor its user's, such as a hook's. */
   notice: { role: 'system', type: 'notice' },
+  /** Its user stopped the turn. */
   interruption: { role: 'system', type: 'notice' },
-  /** The turn stopped on an API error or a usage limit. */
+  /** The turn stopped on an API error or a usage limit. As the last step, it is a `failed` need. */
   error: { role: 'system', type: 'notice' },
+  /** The turn is over, so the agent is idle. It needs no text. */
   end: { role: undefined, type: undefined },
   thought: { role: 'scratch', type: undefined },
   // These agents add bookkeeping records with every release, which would drown the conversation.
   unfamiliar: { role: 'scratch', type: undefined },
   unreadable: { role: 'unknown', type: 'unknown' },
 } as const
+export const STEP_KINDS = Object.keys(KINDS)
 
 /** One thing that happened in a coding agent's session. */
 export interface Step {
   kind: keyof typeof KINDS
-  text: string
+  /** A step with none is left out, unless it is an `end`. */
+  text?: string
+  /** Default: the time of its line. */
   time?: string
-  /** On the outcome of a shell command that ran: that command. */
+  /** On the outcome of a shell command that ran: that command. Five failures in a row are a `stuck` need. */
   command?: string
+  /** It was copied from the session that this one was forked from. It is shown, but raises no need. */
+  inherited?: boolean
 }
 
-export const TURN_END: Step = { kind: 'end', text: 'The turn ended.' }
+export interface DecodedStep extends Step {
+  text: string
+}
 
-/** The tool calls seen so far by their ids, since an outcome does not repeat what was called. */
+export const TURN_END: Step = { kind: 'end' }
+
+/** The tool calls seen so far by their ids, for a log whose outcomes do not repeat what was called. */
 export type Calls = Map<unknown, { tool: string; command?: string }>
 
-/** Pure. It gets neighbouring records, oldest first. */
-export type DecodeSteps = (records: readonly LogRecord[]) => Decoded<Step>[]
-
-/** Decodes records one at a time. Steps with no text are left out. */
-export function eachRecord(
-  records: readonly LogRecord[],
-  timeOf: (line: unknown) => string | undefined,
-  decodeLine: (line: unknown) => Step[],
-): Decoded<Step>[] {
-  return records.flatMap(({ value, offset, bytes }) => {
-    const steps = value === undefined ? [unreadable(bytes)] : decodeLine(value)
-    return steps
-      .filter(({ text }) => text !== '')
-      .map((step) => ({ item: { ...step, time: step.time ?? timeOf(value) }, offset }))
-  })
-}
-
-export function toEntries(steps: Decoded<Step>[]): Decoded<Entry>[] {
+export function toEntries(steps: Decoded<DecodedStep>[]): Decoded<Entry>[] {
   return steps.flatMap(({ item: { kind, text, time }, offset }) => {
     const { role } = KINDS[kind]
     return role ? [{ item: { time, role, text }, offset }] : []
   })
 }
 
-export function toEvents(steps: Decoded<Step>[]): Decoded<ActivityEvent>[] {
+export function toEvents(steps: Decoded<DecodedStep>[]): Decoded<ActivityEvent>[] {
   return steps.flatMap(({ item: { kind, text, time }, offset }) => {
     const { type } = KINDS[kind]
     return type ? [{ item: { time, type, summary: oneLine(text) }, offset }] : []
@@ -102,8 +100,4 @@ export function textOf(content: unknown): string {
     return typeof text === 'string' ? text : `[${textAt(block, 'type') ?? 'attachment'}]`
   }
   return content.map(ofBlock).join('\n')
-}
-
-function unreadable(bytes: number): Step {
-  return { kind: 'unreadable', text: `A line of ${bytes} bytes that could not be read.` }
 }

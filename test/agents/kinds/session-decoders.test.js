@@ -2,14 +2,21 @@ import { readFileSync } from 'node:fs'
 import fc from 'fast-check'
 import t from 'tap'
 import { claude, codex, gemini, grok } from '#fixtures/session-logs.js'
-import { decodeClaudeCode } from '#agents/kinds/claude-code/decode.js'
-import { decodeCodex } from '#agents/kinds/codex/decode.js'
-import { decodeGemini } from '#agents/kinds/gemini/decode.js'
-import { decodeGrokCli } from '#agents/kinds/grok-cli/decode.js'
+import { claudeCodeLogs } from '#agents/kinds/claude-code/logs.js'
+import { codexLogs } from '#agents/kinds/codex/logs.js'
+import { geminiLogs } from '#agents/kinds/gemini/logs.js'
+import { grokCliLogs } from '#agents/kinds/grok-cli/logs.js'
+import { decodeSteps } from '#agents/logs/sessions/decode.js'
 import { summarize } from '#agents/logs/sessions/recent.js'
 import { toEntries } from '#agents/logs/sessions/steps.js'
 import { checkConversation } from './real-log-cases.js'
 
+const [decodeClaudeCode, decodeCodex, decodeGemini, decodeGrokCli] = [
+  claudeCodeLogs,
+  codexLogs,
+  geminiLogs,
+  grokCliLogs,
+].map((format) => (records) => decodeSteps(format, records))
 const holds = (name, ...property) =>
   t.test(name, async (t) =>
     t.doesNotThrow(() => fc.assert(fc.property(...property), { seed: 8, numRuns: 300 })),
@@ -80,6 +87,8 @@ for (const [name, [decode, line]] of Object.entries(formats)) {
     toEntries(decode(records(values))).every(
       ({ item: { role, text, time }, offset }, index, all) =>
         typeof role === 'string' &&
+        // A decoder that throws makes its line unreadable.
+        (role !== 'unknown' || values[offset] === undefined) &&
         typeof text === 'string' &&
         text !== '' &&
         (time === undefined || new Date(time).toISOString() === time) &&

@@ -5,7 +5,7 @@ import {
   type CallToolResult,
   type ProgressNotification,
 } from '@modelcontextprotocol/server'
-import type { Outcome } from '../tools/outcome.js'
+import { toError, type Outcome } from '../tools/outcome.js'
 import type { Pipeline } from '../tools/pipeline.js'
 import type { Client } from './client.js'
 import type { Exchange, ReplyDelivery } from './exchange.js'
@@ -95,7 +95,12 @@ function keyOf({ principal, session }: Client, id: unknown): string {
 
 /** Some clients show the model only the text, and some only the structured part, so each is whole. */
 function toCallResult(outcome: Outcome, client: Client): CallToolResult {
-  if (!outcome.ok) return { isError: true, content: [{ type: 'text', text: outcome.text }] }
+  if (!outcome.ok) {
+    // For programs, such as the board's view in a chat. Clients do not show `_meta` to the model.
+    const { code, problem, fix } = toError(outcome)
+    const _meta = { 'gangway/error': { code, problem, fix } }
+    return { isError: true, content: [{ type: 'text', text: outcome.text }], _meta }
+  }
   const images = outcome.images.map((image) => ({ type: 'image' as const, ...image }))
   const content = [{ type: 'text' as const, text: JSON.stringify(outcome.result) }, ...images]
   return client.takesStructured ? { structuredContent: outcome.result, content } : { content }

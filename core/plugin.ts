@@ -8,6 +8,7 @@ export { GangwayError } from '../protocol/errors.js'
 
 // Tools
 export { defineTool, type Tool, type ToolContext } from './tools/tool.js'
+export type { CoreTool } from './own-tools.js'
 export type { Caller } from './auth/caller.js'
 export type { Hook } from './oversight/hooks.js'
 export type { Queue } from './oversight/queues.js'

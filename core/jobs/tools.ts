@@ -3,7 +3,7 @@ import { GangwayError } from '../../protocol/errors.js'
 import type { Ending, Position } from '../../protocol/jobs.js'
 import { MAX_WAIT_MS } from '../limits.js'
 import { cutText, jsonSize } from '../../protocol/text.js'
-import { defineTool, type Tool } from '../tools/tool.js'
+import { defineTool } from '../tools/tool.js'
 import { isUnreached, SHARED_CHARS, START, type Job } from './job.js'
 import type { Jobs } from './jobs.js'
 import { JobState } from './kind.js'
@@ -14,7 +14,7 @@ const RUNNING = { state: 'running' as const }
 const NO_PAGE = { text: '', next: START, more: false }
 const LEAST_RESULT_CHARS = 3000
 
-export function jobTools(jobs: Jobs): Tool[] {
+export function jobTools(jobs: Jobs) {
   const getJob = defineTool({
     name: 'get_job',
     title: 'Check on a job',

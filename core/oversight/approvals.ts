@@ -11,7 +11,7 @@ import type { Clock } from '../store/clock.js'
 import { fromNow, MINUTE_MS } from '../times.js'
 import type { ValidCall } from '../tools/pipeline.js'
 import { ResendGuard } from '../tools/resend-guard.js'
-import { defineTool, type Tool } from '../tools/tool.js'
+import { defineTool } from '../tools/tool.js'
 import type { Pause } from './pause.js'
 
 const WAIT_MS = 45_000
@@ -113,8 +113,12 @@ export class Approvals {
     for (const computer of computers) this.core.needs.sync('core', computer, NEED_PREFIX, [])
   }
 
-  get tools(): Tool[] {
-    const decide = (name: string, state: Approval['state'], description: string) =>
+  get tools() {
+    const decide = <Name extends string>(
+      name: Name,
+      state: Approval['state'],
+      description: string,
+    ) =>
       defineTool({
         name,
         title: `Answer a request: ${name}`,

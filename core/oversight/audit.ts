@@ -10,6 +10,22 @@ const MAX_CHARS = 16_000_000
 
 const Filter = (description: string) => Type.Optional(Type.String({ minLength: 1, description }))
 
+const TextOrNull = Type.Union([Type.String(), Type.Null()])
+
+const Entry = Type.Object({
+  id: Type.Integer(),
+  time: Type.String(),
+  account: TextOrNull,
+  grantId: TextOrNull,
+  client: TextOrNull,
+  tool: TextOrNull,
+  computer: TextOrNull,
+  arguments: Type.Unknown(),
+  details: Type.Optional(Type.Unknown()),
+  durationMs: Type.Union([Type.Number(), Type.Null()]),
+  outcome: Type.String(),
+})
+
 export const auditTool = (audit: AuditLog) =>
   defineTool({
     name: 'read_audit',
@@ -28,7 +44,7 @@ export const auditTool = (audit: AuditLog) =>
       limit: Type.Integer({ minimum: 1, maximum: 1000, default: 50 }),
     }),
     output: Type.Object({
-      entries: Type.Array(Type.Object({}, { additionalProperties: true })),
+      entries: Type.Array(Entry),
       omitted: Type.Integer({ description: 'How many older entries also match.' }),
     }),
     // The query includes `computer`, which core adds to every tool's input.

@@ -4,7 +4,7 @@ import { GangwayError } from '../../protocol/errors.js'
 import { EndedJobs, type Jobs } from '../jobs/jobs.js'
 import type { Store } from '../store/store.js'
 import type { Pipeline, ValidCall } from '../tools/pipeline.js'
-import { defineTool, type Tool } from '../tools/tool.js'
+import { defineTool } from '../tools/tool.js'
 import { AFTER_RESTORE, AGENTS_CARRY_ON, PauseRecord, type PauseState } from './pause-record.js'
 
 type Listener = () => void | Promise<void>
@@ -46,7 +46,7 @@ export class Pause {
     return this.#state
   }
 
-  get tools(): Tool[] {
+  get tools() {
     const pause = defineTool({
       name: 'pause',
       title: 'Pause the gateway',

@@ -10,13 +10,31 @@ import type { Store } from '../store/store.js'
 import { MINUTE_MS } from '../times.js'
 import type { Pipeline } from '../tools/pipeline.js'
 import type { PluginIdentity } from '../tools/registry.js'
-import { defineTool, type Tool } from '../tools/tool.js'
+import { defineTool } from '../tools/tool.js'
 import type { Approvals } from './approvals.js'
 import { Revocations, type Withdrawal } from './revocation.js'
 
 const WITHDRAW_DEADLINE_MS = 15_000
 
 export type Withdraw = (callerId: string) => void | Promise<void>
+
+const TextOrNull = Type.Union([Type.String(), Type.Null()])
+const NamesOrNull = Type.Union([Type.Array(Type.String()), Type.Null()])
+
+const Token = Type.Object({
+  id: Type.String(),
+  kind: Type.String({ description: 'bearer, oauth or board.' }),
+  name: Type.String(),
+  scope: Type.String(),
+  createdAt: Type.String(),
+  lastUsedAt: TextOrNull,
+  expiresAt: TextOrNull,
+  client: TextOrNull,
+  clientId: TextOrNull,
+  plugins: NamesOrNull,
+  computers: NamesOrNull,
+  remote: Type.Boolean(),
+})
 
 export const Revoked = Type.Object({
   id: Type.String(),
@@ -75,7 +93,7 @@ export class Tokens {
     void this.loop.runNow()
   }
 
-  get tools(): Tool[] {
+  get tools() {
     const { grants } = this.core
     const list = defineTool({
       name: 'list_tokens',
@@ -84,7 +102,7 @@ export class Tokens {
       effect: 'read',
       ownerOnly: true,
       input: Type.Object({}),
-      output: Type.Object({ tokens: Type.Array(Type.Object({}, { additionalProperties: true })) }),
+      output: Type.Object({ tokens: Type.Array(Token) }),
       run: () => ({ tokens: grants.list() }),
     })
     const revoke = defineTool({

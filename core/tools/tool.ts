@@ -5,8 +5,12 @@ import type { Computer } from '../computer/computer.js'
 import type { Mask } from '../masking/masker.js'
 import type { JsonSchema } from '../schema/json-schema.js'
 
-export interface Tool<Input extends TObject = TObject, Output extends TObject = TObject> {
-  name: string
+export interface Tool<
+  Input extends TObject = TObject,
+  Output extends TObject = TObject,
+  Name extends string = string,
+> {
+  name: Name
   title: string
   /** A prompt: say when to use the tool and what comes back. Clients cut it at 2 kB. */
   description: string
@@ -70,9 +74,9 @@ export function returnsJob({ output }: { output?: { properties?: object } }): bo
 }
 
 /** Declares a tool, and infers the handler's types from its schemas. */
-export function defineTool<Input extends TObject, Output extends TObject>(
-  tool: Tool<Input, Output>,
-): Tool {
+export function defineTool<Input extends TObject, Output extends TObject, Name extends string>(
+  tool: Tool<Input, Output, Name>,
+): Tool<Input, Output, Name> {
   return tool
 }
 

@@ -1,4 +1,4 @@
-import { defineTool, GangwayError, Type, type Tool, type ToolContext } from 'gangway-mcp/plugin'
+import { defineTool, GangwayError, Type, type ToolContext } from 'gangway-mcp/plugin'
 import { DisplayName, type ChooseDisplay, type Target } from './choose.js'
 import type { Display } from './display.js'
 import type { Size } from './geometry.js'
@@ -17,14 +17,16 @@ const OWNER_ONLY =
   'Leave captchas, passwords and two-factor codes to the owner: give them boardUrl.'
 
 const target = {
-  agent: Type.Optional(Type.String({ minLength: 1, description: 'The Bot whose screen to use.' })),
+  agent: Type.Optional(
+    Type.String({ minLength: 1, description: 'The agent whose screen to use.' }),
+  ),
   display: Type.Optional(DisplayName('Or a display, such as ":3".')),
 }
 const thenLook = { screenshot: Type.Boolean({ default: true }) }
 const point = { x: Type.Number(), y: Type.Number() }
 const [Offset, Length] = [Type.Integer({ minimum: 0 }), Type.Integer({ minimum: 1 })]
 
-export function desktopTools(choose: ChooseDisplay): Tool[] {
+export function desktopTools(choose: ChooseDisplay) {
   const lock = new DisplayLock()
   const acting = {
     effect: 'control',
@@ -50,8 +52,8 @@ export function desktopTools(choose: ChooseDisplay): Tool[] {
       name: 'desktop_screenshot',
       title: 'Look at a screen',
       description:
-        'Shows a Bot’s screen, to see what it is stuck on. region, in the full screenshot’s pixels, zooms in on small text. ' +
-        `If busy is true the Bot is using the screen, and your input could collide with its own. ${OWNER_ONLY}`,
+        'Shows an agent’s screen, to see what it is stuck on. region, in the full screenshot’s pixels, zooms in on small text. ' +
+        `If busy is true it is using the screen, and your input could collide with its own. ${OWNER_ONLY}`,
       effect: 'read',
       input: Type.Object({
         ...target,

@@ -1,4 +1,7 @@
 import type { ToolContext } from 'gangway-mcp/plugin'
+import type { requestFile } from './transfer/tools.js'
+
+export type RequestFileTool = ReturnType<typeof requestFile>
 
 export interface SharedFile {
   url: string

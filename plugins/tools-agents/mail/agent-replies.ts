@@ -1,6 +1,6 @@
 import { badCursor, maskStart, oneLine, shorten } from 'gangway-mcp/agents'
 import { defineTool, GangwayError, MAX_WAIT_MS, type Mask } from 'gangway-mcp/plugin'
-import { takeWhatFits, Type, type Computer, type Tool } from 'gangway-mcp/plugin'
+import { takeWhatFits, Type, type Computer } from 'gangway-mcp/plugin'
 import { AgentName, Cursor, UNTRUSTED } from '../arguments.js'
 import { TaskId } from './mailbox.js'
 import { whyNotWithdrawn } from './cancel-task.js'
@@ -32,7 +32,7 @@ const ShownTask = Type.Object({
   note: Type.Optional(Type.String()),
 })
 
-export function agentReplies(mail: Mail): Tool {
+export function agentReplies(mail: Mail) {
   return defineTool({
     name: 'agent_replies',
     title: 'Read agents’ replies',

@@ -1,4 +1,4 @@
-import { defineTool, GangwayError, Type, type Caller, type Tool } from 'gangway-mcp/plugin'
+import { defineTool, GangwayError, Type, type Caller } from 'gangway-mcp/plugin'
 import { AgentName } from '../arguments.js'
 import { listed } from '../roster/match.js'
 import type { Mail } from './mail.js'
@@ -12,7 +12,7 @@ export const Cancellation = Type.Object({
   note: Type.Optional(Type.String()),
 })
 
-export function cancelTask(mail: Mail): Tool {
+export function cancelTask(mail: Mail) {
   return defineTool({
     name: 'cancel_task',
     title: 'Withdraw a task',

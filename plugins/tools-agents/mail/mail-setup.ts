@@ -1,6 +1,6 @@
 import { join } from 'node:path'
 import { badCursor } from 'gangway-mcp/agents'
-import { defineTool, takeWhatFits, Type, type Computer, type Tool } from 'gangway-mcp/plugin'
+import { defineTool, takeWhatFits, Type, type Computer } from 'gangway-mcp/plugin'
 import { AgentName, Cursor } from '../arguments.js'
 import { nameOf, type Located, type Roster } from '../roster/roster.js'
 import { mailboxAt, makeMailbox, requireFolderName } from './mailbox.js'
@@ -10,7 +10,7 @@ import type { Mail } from './mail.js'
 /** An upper bound on the work of one call. Fewer than this fit in a result. */
 const MAX_AT_ONCE = 50
 
-export function agentMailSetup(mail: Mail): Tool {
+export function agentMailSetup(mail: Mail) {
   return defineTool({
     name: 'agent_mail_setup',
     title: 'Set up agents’ mail',

@@ -1,5 +1,5 @@
 import { defineTool, GangwayError, Type } from 'gangway-mcp/plugin'
-import type { Caller, Gangway, Need, Tool } from 'gangway-mcp/plugin'
+import type { Caller, Gangway, Need } from 'gangway-mcp/plugin'
 import { AgentName } from '../arguments.js'
 import { nameOf, type Located } from '../roster/roster.js'
 import { Cancellation, describeCancellation, requireOwnTask } from './cancel-task.js'
@@ -18,7 +18,7 @@ interface Request {
   replaces?: string
 }
 
-export function sendTask(mail: Mail, gangway: Gangway): Tool {
+export function sendTask(mail: Mail, gangway: Gangway) {
   return defineTool({
     name: 'send_task',
     title: 'Send an agent a task',

@@ -1,6 +1,6 @@
 // The whole contract for a kind of agent: a name, and optional parts. The parts only say where to look and
 // what it means. The registry joins what they observe, and decides an agent's state, name and needs.
-import { Type, type Static } from 'gangway-mcp/plugin'
+import { Type, type Computer, type Static } from 'gangway-mcp/plugin'
 import type { Logs } from './logs/source.js'
 
 export interface AgentKind {
@@ -18,6 +18,8 @@ export interface AgentKind {
   /** With these it is followed in terminal panes, and `start_agent` can start it. */
   screen?: ScreenRules
   start?: Start
+  /** With these the desktop tools take its agents' names, and the board shows their screens. */
+  desktops?: Desktops
 }
 
 /** The folder in which it keeps its files. */
@@ -55,6 +57,14 @@ export interface Start {
   command?: readonly string[]
   /** Where its installer puts it, from home, if that may not be on the `PATH`. */
   folders?: readonly string[]
+}
+
+/** For a kind whose agents each have an X display. */
+export interface Desktops {
+  /** Each agent's display, such as `:3`, by the agent's id. */
+  displays(computer: Computer): Promise<ReadonlyMap<string, string>>
+  /** Whether one of its agents is using that display now. */
+  isBusy?(computer: Computer, display: string): Promise<boolean>
 }
 
 const Text = (description: string) => Type.Optional(Type.String({ description }))

@@ -39,5 +39,10 @@ async function checkDisplays(computer: Computer, configured?: string): Promise<C
     return { name, ok: false, detail: `The configured display is not running. ${detail}`, fix }
   }
   if (running.length > 0) return { name, ok: true, detail }
-  return { name, ok: false, detail, fix: 'A Bot’s display starts when it first uses its screen.' }
+  return {
+    name,
+    ok: false,
+    detail,
+    fix: 'An agent’s display starts when it first uses its screen.',
+  }
 }

@@ -1,7 +1,7 @@
+import { BUILT_IN_KINDS, type AgentKind } from 'gangway-mcp/agents'
 import { GangwayError, Type, type Computer, type ToolContext } from 'gangway-mcp/plugin'
 import type { Board } from '../board/public.js'
 import type { Agents } from '../tools-agents/public.js'
-import { readDisplayMap } from './bot-displays.js'
 import { describeRunning, Display, runningDisplays, withoutX11 } from './display.js'
 
 export interface Target {
@@ -32,26 +32,30 @@ export function displayChooser(
   const { xauthority } = settings
   return async ({ agent, display }, { computer, computers }, { exact }) => {
     const { agents, board } = services()
+    const kinds = agents?.kinds ?? BUILT_IN_KINDS
     if (agent === undefined) {
       const refusal = await withoutX11(computer)
       if (refusal) throw refusal
       const written = display ?? settings.display
       const name = written === undefined ? await onlyDisplay(computer) : displayName(written)
       const boardUrl = board?.desktopUrl({ computer: computer.name, display: name })
-      return new Display(computer, name, { xauthority, boardUrl })
+      return new Display(computer, name, { kinds, xauthority, boardUrl })
     }
-    const bot = await (agents ?? refuseAgent()).find(agent, { computers, exact })
-    const name = await displayOf(bot)
+    const found = await (agents ?? refuseAgent()).find(agent, { computers, exact })
+    const name = await displayOf(
+      found,
+      kinds.find(({ name }) => name === found.source),
+    )
     if (display !== undefined && displayName(display) !== name) {
-      const problem = `${bot.name}’s display is ${name}, not ${displayName(display)}.`
+      const problem = `${found.name}’s display is ${name}, not ${displayName(display)}.`
       throw new GangwayError('INVALID_ARGUMENTS', problem, 'Pass either agent or display.')
     }
     const boardUrl = board?.desktopUrl({
-      computer: bot.computer.name,
+      computer: found.computer.name,
       display: name,
-      agentId: bot.id,
+      agentId: found.id,
     })
-    return new Display(bot.computer, name, { xauthority, owner: bot.name, boardUrl })
+    return new Display(found.computer, name, { kinds, xauthority, owner: found.name, boardUrl })
   }
 }
 
@@ -60,15 +64,22 @@ function refuseAgent(): never {
   throw new GangwayError('INVALID_ARGUMENTS', problem, 'Pass display instead; status lists them.')
 }
 
-async function displayOf(bot: Awaited<ReturnType<Agents['find']>>): Promise<string> {
-  const displays = await readDisplayMap(bot.computer)
-  const name = displays.get(bot.id)
-  if (name === undefined) {
-    const fix = 'A Bot gets one when it first uses its screen. For any other desktop, pass display.'
-    throw new GangwayError('NO_DISPLAY', `${bot.name} has no display.`, fix)
+async function displayOf(
+  agent: Awaited<ReturnType<Agents['find']>>,
+  kind: AgentKind | undefined,
+): Promise<string> {
+  if (!kind?.desktops) {
+    const problem = `${agent.name} is a kind of agent that has no display of its own.`
+    throw new GangwayError('NO_DISPLAY', problem, 'Pass display instead; status lists them.')
   }
-  if ([...displays].some(([id, other]) => other === name && id !== bot.id)) {
-    const problem = `${name} is assigned both to ${bot.name} and to another Bot.`
+  const displays = await kind.desktops.displays(agent.computer)
+  const name = displays.get(agent.id)
+  if (name === undefined) {
+    const fix = 'It gets one when it first uses its screen. For any other desktop, pass display.'
+    throw new GangwayError('NO_DISPLAY', `${agent.name} has no display.`, fix)
+  }
+  if ([...displays].some(([id, other]) => other === name && id !== agent.id)) {
+    const problem = `${name} is assigned both to ${agent.name} and to another agent.`
     const fix = `Look at it with display "${name}", and go on that way if it is the right screen.`
     throw new GangwayError('DISPLAY_AMBIGUOUS', problem, fix)
   }
@@ -79,7 +90,7 @@ async function onlyDisplay(computer: Computer): Promise<string> {
   const running = await runningDisplays(computer)
   const [only, ...others] = running
   if (only === undefined) {
-    const fix = 'A Bot’s display starts when it first uses its screen.'
+    const fix = 'An agent’s display starts when it first uses its screen.'
     throw new GangwayError('NO_DISPLAY', `No display is running on ${computer.name}.`, fix)
   }
   if (others.length === 0) return only

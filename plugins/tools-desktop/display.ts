@@ -1,3 +1,4 @@
+import type { AgentKind } from 'gangway-mcp/agents'
 import {
   cutText,
   fixOnComputer,
@@ -22,13 +23,30 @@ const SOCKET_PREFIX = '/tmp/.X11-unix/X'
 const QUERY_TIMEOUT_MS = 8000
 const MAX_TITLE_CHARS = 500
 
+interface About {
+  /** The kinds of agent that could be using it. */
+  kinds: readonly AgentKind[]
+  xauthority?: string
+  /** The name of the agent whose display it is. */
+  owner?: string
+  boardUrl?: string
+}
+
 /** One X display on one computer, and the programs that talk to it. */
 export class Display {
   constructor(
     readonly computer: Computer,
     readonly name: string,
-    readonly about: { xauthority?: string; owner?: string; boardUrl?: string },
+    readonly about: About,
   ) {}
+
+  /** Whether an agent is using it now. */
+  async isBusy(): Promise<boolean> {
+    const answers = this.about.kinds.flatMap(
+      ({ desktops }) => desktops?.isBusy?.(this.computer, this.name) ?? [],
+    )
+    return (await Promise.all(answers)).includes(true)
+  }
 
   /** Runs a program against this display. */
   async exec(argv: readonly string[], options: ExecOptions = {}): Promise<ExecResult> {
@@ -86,11 +104,11 @@ export class Display {
       const fix = 'Set xauthority, under tools-desktop in the config, to its Xauthority file.'
       return new GangwayError('PERMISSION_DENIED', `${subject} refused the connection.`, fix)
     }
-    // The other displays are other Bots', so they are no alternative to this Bot's.
+    // The other displays are other agents', so they are no alternative to this one's.
     const fix =
       owner === undefined
         ? describeRunning(await runningDisplays(this.computer))
-        : 'It starts when the Bot next uses its screen.'
+        : 'It starts when the agent next uses its screen.'
     return new GangwayError('NO_DISPLAY', `${subject} is not running.`, fix)
   }
 }

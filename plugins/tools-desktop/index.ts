@@ -1,6 +1,5 @@
 import fp from 'fastify-plugin'
 import { escapeGlob, Type, type Static } from 'gangway-mcp/plugin'
-import { BOT_DISPLAY_SECRETS } from './bot-displays.js'
 import { checkDesktop } from './checks.js'
 import { DisplayName, displayChooser } from './choose.js'
 import { desktopTools } from './tools.js'
@@ -30,7 +29,6 @@ export default fp<Static<typeof options>>(
     app.gangway.addTools(desktopTools(displayChooser(settings, services)))
     app.gangway.addCheck((computer) => checkDesktop(computer, settings.display))
     app.gangway.addSecretPaths([
-      ...BOT_DISPLAY_SECRETS,
       '**/{.Xauthority,Xauthority}',
       ...(settings.xauthority === undefined ? [] : [escapeGlob(settings.xauthority)]),
     ])

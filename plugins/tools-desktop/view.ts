@@ -1,5 +1,4 @@
 import { GangwayError, Type, type Static, type ToolContext } from 'gangway-mcp/plugin'
-import { isBusy } from './bot-displays.js'
 import { capture, captureSettled } from './capture.js'
 import type { Display } from './display.js'
 import { boxOnScreen, describeZoom, imageSize, type Box, type Size } from './geometry.js'
@@ -11,7 +10,7 @@ const view = {
   height: Type.Integer(),
   screenWidth: Type.Integer(),
   screenHeight: Type.Integer(),
-  busy: Type.Boolean({ description: 'The Bot is using this screen now.' }),
+  busy: Type.Boolean({ description: 'An agent is using this screen now.' }),
   activeWindow: Type.Optional(Type.String({ description: 'Its title.' })),
   boardUrl: Type.Optional(
     Type.String({ description: 'Where the owner can use this screen, and type a password.' }),
@@ -49,7 +48,7 @@ export async function screenshot(
   const area = region ? boxOnScreen(region, screen) : { x: 0, y: 0, ...screen }
   const [jpeg, busy, activeWindow] = await Promise.all([
     capture(display, area),
-    isBusy(display.computer, display.name),
+    display.isBusy(),
     titleIfKnown(display),
   ])
   attachImage(jpeg, 'image/jpeg')
@@ -64,7 +63,7 @@ export async function act(
   send: (screen: Size) => Promise<void>,
   attachImage: ToolContext['attachImage'] | undefined,
 ): Promise<Static<typeof AfterInput>> {
-  const [screen, busy] = await Promise.all([display.size(), isBusy(display.computer, display.name)])
+  const [screen, busy] = await Promise.all([display.size(), display.isBusy()])
   await send(screen)
   const sent = { sent: true, ...describe(display, screen), busy } as const
   if (!attachImage) return sent

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { GangwayError, Type, type Computer } from 'gangway-mcp/plugin'
 import { Check } from 'typebox/value'
+import type { Desktops } from '../../define.js'
 
 const MAP_FILE = '~/.sand-window-assignments.json'
-export const BOT_DISPLAY_SECRETS = ['**/.sand-window-assignments.json*', '/tmp/sand-*-tokens.d']
 
 /** The host empties the map for a moment whenever it rewrites it. */
 const READ_ATTEMPTS = 10
@@ -11,6 +11,8 @@ const RETRY_MS = 150
 const BUSY_SECONDS = 30
 
 const DisplayMap = Type.Object({ assignments: Type.Record(Type.String(), Type.Unknown()) })
+
+export const desktops: Desktops = { displays: readDisplayMap, isBusy }
 
 /** Which display each Bot has, by id. The file also holds tokens, so only the displays are returned. */
 export function parseDisplayMap(text: string): Map<string, string> | undefined {
@@ -29,7 +31,7 @@ export function parseDisplayMap(text: string): Map<string, string> | undefined {
   return displays
 }
 
-export async function readDisplayMap(computer: Computer): Promise<Map<string, string>> {
+async function readDisplayMap(computer: Computer): Promise<Map<string, string>> {
   for (let attempt = 0; attempt < READ_ATTEMPTS; attempt++) {
     const [file] = await computer.files.scan([MAP_FILE], { headBytes: 1024 * 1024 })
     if (!file) return new Map()
@@ -42,7 +44,7 @@ export async function readDisplayMap(computer: Computer): Promise<Map<string, st
 }
 
 /** Whether a Bot is driving a display. `find` uses the computer's clock, which may differ from ours. */
-export async function isBusy(computer: Computer, display: string): Promise<boolean> {
+async function isBusy(computer: Computer, display: string): Promise<boolean> {
   const marker = `/tmp/sand-monitor-busy-${display.slice(1)}`
   const age = `-${BUSY_SECONDS / 60}`
   const { stdout } = await computer.exec(['find', marker, '-maxdepth', '0', '-mmin', age])

@@ -1,5 +1,6 @@
 import { defineAgent } from '../../define.js'
 import { anchored, withCopies } from '../../homes.js'
+import { desktops } from './desktops.js'
 import { botLogs } from './logs.js'
 
 const USUAL_HOME = '~/agent-data'
@@ -20,10 +21,12 @@ export default defineAgent({
         'connector-secrets',
         'agents/*/store.db',
       ),
-      '~/{chrome-profile,cli-config,.sand-window-assignments.json*}',
+      '~/{chrome-profile,cli-config}',
+      '**/.sand-window-assignments.json*',
       '/tmp/sand-*-tokens.d',
     ],
     logs: ['{agent-transcripts,agents/*/audit.jsonl,search-index.db*}'],
   },
   logs: (_, dir) => botLogs(anchored(dir ?? USUAL_HOME)),
+  desktops,
 })

@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import t from 'tap'
-import { parseDisplayMap } from '#plugins/tools-desktop/bot-displays.js'
+import { parseDisplayMap } from '#agents/kinds/grok-bot/desktops.js'
 import { boxOnScreen, imageSize, pointOnScreen } from '#plugins/tools-desktop/geometry.js'
 import { batches } from '#plugins/tools-desktop/keyboard/batches.js'
 import { chordsOfKeys, chordsOfText } from '#plugins/tools-desktop/keyboard/chords.js'

@@ -4,7 +4,6 @@ import { OWNER } from '../auth/caller.js'
 import { MAX_REQUEST_BYTES } from '../limits.js'
 import { GangwayError, messageOf } from '../../protocol/errors.js'
 import type { Services } from '../services.js'
-import { callAsPerson } from '../tools/person.js'
 import { requiresInput } from '../tools/tool.js'
 import { withSocketPath } from './socket.js'
 
@@ -14,7 +13,7 @@ export function controlActions(
 ) {
   return {
     call: (input: { name: string; arguments: unknown }, signal?: AbortSignal) =>
-      callAsPerson(core.pipeline, { ...input, principal: OWNER }, signal),
+      core.pipeline.call({ ...input, principal: OWNER }, signal),
     needsArguments: async ({ name }: { name: string }) =>
       core.tools.all().some(({ tool }) => tool.name === name && requiresInput(tool)),
     boardLink: async () => core.sessions.invite(),

@@ -53,7 +53,7 @@ export class McpServers {
       if (inputSchema && this.core.tools.mayCall(name, client.principal))
         outer.registerTool(name, { inputSchema }, () => ({ content: [] }))
     }
-    server.setRequestHandler('tools/list', () => ({ tools: this.#listTools(client) }))
+    server.setRequestHandler('tools/list', () => ({ tools: this.listTools(client) }))
     server.setRequestHandler('tools/call', ({ params }, { mcpReq }) => {
       const notify: ToolCall['notify'] = (notification) =>
         void mcpReq.notify(notification).catch(() => undefined)
@@ -75,7 +75,10 @@ export class McpServers {
     return this.#headerSchemas.get(entry)
   }
 
-  #listTools({ principal, takesStructured }: Client): McpTool[] {
+  listTools({
+    principal,
+    takesStructured,
+  }: Pick<Client, 'principal' | 'takesStructured'>): McpTool[] {
     const { tools, fleet } = this.core
     const computers = fleet.links
       .map(({ name }) => name)

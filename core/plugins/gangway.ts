@@ -1,3 +1,4 @@
+import type { Tool as McpTool } from '@modelcontextprotocol/server'
 import type { Database } from 'better-sqlite3'
 import type { FastifyRequest } from 'fastify'
 import type { Static, TObject } from 'typebox'
@@ -17,6 +18,7 @@ import type { Hook } from '../oversight/hooks.js'
 import type { PauseCause } from '../oversight/pause-record.js'
 import type { Queue, QueueOptions } from '../oversight/queues.js'
 import type { Checks } from '../status/check.js'
+import type { Image } from '../tools/outcome.js'
 import type { Tool } from '../tools/tool.js'
 
 /**
@@ -109,6 +111,19 @@ export interface Gangway {
     caller: Caller,
   ): { job: string; tool: string; label: string; startedAt: string }[]
 
+  /**
+   * Calls a tool as the caller with this id, whose rights are read afresh. It is checked, judged, masked
+   * and audited as that caller's own call would be, and ends when its token does. Rejects with a
+   * `GangwayError`.
+   */
+  call(
+    callerId: string,
+    tool: string,
+    input?: unknown,
+    options?: CallOptions,
+  ): Promise<{ result: Record<string, unknown>; images: Image[] }>
+  /** The tools that `call` would allow, as `tools/list` gives them. None once the token has ended. */
+  listTools(callerId: string): McpTool[]
   /** Undefined once its token is revoked or has expired. */
   caller(id: string): Caller | undefined
   /** Whether a token, a sign-in or the owner has this name or id now. Letter case does not matter. */
@@ -129,6 +144,18 @@ export interface Gangway {
   dialIn(transport: string): DialIn
   /** For a transport that serves the gateway's `/mcp` at another URL. */
   publish(url: string): Published
+}
+
+export interface CallOptions {
+  signal?: AbortSignal
+  progress?: (message: string) => void
+  /**
+   * A person asked for this very call, just now. Only then is the owner's call the owner's: otherwise it
+   * has the rights of a `control` token, and no owner tool. It gives a token nothing.
+   */
+  inPerson?: boolean
+  /** It is a read that is repeated to stay current, so the same one is audited once in ten minutes. */
+  watching?: boolean
 }
 
 export interface Loaded {

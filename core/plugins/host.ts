@@ -1,18 +1,15 @@
 import type { Principal } from '../auth/caller.js'
-import { RateLimit } from '../auth/rate-limit.js'
-import { sha256 } from '../auth/secrets.js'
 import { Webhook } from '../events/webhook.js'
 import { GangwayError } from '../../protocol/errors.js'
 import type { Services } from '../services.js'
-import { MINUTE_MS } from '../times.js'
-import { toError } from '../tools/outcome.js'
-import { callAsPerson } from '../tools/person.js'
 import type { PluginIdentity } from '../tools/registry.js'
+import { callsFor } from './calls.js'
 import type { Gangway, PluginEvents, PluginNeeds, PluginSessions } from './gangway.js'
 
 /** Implements `app.gangway` for one plugin, so whatever is added through it is known to be that plugin's. */
 export function createHost(core: Services, plugin: PluginIdentity): Gangway {
   const { config, store, fleet, tools, status, connectWork, enrolments, publication } = core
+  const calls = callsFor(core, plugin)
   return {
     get publicUrl() {
       return config.publicUrl
@@ -72,6 +69,7 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
     webhook: (label, url, key) => new Webhook(label, url, key),
     runningJobs: (computer, caller) => core.jobs.running(computer, caller),
 
+    ...calls,
     caller: (id) => core.grants.holderOf(id),
     hasCaller(nameOrId) {
       const given = nameOrId.toLowerCase()
@@ -99,7 +97,7 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
         'Give the gateway a name of its own with the relay’s --host, and set publicUrl to it.'
       throw new GangwayError('INVALID_CONFIG', problem, fix)
     },
-    sessions: sessionsFor(core),
+    sessions: sessionsFor(core, calls),
 
     dialIn: (transport) => enrolments.forTransport(transport),
     publish(url) {
@@ -134,22 +132,11 @@ function eventsFor({ config, events, needs }: Services, plugin: PluginIdentity):
   }
 }
 
-function sessionsFor({ sessions, pipeline }: Services): PluginSessions {
-  const watchAudits = new RateLimit(1, 10 * MINUTE_MS)
+function sessionsFor({ sessions }: Services, { call }: Pick<Gangway, 'call'>): PluginSessions {
   return {
     enable: ({ signInPath }) => sessions.enable(signInPath),
     require: (request) => sessions.require(request),
-    async call(request, name, input, { signal, watching } = {}) {
-      const principal = sessions.require(request)
-      const read = () => sha256(JSON.stringify([principal.id, name, input]))
-      const unaudited = watching && watchAudits.take(read()) > 0
-      const outcome = await callAsPerson(
-        pipeline,
-        { principal, name, arguments: input, unaudited },
-        signal,
-      )
-      if (!outcome.ok) throw toError(outcome)
-      return { result: outcome.result, images: outcome.images }
-    },
+    call: async (request, name, input, options) =>
+      call(sessions.require(request).id, name, input, { ...options, inPerson: true }),
   }
 }

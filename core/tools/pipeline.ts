@@ -28,6 +28,8 @@ export interface Call {
   delivery?: Delivery
   /** Leaves a read out of the audit log, as when a page repeats it to stay current. */
   unaudited?: boolean
+  /** What its audit entry's `details` start with. */
+  details?: object
 }
 
 /** A call that its caller may make, with valid input. */
@@ -83,14 +85,20 @@ export class Pipeline {
     )
   }
 
-  async call(call: Call): Promise<Outcome> {
-    const processing = this.#process(call)
+  /** `signal` cancels the call as its client would, giving no reason. */
+  async call(call: Call, signal?: AbortSignal): Promise<Outcome> {
+    const { control = new AbortController() } = call
+    const cancel = () => control.abort()
+    if (signal?.aborted) cancel()
+    signal?.addEventListener('abort', cancel)
+    const processing = this.#process(call, control)
     this.#unfinished.add(processing)
     try {
       const outcome = await processing
       if (outcome.ok) return outcome
       return withoutAdviceOn(this.core.tools.forbidden(call.principal), outcome)
     } finally {
+      signal?.removeEventListener('abort', cancel)
       this.#unfinished.delete(processing)
     }
   }
@@ -115,12 +123,12 @@ export class Pipeline {
     await Promise.allSettled(this.#unfinished)
   }
 
-  async #process(call: Call): Promise<Outcome> {
+  async #process(call: Call, control: AbortController): Promise<Outcome> {
     const { tools, fleet, audit } = this.core
     const { principal, name, delivery } = call
     const started = performance.now()
     const audited = tools.auditedInput(name, call.arguments)
-    let details: object | undefined
+    let { details } = call
     let acts = false
     const event = (outcome: string, computer?: string): AuditEvent => {
       const { id: grantId, account, client } = principal
@@ -150,7 +158,7 @@ export class Pipeline {
         call,
         entry,
         links,
-        control: call.control ?? new AbortController(),
+        control,
         event,
       }
       if (!acts) return await this.#admit(prepared, () => this.#read(prepared))

@@ -1,0 +1,70 @@
+import type { Principal } from '../auth/caller.js'
+import { RateLimit } from '../auth/rate-limit.js'
+import { sha256 } from '../auth/secrets.js'
+import { GangwayError } from '../../protocol/errors.js'
+import type { Services } from '../services.js'
+import { MINUTE_MS } from '../times.js'
+import { toError } from '../tools/outcome.js'
+import type { PluginIdentity } from '../tools/registry.js'
+import type { Gangway } from './gangway.js'
+
+/** The pipeline sees a revocation by itself. Expiry is looked for this often. */
+const EXPIRY_POLL_MS = 1000
+
+/** A plugin names a caller only by its id, so the rights are always those that are stored now. */
+export function callsFor(
+  { grants, pipeline, audit, mcp }: Services,
+  plugin: PluginIdentity,
+): Pick<Gangway, 'call' | 'listTools'> {
+  const watchAudits = new RateLimit(1, 10 * MINUTE_MS)
+
+  function principalOf(callerId: string, inPerson = false): Principal | undefined {
+    if (typeof callerId !== 'string') throw new TypeError('Name the caller by its id.')
+    const holder = grants.holderOf(callerId)
+    return holder && { ...holder, owner: holder.owner && inPerson }
+  }
+
+  return {
+    async call(callerId, name, input, { signal, progress, inPerson, watching } = {}) {
+      const principal = principalOf(callerId, inPerson)
+      const details = principal?.owner ? undefined : { via: plugin.name }
+      if (!principal) {
+        const account = grants.named(callerId).find(({ id }) => id === callerId)?.name
+        const refused = { grantId: callerId, account, tool: name, details }
+        audit.recordEventually({ ...refused, outcome: 'UNAUTHORIZED' })
+        throw tokenEnded('The token has been revoked or has expired, so this call did not run.')
+      }
+      const unaudited =
+        watching && watchAudits.take(sha256(JSON.stringify([callerId, name, input]))) > 0
+      const control = new AbortController()
+      const expiry = setInterval(() => {
+        if (hasExpired(callerId)) control.abort(tokenEnded('The token expired during this call.'))
+      }, EXPIRY_POLL_MS).unref()
+      try {
+        const call = { principal, name, arguments: input, control, progress, details, unaudited }
+        const outcome = await pipeline.call(call, signal)
+        if (!outcome.ok) throw toError(outcome)
+        return { result: outcome.result, images: outcome.images }
+      } finally {
+        clearInterval(expiry)
+      }
+    },
+
+    listTools(callerId) {
+      const principal = principalOf(callerId)
+      return principal ? mcp.listTools({ principal, takesStructured: false }) : []
+    },
+  }
+
+  function hasExpired(callerId: string): boolean {
+    try {
+      return !grants.holderOf(callerId) && !grants.isRevoked(callerId)
+    } catch {
+      return false // A database that cannot be read must not end the gateway.
+    }
+  }
+}
+
+function tokenEnded(problem: string): GangwayError {
+  return new GangwayError('UNAUTHORIZED', problem, 'Ask the owner for a new one.')
+}

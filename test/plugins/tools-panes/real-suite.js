@@ -1,5 +1,5 @@
 // What every real coding agent must do through the tunnel, in a wide pane and in a narrow one.
-// With KEEP_FIXTURES=1, the screens that it meets are saved for screens.test.js.
+// With KEEP_FIXTURES=1, the screens that it meets are saved for screens.quick.test.js.
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { hostname } from 'node:os'
 import { join } from 'node:path'

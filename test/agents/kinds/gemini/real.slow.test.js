@@ -1,6 +1,6 @@
 import '#fixtures/only-loopback.js'
 import t from 'tap'
-import { realLogCases } from './real-log-cases.js'
+import { realLogCases } from '../real-log-cases.js'
 
 t.setTimeout(300_000)
 

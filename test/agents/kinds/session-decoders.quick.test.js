@@ -236,7 +236,7 @@ t.test('a session’s turn, error and commands are reported only on evidence', a
 })
 
 t.test('a log that the real Claude Code wrote reads as it happened', async (t) => {
-  const log = readFileSync(new URL('claude-code.jsonl', import.meta.url), 'utf8')
+  const log = readFileSync(new URL('claude-code/recorded.jsonl', import.meta.url), 'utf8')
   const lines = log
     .trim()
     .split('\n')

@@ -2,7 +2,7 @@
 import '#fixtures/only-loopback.js'
 import { writeFileSync } from 'node:fs'
 import t from 'tap'
-import { realLogCases } from './real-log-cases.js'
+import { realLogCases } from '../real-log-cases.js'
 
 const CONVERSATION = ['user', 'assistant', 'system', 'ai-title', 'last-prompt']
 const NOT_KEPT = ['usage', 'model', 'requestedModel', 'rendered']
@@ -25,5 +25,5 @@ t.test('a conversation with the real Claude Code', { timeout: 300_000 }, async (
     .trim()
     .split('\n')
     .map((line) => trimmed(line, home))
-  writeFileSync(new URL('claude-code.jsonl', import.meta.url), lines.join(''))
+  writeFileSync(new URL('recorded.jsonl', import.meta.url), lines.join(''))
 })

@@ -5,7 +5,7 @@ import { startGrok } from '#fixtures/grok.js'
 import { run, until } from '#fixtures/processes.js'
 import { sessionId } from '#fixtures/session-logs.js'
 import { privateTmux } from '#fixtures/tmux.js'
-import { PLUGINS } from './real-log-cases.js'
+import { PLUGINS } from '../real-log-cases.js'
 
 t.setTimeout(300_000)
 

@@ -1,3 +1,5 @@
+import leven from 'leven'
+
 const LONGEST_COMPARED = 100
 
 /** The candidates that `word` may be a slip for, the likeliest first. */
@@ -6,7 +8,7 @@ export function nearest(word: string, candidates: Iterable<string>, limit = 3): 
   const tolerance = Math.max(2, Math.floor(typed.length / 3))
   const score = (candidate: string): number => {
     const name = candidate.slice(0, LONGEST_COMPARED).toLowerCase()
-    const distance = editDistance(typed, name)
+    const distance = leven(typed, name)
     const overlaps = name.length > 2 && (name.includes(typed) || typed.includes(name))
     return overlaps ? Math.min(distance, tolerance) : distance
   }
@@ -23,18 +25,4 @@ export function suggest(word: string, candidates: string[]): string {
   const [best] = nearest(word, candidates)
   if (best !== undefined) return `Did you mean "${best}"?`
   return candidates.length > 0 ? `Choose from: ${candidates.join(', ')}.` : 'Leave it out.'
-}
-
-function editDistance(a: string, b: string): number {
-  let previous = Array.from({ length: b.length + 1 }, (_, column) => column)
-  for (let row = 1; row <= a.length; row++) {
-    const current = [row]
-    for (let column = 1; column <= b.length; column++) {
-      const substitution = (previous[column - 1] ?? 0) + (a[row - 1] === b[column - 1] ? 0 : 1)
-      const gap = Math.min(previous[column] ?? 0, current[column - 1] ?? 0) + 1
-      current.push(Math.min(substitution, gap))
-    }
-    previous = current
-  }
-  return previous[b.length] ?? 0
 }

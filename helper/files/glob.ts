@@ -1,11 +1,13 @@
 import { existsSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { setImmediate as yieldToOthers } from 'node:timers/promises'
+import { expand } from 'brace-expansion'
 import picomatch from 'picomatch'
 import { codeOf } from '../../protocol/errors.js'
 import type { Machine } from '../machine.js'
 
 const FOLDERS_BETWEEN_YIELDS = 200
+const MAX_EXPANSIONS = 1000
 
 /**
  * The paths that match a glob, in name order. A wildcard stands for part of one name, so the depth of
@@ -40,12 +42,12 @@ export async function* expandGlob(
   yield* paths.filter((path) => existsSync(path))
 }
 
-/** The globs that `{a,b}` stands for. */
+/** The globs that `{a,b}` stands for. If there are too many, the glob stays whole, so that none is lost. */
 export function expandBraces(glob: string): string[] {
-  const [, before, choices, after = ''] =
-    /^((?:\\.|[^\\])*?)\{([^{}\\]*,[^{}\\]*)\}(.*)$/s.exec(glob) ?? []
-  if (before === undefined || choices === undefined) return [glob]
-  return choices.split(',').flatMap((choice) => expandBraces(before + choice + after))
+  // The library takes these escapes off, and the results are globs that still need them.
+  const escapedTwice = glob.replace(/\\[\\{},.]/g, '\\\\$&')
+  const globs = expand(escapedTwice, { max: MAX_EXPANSIONS + 1, maxLength: Infinity })
+  return globs.length > MAX_EXPANSIONS ? [glob] : globs
 }
 
 /** The name that one segment of a glob stands for, or undefined if it has a wildcard. */

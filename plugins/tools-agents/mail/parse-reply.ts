@@ -37,9 +37,6 @@ const BARE_STATUS =
 /** Only as a whole sentence: "Done: 3 of 5" and "Done so far" do not say that the task is. */
 const BARE_DONE = /^[#*_\s✅]*(?:done|completed|finished)[*_]*(?:\s*$|[.!][*_]*(?:\s|$))/i
 
-/** Bytes that were not UTF-8, or control characters that no text has. */
-const NOT_TEXT = /\uFFFD|^$|[^\P{Cc}\s]/u
-
 /** Each status, then what models write in its place. The first match counts. */
 const WORDS: [ReplyStatus, RegExp][] = [
   ['unclear', /^(?:done|completed?|finished) (?:with (?:errors?|failures?)|unsuccessfully)/i],
@@ -71,13 +68,27 @@ const NOTES = {
   guessed: 'The reply gives no status, but reads like a question.',
   unknown: 'The reply’s status could not be made out, so read it.',
   cut: 'The part of the reply that was read gives no status, so read the end of its file.',
+  notText:
+    'The reply is not all UTF-8 text. If a part is missing, ask the agent to save it as UTF-8.',
 }
 
 /** Reads a reply as models write them, from the start of a file of `size` bytes. */
 export function parseReply(content: string, size = 0, isCut = false): Reply {
-  // Pasted output can hold NULs. So does UTF-16, whose BOM arrives as two replacement characters.
-  const readable = content.replace(/^\uFFFD{2}(?=.?\0)|\0/g, '')
-  const text = readable.replace(/\r\n?/g, '\n').trim()
+  const reply = parseText(content, isCut)
+  // Decoding has left a replacement character for each byte that was not UTF-8.
+  const [hasBadBytes, hasNul] = [content.includes('\uFFFD'), content.includes('\0')]
+  if (!hasBadBytes && !hasNul) return reply
+  if (hasBadBytes && hasNul && (reply.status === 'unclear' || reply.guessed))
+    return {
+      status: 'unclear',
+      text: `[${size} bytes that are not UTF-8 text]`,
+      note: NOTES.notText,
+    }
+  return { ...reply, note: [reply.note, NOTES.notText].filter(Boolean).join(' ') }
+}
+
+function parseText(content: string, isCut: boolean): Reply {
+  const text = content.replace(/\r\n?/g, '\n').trim()
   const lines = text.split('\n')
 
   const fromJson = statusOfJson(text)
@@ -89,8 +100,6 @@ export function parseReply(content: string, size = 0, isCut = false): Reply {
   const status = fromJson ?? header?.status ?? statusInBody(lines) ?? bareStatus(lines[0])
   if (status === 'unclear') return { status, text, note: NOTES.unknown }
   if (status) return { status, text }
-  if (content.includes('\0') && NOT_TEXT.test(text))
-    return { status: 'unclear', text: `[${size} bytes that are not text]`, note: NOTES.none }
   if (isCut) return { status: 'unclear', text, note: NOTES.cut }
   return endsInQuestion(text)
     ? { status: 'question', text, note: NOTES.guessed, guessed: true }

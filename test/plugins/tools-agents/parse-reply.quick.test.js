@@ -152,17 +152,25 @@ t.test('a status that cannot be read is unclear, and so is none at all', async (
   t.has(parseReply('The start of a long reply', 1e6, true), { status: 'unclear' })
 })
 
-t.test('a failure is not taken for done because its file holds NULs', async (t) => {
-  t.same(parseReply('status: failed\na.txt\0\nb.txt'), { status: 'failed', text: 'a.txt\nb.txt' })
-  const utf16 = Buffer.from('\uFEFFStatus: failed\r\nNo disk.\r\n', 'utf16le')
-  for (const bytes of [utf16, Buffer.from(utf16).swap16()])
-    t.same(parseReply(bytes.toString()), { status: 'failed', text: 'No disk.' })
+t.test('a reply with NULs or stray bytes keeps its status and text, and says so', async (t) => {
+  const note = /not all UTF-8 text/
+  const pasted = parseReply('status: failed\na.txt\0\nb.txt')
+  t.has(pasted, { status: 'failed', text: 'a.txt\0\nb.txt' })
+  t.match(pasted.note, note)
+  const latin1 = Buffer.from('status: done\nCafé booked.', 'latin1').toString()
+  t.match(parseReply(latin1), { status: 'done', text: 'Caf\uFFFD booked.', note })
+  t.has(parseReply('The disk is full.\0'), { status: 'unclear', text: 'The disk is full.\0' })
 })
 
-t.test('words with a NUL and no status are still quoted, and a picture is not', async (t) => {
-  t.has(parseReply('The disk is full.\0'), { status: 'unclear', text: 'The disk is full.' })
-  const utf16 = Buffer.from('\uFEFFWhich disk?', 'utf16le').toString()
-  t.has(parseReply(utf16), { status: 'question', text: 'Which disk?' })
-  const picture = Buffer.from([137, 80, 78, 71, 26, 0, 0]).toString()
-  t.has(parseReply(picture, 7), { status: 'unclear', text: '[7 bytes that are not text]' })
+t.test('UTF-16 and pictures are unclear, and are never taken for done', async (t) => {
+  const utf16 = Buffer.from('\uFEFFStatus: done\r\nWhich disk?', 'utf16le')
+  const picture = Buffer.from([137, 80, 78, 71, 26, 0, 0])
+  for (const bytes of [utf16, Buffer.from(utf16).swap16(), picture])
+    t.match(parseReply(bytes.toString(), bytes.length), {
+      status: 'unclear',
+      text: `[${bytes.length} bytes that are not UTF-8 text]`,
+      note: /save it as UTF-8/,
+    })
+  const unmarked = utf16.subarray(2).toString()
+  t.match(parseReply(unmarked), { status: 'unclear', note: /save it as UTF-8/ })
 })

@@ -5,6 +5,7 @@ import Fastify, {
   type FastifyInstance,
   type onRequestHookHandler,
 } from 'fastify'
+import { DAY_MS, MINUTE_MS } from '../protocol/time-units.js'
 import type { Address } from './config/address.js'
 import type { Config } from './config/config.js'
 import { upgradeKeepers } from './enrolment/upgrades.js'
@@ -16,11 +17,10 @@ import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
 import { Loop } from '../protocol/loop.js'
 import { registerServices, type Services } from './services.js'
 import { Store } from './store/store.js'
-import { DAY_MS } from './times.js'
 
 const BODY_DEADLINE_MS = 120_000
 const PLUGIN_DEADLINE_MS = 30_000
-const PRUNE_INTERVAL_MS = 60_000
+const PRUNE_INTERVAL_MS = MINUTE_MS
 
 export interface Gateway {
   core: Services & { log: FastifyBaseLogger }

@@ -6,6 +6,7 @@ import { join } from 'node:path'
 import { compileFunction } from 'node:vm'
 import type { Program } from '../protocol/commands.js'
 import type { InputOf } from '../protocol/operations.js'
+import { DAY_MS } from '../protocol/time-units.js'
 import { expandGlob } from './files/glob.js'
 import { ReadGuard } from './files/read-guard.js'
 import { write } from './files/write.js'
@@ -13,7 +14,7 @@ import type { RequestContext } from './machine.js'
 import { platform } from './platform/index.js'
 
 const GUARD_FRESH_MS = 1000
-const UNUSED_MS = 30 * 86_400_000
+const UNUSED_MS = 30 * DAY_MS
 
 const loaded = new Map<string, Program>()
 /** Emits a program's name, with an error that it threw outside any call. */

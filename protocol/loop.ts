@@ -1,5 +1,6 @@
 // `gangway-mcp/loop`: waking, backing off, restarting and stopping, for every watcher and queue.
 // It imports nothing, so a program for a computer can bundle it.
+import { DAY_MS, MINUTE_MS } from './time-units.js'
 
 /** The wait after a failure doubles from `firstMs` up to `longestMs`. */
 export interface BackOff {
@@ -9,9 +10,9 @@ export interface BackOff {
   jitter?: boolean
 }
 
-const BACK_OFF: BackOff = { firstMs: 1000, longestMs: 60_000 }
+const BACK_OFF: BackOff = { firstMs: 1000, longestMs: MINUTE_MS }
 /** Also keeps a wait within what `setTimeout` can count. */
-const LONGEST_WAIT_MS = 86_400_000
+const LONGEST_WAIT_MS = DAY_MS
 const STABLE_MS = 10_000
 
 /** How long to wait after this many failures in a row. */

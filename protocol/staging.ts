@@ -6,9 +6,9 @@ import { constants, statSync, type Stats } from 'node:fs'
 import * as fs from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
 import { promisify } from 'node:util'
-import AsyncLock from 'async-lock'
 import { codeOf, GangwayError, messageOf } from './errors.js'
 import { judge, overwrite } from './in-place.js'
+import { FileLock } from './locks.js'
 import {
   syncFolder,
   WriteJournal,
@@ -62,7 +62,7 @@ export class Staging {
   async recover(): Promise<boolean> {
     const { abandoned, inUse } = this.#journal.adopt()
     const recoverOne = async (entry: JournalEntry) => {
-      if (entry.isInPlace) await lockFile(entry.target, () => this.#finish(entry))
+      if (entry.isInPlace) await writeLock.run(entry.target, () => this.#finish(entry))
       await this.#sweep(entry)
     }
     // One that fails, as on a drive that is not mounted, stays in the journal for the next start.
@@ -92,7 +92,7 @@ export class Staging {
     const isAlike = await copying
     // After the content, because writing clears the set-user-id bit.
     if (existing && (isAlike || mustBeAtomic)) await file.chmod(existing.mode)
-    await lockFile(target, async () => {
+    await writeLock.run(target, async () => {
       await check?.()
       if (ifExists === 'fail') return placeIfAbsent(staged, target)
       const now = statOf(target)
@@ -156,15 +156,8 @@ export class Staging {
   }
 }
 
-const locks = new AsyncLock({ maxPending: Infinity })
-
-/** This process's writes to one file take turns, whichever of its hard links they name. */
-export function lockFile<Result>(path: string, work: () => Promise<Result>): Promise<Result> {
-  return locks.acquire(path, () => {
-    const stats = statOf(path)
-    return stats && stats.nlink > 1 ? locks.acquire(`${stats.dev}:${stats.ino}`, work) : work()
-  })
-}
+/** This process's writes to one file take turns. */
+export const writeLock = new FileLock()
 
 function copiesOf({ id, target }: JournalEntry) {
   const beside = (name: string) => join(dirname(target), name)

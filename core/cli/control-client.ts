@@ -5,12 +5,13 @@ import { UnsetVariable } from '../config/document.js'
 import type { ControlActions, Reload } from '../control/server.js'
 import { withSocketPath } from '../control/socket.js'
 import { codeOf, GangwayError, messageOf } from '../../protocol/errors.js'
+import { HOUR_MS } from '../../protocol/time-units.js'
 import { isRecord } from '../schema/json-schema.js'
 import { toError } from '../tools/outcome.js'
 import { inert } from './output.js'
 
 /** The gateway ends every call at its own deadline. This is for a gateway that has hung. */
-const DEADLINE_MS = 2 * 3_600_000
+const DEADLINE_MS = 2 * HOUR_MS
 
 type Actions = ControlActions & { reload: Reload }
 type Name = keyof Actions

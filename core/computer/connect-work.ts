@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events'
 import { basename, join } from 'node:path'
+import { Mutex } from 'async-mutex'
 import type { FastifyBaseLogger } from 'fastify'
 import pTimeout from 'p-timeout'
 import { escapeGlob } from '../../protocol/files.js'
@@ -40,7 +41,9 @@ export class ConnectWork {
    * is alive, and to `.done` once the plugins have caught up.
    */
   async #serve(link: Link, { files }: Computer, { session, facts }: Connection): Promise<void> {
-    let caughtUp = this.#catchUp(link, session.ended)
+    const catchingUp = new Mutex()
+    const catchUp = () => catchingUp.runExclusive(() => this.#catchUp(link, session.ended))
+    void catchUp()
     if (facts.keeper === undefined) return
 
     const folder = join(facts.keeper, '../../run/asks')
@@ -49,8 +52,7 @@ export class ConnectWork {
       return entries.map(({ path }) => path).filter((path) => pattern.test(basename(path)))
     }
     const finish = async (heard: string) => {
-      caughtUp = caughtUp.then(() => this.#catchUp(link, session.ended))
-      await caughtUp
+      await catchUp()
       await files.rename(heard, heard.replace(/heard$/, 'done'))
     }
     const acknowledge = async (ask: string) => {

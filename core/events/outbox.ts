@@ -4,9 +4,9 @@ import type { FastifyBaseLogger } from 'fastify'
 import pTimeout from 'p-timeout'
 import { messageOf } from '../../protocol/errors.js'
 import { backOffMs, Loop, retryAfterMsOf, type Rest } from '../../protocol/loop.js'
+import { DAY_MS, MINUTE_MS } from '../../protocol/time-units.js'
 import type { Clock } from '../store/clock.js'
 import type { Store } from '../store/store.js'
-import { DAY_MS, MINUTE_MS } from '../times.js'
 import { MIGRATIONS, Waiting, type Message } from './waiting.js'
 
 const BACK_OFF = { firstMs: 1000, longestMs: 15 * MINUTE_MS }

@@ -1,8 +1,9 @@
 import type { Events } from '../events/events.js'
 import type { Needs } from '../events/needs.js'
 import type { Ending } from '../../protocol/jobs.js'
+import { DAY_MS } from '../../protocol/time-units.js'
 import type { Store } from '../store/store.js'
-import { DAY_MS, fromNow } from '../times.js'
+import { fromNow } from '../times.js'
 import { stateOf } from './job.js'
 import type { JobRecord, JobRecords } from './records.js'
 

@@ -2,12 +2,13 @@
 // call, the link and the gateway. `get_job` and `cancel_job` work on every kind.
 import Type, { type Static, type TObject } from 'typebox'
 import type { ExecResult } from '../../protocol/commands.js'
+import { DAY_MS } from '../../protocol/time-units.js'
 import type { ToolContext } from '../tools/tool.js'
 
 export type { JobScript } from '../../protocol/jobs.js'
 
 /** The longest that a job may run: a week. */
-export const MAX_JOB_MS = 7 * 86_400_000
+export const MAX_JOB_MS = 7 * DAY_MS
 
 export const JobState = Type.Enum(['running', 'done', 'failed', 'timed_out', 'cancelled', 'lost'])
 export type JobState = Static<typeof JobState>

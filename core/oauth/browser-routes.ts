@@ -4,6 +4,7 @@ import { covers, scopesWithin } from '../auth/caller.js'
 import { BOARD } from '../auth/grants.js'
 import { RateLimit } from '../auth/rate-limit.js'
 import { newSecret, sha256 } from '../auth/secrets.js'
+import { MINUTE_MS } from '../../protocol/time-units.js'
 import {
   readAddressee,
   readAuthorization,
@@ -27,7 +28,6 @@ import { foldAddress } from './policy.js'
 import { responseUrl } from './redirects.js'
 import type { Tickets } from './tickets.js'
 import { endGrant } from './tokens.js'
-import { MINUTE_MS } from '../times.js'
 
 /** Each one makes the gateway call the provider. */
 const RETURNS_PER_MINUTE = 120

@@ -1,6 +1,7 @@
 import { unescape } from 'node:querystring'
 import type { FastifyError, FastifyInstance, FastifyRequest } from 'fastify'
 import { RateLimit } from '../auth/rate-limit.js'
+import { MINUTE_MS } from '../../protocol/time-units.js'
 import { OAuthError } from './error.js'
 import {
   GRANT_TYPES,
@@ -12,7 +13,6 @@ import {
 import { Parameters } from './parameters.js'
 import type { Parts } from './parts.js'
 import { readRegistration } from './registration.js'
-import { MINUTE_MS } from '../times.js'
 
 const REGISTRATIONS_PER_MINUTE_EACH = 100
 /** At this rate the unused clients turn over in 31 minutes, which is longer than a sign-in may take. */

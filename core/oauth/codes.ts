@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto'
 import type { Scope } from '../auth/caller.js'
 import { newSecret, sha256 } from '../auth/secrets.js'
+import { DAY_MS, MINUTE_MS } from '../../protocol/time-units.js'
 import type { Clock } from '../store/clock.js'
 import type { Store } from '../store/store.js'
 import type { Authorization } from './authorization.js'
 import { OAuthError } from './error.js'
-import { DAY_MS, fromNow, MINUTE_MS } from '../times.js'
+import { fromNow } from '../times.js'
 
 const MIGRATIONS = [
   `CREATE TABLE oauth_codes (

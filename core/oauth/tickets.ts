@@ -2,10 +2,10 @@ import { Signer } from '@fastify/cookie'
 import Type from 'typebox'
 import { Compile } from 'typebox/compile'
 import { newSecret, sha256 } from '../auth/secrets.js'
+import { MINUTE_MS } from '../../protocol/time-units.js'
 import type { Store } from '../store/store.js'
 import { Authorization } from './authorization.js'
 import { OAuthError } from './error.js'
-import { MINUTE_MS } from '../times.js'
 
 const MIGRATIONS = ['CREATE TABLE oauth_key (one INTEGER PRIMARY KEY, secret TEXT NOT NULL) STRICT']
 const TICKET_LIFE_MS = 15 * MINUTE_MS

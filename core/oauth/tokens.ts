@@ -3,11 +3,12 @@ import { scopesWithin, type Scope } from '../auth/caller.js'
 import type { Grants, Route } from '../auth/grants.js'
 import { newSecret, sha256 } from '../auth/secrets.js'
 import type { Tokens as Revoker } from '../oversight/tokens.js'
+import { DAY_MS, MINUTE_MS } from '../../protocol/time-units.js'
 import type { Store } from '../store/store.js'
 import type { Client } from './clients.js'
 import type { Claim, Codes } from './codes.js'
 import { OAuthError } from './error.js'
-import { DAY_MS, fromNow, MINUTE_MS } from '../times.js'
+import { fromNow } from '../times.js'
 
 const MIGRATIONS = [
   `CREATE TABLE oauth_refresh_tokens (

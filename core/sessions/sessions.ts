@@ -8,9 +8,10 @@ import { newSecret, sha256 } from '../auth/secrets.js'
 import { answersTo } from '../config/address.js'
 import type { Config } from '../config/config.js'
 import { GangwayError } from '../../protocol/errors.js'
+import { DAY_MS, MINUTE_MS } from '../../protocol/time-units.js'
 import type { Clock } from '../store/clock.js'
 import type { Store } from '../store/store.js'
-import { DAY_MS, fromNow, MINUTE_MS } from '../times.js'
+import { fromNow } from '../times.js'
 
 const MIGRATIONS = [
   `CREATE TABLE sign_in_links (

@@ -1,6 +1,7 @@
 import * as fs from 'node:fs'
 import { dirname, join } from 'node:path'
 import { setImmediate as nextTurn } from 'node:timers/promises'
+import { Mutex } from 'async-mutex'
 import { GangwayError } from '../../protocol/errors.js'
 import type { InputOf } from '../../protocol/operations.js'
 import { attached, AttachedCommand } from '../jobs/attached.js'
@@ -12,7 +13,7 @@ import { failedStart, runProcess, startProcess } from './supervise.js'
 const MAX_RUNNING = 1200
 
 let running = 0
-let lastStart: Promise<void> = Promise.resolve()
+const starting = new Mutex()
 
 export async function exec(request: InputOf<'exec'>, { machine, signal }: RequestContext) {
   const command = machine.prepare(request)
@@ -35,8 +36,9 @@ async function inTurn<Result>(run: () => Promise<Result>): Promise<Result> {
     const problem = `${MAX_RUNNING} commands are already running, so this one did not start.`
     throw new GangwayError('RATE_LIMITED', problem, 'Try again when some have ended.')
   }
+  running++
   // Starting a process blocks for milliseconds, so in a burst other requests get a turn in between.
-  if (++running > 1) await (lastStart = lastStart.then(() => nextTurn()))
+  if (running > 1) await starting.runExclusive(() => nextTurn())
   return run().finally(() => running--)
 }
 

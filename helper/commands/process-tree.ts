@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
+import { Mutex } from 'async-mutex'
 import { platform } from '../platform/index.js'
 import type { TreeEntry } from '../platform/platform.js'
 
@@ -62,17 +63,16 @@ export function signalProcess(pid: number, signal: NodeJS.Signals): void {
 /** Processes under each of their keys, so that finding a tree costs no more than the tree's size. */
 type ProcessIndex = Map<string, TreeEntry[]>
 
-let lastScan: Promise<unknown> = Promise.resolve()
+const scanning = new Mutex()
 let queuedScan: Promise<ProcessIndex> | undefined
 
 /** A scan that begins after this call. All trees that are ending at once share it. */
 function nextScan(): Promise<ProcessIndex> {
-  queuedScan ??= lastScan.then(async () => {
+  queuedScan ??= scanning.runExclusive(async () => {
     await sleep(0)
     queuedScan = undefined
     return indexOf(await platform.treeEntries())
   })
-  lastScan = queuedScan.catch(() => undefined)
   return queuedScan
 }
 

@@ -6,7 +6,7 @@ import type { Readable } from 'node:stream'
 import { codeOf, GangwayError } from '../../protocol/errors.js'
 import type { Written } from '../../protocol/files.js'
 import type { InputOf } from '../../protocol/operations.js'
-import { lockFile } from '../../protocol/staging.js'
+import { writeLock } from '../../protocol/staging.js'
 import { explain, unlessMissing } from '../failures.js'
 import type { Machine, RequestContext } from '../machine.js'
 import { requireOrdinaryFile } from './open-file.js'
@@ -42,7 +42,7 @@ export async function write(
     // A rename would replace a file that its mode protects.
     await (existing ? fs.access(target, constants.W_OK) : requireUnchanged(writing))
     await fs.mkdir(dirname(target), { recursive: true })
-    if (ifExists === 'append') return await lockFile(target, () => append(writing))
+    if (ifExists === 'append') return await writeLock.run(target, () => append(writing))
     return await replace(writing, ifExists, machine)
   } catch (error) {
     throw codeOf(error) === 'EEXIST' ? alreadyExists(path) : explain(error, path)

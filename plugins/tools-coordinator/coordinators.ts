@@ -1,4 +1,5 @@
 import { GangwayError, takeWhatFits, type Computer, type ToolContext } from 'gangway-mcp/plugin'
+import { MINUTE_MS } from 'gangway-mcp/time-units'
 import type { Tabs } from '../tools-panes/public.js'
 import { briefing, senderOf } from './briefing.js'
 import type { Dispatcher } from './dispatcher.js'
@@ -7,7 +8,6 @@ import { pageOf } from './reply-page.js'
 import { ANSWERS_KEPT_DAYS, type Message, type MessageStore } from './store.js'
 
 const ASKS_A_MINUTE = 10
-const MINUTE_MS = 60_000
 const MAX_QUEUED = 100
 const RECENT_LISTED = 10
 

@@ -1,7 +1,6 @@
 import { Type, type Check, type Computer, type Static } from 'gangway-mcp/plugin'
+import { DAY_MS } from 'gangway-mcp/time-units'
 import type { Settings } from './mailbox.js'
-
-const DAY_MS = 86_400_000
 
 export const options = Type.Object({
   command: Type.Optional(

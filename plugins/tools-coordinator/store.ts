@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto'
 import type { Gangway } from 'gangway-mcp/plugin'
+import { DAY_MS } from 'gangway-mcp/time-units'
 import { Answer, parseFile, type Letter } from './mailbox.js'
 
 export const ANSWERS_KEPT_DAYS = 30
@@ -74,7 +75,7 @@ export class MessageStore {
   /** Once this returns, the message is on disk and will be delivered. */
   accept(message: NewMessage): Message {
     const handle = `ask_${randomBytes(10).toString('hex')}`
-    const oldest = new Date(this.gangway.cutoff(ANSWERS_KEPT_DAYS * 86_400_000)).toISOString()
+    const oldest = new Date(this.gangway.cutoff(ANSWERS_KEPT_DAYS * DAY_MS)).toISOString()
     const insert = this.#db.transaction(() => {
       this.#db.prepare('DELETE FROM coordinator_messages WHERE answered_at < ?').run(oldest)
       const id: unknown = this.#db

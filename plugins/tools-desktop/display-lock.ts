@@ -1,4 +1,4 @@
-import AsyncLock from 'async-lock'
+import { KeyedLock } from 'gangway-mcp/locks'
 import { GangwayError } from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
 import type { Display } from './display.js'
@@ -7,21 +7,14 @@ export const MAX_QUEUE_MS = 20_000
 
 /** Lets actions use a display one at a time, in the order that they ask. */
 export class DisplayLock {
-  readonly #lock = new AsyncLock({ maxPending: Infinity })
+  readonly #lock = new KeyedLock()
 
-  async run<T>(display: Display, signal: AbortSignal, action: () => Promise<T>): Promise<T> {
-    const acquired = new Promise<() => void>((resolve) => {
-      void this.#lock.acquire(`${display.computer.name}${display.name}`, resolve)
-    })
-    try {
-      await pTimeout(acquired, { milliseconds: MAX_QUEUE_MS, signal }).catch(() => {
+  run<T>(display: Display, signal: AbortSignal, action: () => Promise<T>): Promise<T> {
+    return this.#lock.run(`${display.computer.name}${display.name}`, action, (turn) =>
+      pTimeout(turn, { milliseconds: MAX_QUEUE_MS, signal }).catch(() => {
         throw notSent(display, signal)
-      })
-      return await action()
-    } finally {
-      // A call that gave up is still in the queue, and releases the lock as soon as it gets it.
-      void acquired.then((release) => release())
-    }
+      }),
+    )
   }
 }
 

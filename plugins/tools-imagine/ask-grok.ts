@@ -1,11 +1,12 @@
 import { defineTool, JobState, Type, type Gangway, type Tool } from 'gangway-mcp/plugin'
+import { HOUR_MS } from 'gangway-mcp/time-units'
 import { checkConversation, checkFolder } from './inputs.js'
 import { findGrok } from './installation.js'
 import { questionRequest } from './requests.js'
 import { addRunKind, promptOf, waitOf } from './runs.js'
 import { answerOf } from './outcome.js'
 
-const TIME_LIMIT_MS = 2 * 3_600_000
+const TIME_LIMIT_MS = 2 * HOUR_MS
 
 export function askGrok(gangway: Gangway, configured?: string): Tool {
   const start = addRunKind(gangway, {

@@ -87,7 +87,7 @@ function argumentsFor({ sessionId, resume, flags }: Order): string[] {
 async function lockConversation(lock: Server, sessionId: string): Promise<boolean> {
   return once(lock.listen(`\0gangway-grok-${sessionId}`), 'listening').then(
     () => true,
-    (error: unknown) => !String(error).includes('EADDRINUSE'),
+    (error: unknown) => !(error instanceof Error && 'code' in error && error.code === 'EADDRINUSE'),
   )
 }
 

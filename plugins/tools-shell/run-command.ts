@@ -8,12 +8,13 @@ import {
   type EndedJob,
   type JobStarter,
 } from 'gangway-mcp/plugin'
+import { HOUR_MS } from 'gangway-mcp/time-units'
 import { bashInvocation, terminalInvocation } from './bash.js'
 
 const MAX_OUTPUT = MAX_RESULT_CHARS - 1000
 /** How long a call waits for a command that may outlast it. */
 const WAIT_MS = 45_000
-const DEFAULT_TIMEOUT_MS = 3_600_000
+const DEFAULT_TIMEOUT_MS = HOUR_MS
 
 const NO_RESULT_YET = { exitCode: null, stdout: '', stderr: '', omittedBytes: 0 }
 const NOTES = {

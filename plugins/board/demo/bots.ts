@@ -2,8 +2,7 @@ import { once } from 'node:events'
 import { mkdirSync, readdirSync, renameSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { dirname, join } from 'node:path'
-
-const MINUTE_MS = 60_000
+import { MINUTE_MS } from 'gangway-mcp/time-units'
 
 interface Sample {
   name: string

@@ -1,7 +1,7 @@
 import { GangwayError } from 'gangway-mcp/plugin'
+import { MINUTE_MS } from 'gangway-mcp/time-units'
 
 const TURN_MS = 4000
-const MINUTE_MS = 60_000
 const ENTRIES_KEPT = 200
 const NO_MODEL = 'I am a sample with no model behind me, so this is all that I can say.'
 

@@ -1,5 +1,6 @@
 import { NO_LOGS, type AgentSource } from 'gangway-mcp/agents'
 import { GangwayError, Type, type Gangway, type Static } from 'gangway-mcp/plugin'
+import { HOUR_MS } from 'gangway-mcp/time-units'
 
 const WebAddress = Type.String({
   pattern: '^\\s*https?://',
@@ -23,7 +24,7 @@ export const MailOptions = Type.Object({
   ),
   overdueMs: Type.Integer({
     minimum: 1000,
-    default: 3_600_000,
+    default: HOUR_MS,
     description: 'How long a task may go unanswered before it counts as stuck.',
   }),
   doorbells: Type.Record(

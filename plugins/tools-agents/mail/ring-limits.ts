@@ -1,12 +1,11 @@
 import type { Gangway } from 'gangway-mcp/plugin'
-import { DAY_MS } from '../times.js'
+import { DAY_MS, HOUR_MS, MINUTE_MS } from 'gangway-mcp/time-units'
 import type { Database } from './tables.js'
 
-const HOUR_MS = 3_600_000
 /** xAI's limits on runs: for one routine, and for all of an account's. */
 const RINGS_AN_HOUR = { each: 200, all: 300 }
 /** Across a jump of the clock a ring's age cannot be worked out, so a long wait is checked this often. */
-const RECOUNT_MS = 60_000
+const RECOUNT_MS = MINUTE_MS
 
 interface StoredRest {
   doorbell: string

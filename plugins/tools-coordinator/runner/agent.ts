@@ -1,4 +1,5 @@
 import * as acp from '@agentclientprotocol/sdk'
+import { HOUR_MS } from 'gangway-mcp/time-units'
 import pTimeout from 'p-timeout'
 import type { Settings } from '../mailbox.js'
 import { AgentProcess } from './agent-process.js'
@@ -7,7 +8,7 @@ import { MAX_REASON_CHARS, REPORT_FAILURES, type Turn } from './turn.js'
 
 const PROTOCOL_VERSION = 1
 const AUTH_REQUIRED = -32000
-const MAX_TURN_MS = 6 * 3_600_000
+const MAX_TURN_MS = 6 * HOUR_MS
 /** The Grok CLI cuts a prompt of about 99 kB unless it is marked `verbatim`. Others ignore the mark. */
 const LONG_PROMPT_BYTES = 90_000
 const EXIT_WAIT_MS = 2000
@@ -128,7 +129,7 @@ export class Agent {
       await pTimeout(cancelled, { milliseconds: CANCEL_GRACE_MS, message: false })
       const what = silent.signal.aborted
         ? `said nothing for ${silenceTimeoutMs / 1000} s`
-        : `spent ${MAX_TURN_MS / 3_600_000} hours on one turn`
+        : `spent ${MAX_TURN_MS / HOUR_MS} hours on one turn`
       throw this.#failure(`${what}, and was stopped`)
     } finally {
       this.#current = undefined

@@ -3,12 +3,13 @@
 
 import { watch } from 'node:fs'
 import { Loop } from 'gangway-mcp/loop'
+import { DAY_MS, MINUTE_MS } from 'gangway-mcp/time-units'
 import { Conversation } from './conversation.js'
 import { MailboxFolder } from './mailbox-folder.js'
 import { nextTurn } from './turn.js'
 
-const IDLE_MS = 15 * 60_000
-const IDLE_IF_UNRESTORABLE_MS = 24 * 3_600_000
+const IDLE_MS = 15 * MINUTE_MS
+const IDLE_IF_UNRESTORABLE_MS = DAY_MS
 const POLL_MS = 1000
 
 const INTERRUPTED =

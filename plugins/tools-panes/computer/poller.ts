@@ -1,6 +1,7 @@
 // The computer's half of the watcher. It polls tmux, reads the panes that have had output, and tells
 // the gateway what has changed.
 import { setTimeout as sleep } from 'node:timers/promises'
+import { Mutex } from 'async-mutex'
 import { Loop } from 'gangway-mcp/loop'
 import type { PaneStatus, Update } from '../protocol.js'
 import { shorten } from '../screen/text.js'
@@ -50,7 +51,7 @@ export class Poller {
   #hurries = 0
   #loop: Loop | undefined
   /** Polls run one at a time, and all who ask during one share the next. */
-  #running: Promise<unknown> = Promise.resolve()
+  readonly #polling = new Mutex()
   #next: Promise<void> | undefined
 
   constructor(private readonly panes: Panes) {}
@@ -112,11 +113,10 @@ export class Poller {
   }
 
   #poll(): Promise<void> {
-    this.#next ??= this.#running.then(() => {
+    this.#next ??= this.#polling.runExclusive(() => {
       this.#next = undefined
       return this.#pollNow()
     })
-    this.#running = this.#next.catch(() => undefined)
     return this.#next
   }
 

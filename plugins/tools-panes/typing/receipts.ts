@@ -1,8 +1,9 @@
 import { randomBytes } from 'node:crypto'
 import type { Database } from 'better-sqlite3'
 import { GangwayError, type Gangway } from 'gangway-mcp/plugin'
+import { DAY_MS } from 'gangway-mcp/time-units'
 
-const KEPT_MS = 7 * 24 * 60 * 60_000
+const KEPT_MS = 7 * DAY_MS
 const MOST_KEPT = 2000
 
 /** What a wait must know to tell the turn that answers a message from all that came before it. */

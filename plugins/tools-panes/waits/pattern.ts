@@ -1,6 +1,6 @@
 import { once } from 'node:events'
-import { setTimeout as sleep } from 'node:timers/promises'
 import { Worker } from 'node:worker_threads'
+import { Mutex } from 'async-mutex'
 import { GangwayError, type ToolContext } from 'gangway-mcp/plugin'
 import type { Found } from './pattern-worker.js'
 
@@ -45,7 +45,7 @@ class Matcher {
   static readonly #all = new Map<string, Matcher>()
   readonly #worker = new Worker(new URL('pattern-worker.js', import.meta.url))
   readonly #idle: NodeJS.Timeout
-  #last: Promise<unknown> = Promise.resolve()
+  readonly #turns = new Mutex()
 
   static of(callerId: string): Matcher {
     return Matcher.#all.get(callerId) ?? new Matcher(callerId)
@@ -54,7 +54,7 @@ class Matcher {
   private constructor(callerId: string) {
     const retire = () => {
       if (Matcher.#all.get(callerId) === this) Matcher.#all.delete(callerId)
-      void this.#last.then(() => this.#worker.terminate())
+      void this.#turns.runExclusive(() => this.#worker.terminate())
     }
     Matcher.#all.set(callerId, this)
     this.#worker.on('error', retire).unref()
@@ -62,20 +62,21 @@ class Matcher {
   }
 
   /** A search whose call has ended by its turn is skipped, or a backlog would keep a core busy. */
-  find(source: string, text: string, call: AbortSignal): Promise<Found> {
-    const found = this.#last.then(async () => {
+  async find(source: string, text: string, call: AbortSignal): Promise<Found> {
+    const release = await this.#turns.acquire()
+    let restMs = 0
+    try {
       call.throwIfAborted()
       this.#idle.refresh()
       this.#worker.postMessage({ source, text })
       const signal = AbortSignal.timeout(UNUSED_MS)
-      const [reply] = (await once(this.#worker, 'message', { signal })) as [Found]
-      return reply
-    })
-    this.#last = found.then(
-      ({ isTooSlow, spentMs }) => isTooSlow && sleep(REST * spentMs, undefined, { ref: false }),
-      () => undefined,
-    )
-    return found
+      const [found] = (await once(this.#worker, 'message', { signal })) as [Found]
+      if (found.isTooSlow) restMs = REST * found.spentMs
+      return found
+    } finally {
+      if (restMs > 0) setTimeout(release, restMs).unref()
+      else release()
+    }
   }
 }
 

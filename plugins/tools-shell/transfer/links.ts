@@ -1,11 +1,12 @@
 import { createHash, randomBytes } from 'node:crypto'
 import { GangwayError, type Gangway, type ToolContext } from 'gangway-mcp/plugin'
+import { DAY_MS } from 'gangway-mcp/time-units'
 
 export const LINK_PREFIX = '/files/'
-export const MAX_LINK_MS = 7 * 86_400_000
+export const MAX_LINK_MS = 7 * DAY_MS
 const MAX_LIVE_LINKS = 10_000
 /** Until then a dead link can say why it no longer works. */
-const KEPT_AFTER_EXPIRY_MS = 7 * 86_400_000
+const KEPT_AFTER_EXPIRY_MS = 7 * DAY_MS
 
 const MIGRATIONS = [
   `CREATE TABLE file_links (

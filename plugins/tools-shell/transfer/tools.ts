@@ -1,12 +1,12 @@
 import { posix } from 'node:path'
 import { defineTool, isLoopback, Type } from 'gangway-mcp/plugin'
+import { HOUR_MS } from 'gangway-mcp/time-units'
 import { IfExists, Path } from '../inputs.js'
 import type { ShareFile } from '../public.js'
 import { findDestination } from './destination.js'
 import { MAX_LINK_MS, type Links } from './links.js'
 import { findSource } from './source.js'
 
-const HOUR_MS = 3_600_000
 const ExpiresMs = Type.Integer({ minimum: 1, maximum: MAX_LINK_MS, default: HOUR_MS })
 const Note = Type.Optional(Type.String())
 const ONLY_HERE = 'This link opens only on the gateway’s own machine. For a phone, set publicUrl.'

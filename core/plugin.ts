@@ -4,7 +4,13 @@
 
 export { default as Type, type Static } from 'typebox'
 export type { CommandContext, Gangway, Loaded, PluginCommand } from './plugins/gangway.js'
-export { GangwayError } from '../protocol/errors.js'
+export {
+  adviceText,
+  GangwayError,
+  RETRY_OR_STATUS,
+  toolAdvice,
+  type Advice,
+} from '../protocol/errors.js'
 
 // Tools
 export { defineTool, type Tool, type ToolContext } from './tools/tool.js'
@@ -20,6 +26,7 @@ export { takeWhatFits } from './tools/outcome.js'
 export { previewImage } from './tools/preview.js'
 export { parseTime } from './times.js'
 export { nearest } from './schema/nearest.js'
+export { Html, markup } from './html.js'
 export { RateLimit } from './auth/rate-limit.js'
 
 // Events, needs and notices

@@ -1,10 +1,22 @@
-import { cancelled, codeOf, GangwayError, messageOf } from '../protocol/errors.js'
+import {
+  cancelled,
+  codeOf,
+  GangwayError,
+  messageOf,
+  toolAdvice,
+  type Advice,
+} from '../protocol/errors.js'
 import { platform } from './platform/index.js'
 
-const SYSTEM_ERRORS: Record<string, [code: string, problem: string, fix: string] | undefined> = {
-  ENOENT: ['NOT_FOUND', 'does not exist', 'Check the path with list_dir.'],
-  ENOTDIR: ['NOT_FOUND', 'is not a folder, or lies under a file', 'Check the path with list_dir.'],
-  EISDIR: ['INVALID_ARGUMENTS', 'is a folder', 'Name a file, or use list_dir.'],
+const CHECK_PATH = toolAdvice('list_dir', 'Check the path with list_dir.')
+const SYSTEM_ERRORS: Record<string, [code: string, problem: string, fix: Advice] | undefined> = {
+  ENOENT: ['NOT_FOUND', 'does not exist', CHECK_PATH],
+  ENOTDIR: ['NOT_FOUND', 'is not a folder, or lies under a file', CHECK_PATH],
+  EISDIR: [
+    'INVALID_ARGUMENTS',
+    'is a folder',
+    toolAdvice('list_dir', 'Name a file, or use list_dir.', 'Name a file.'),
+  ],
   EEXIST: ['FILE_EXISTS', 'already exists', 'Choose another path.'],
   ELOOP: ['INVALID_ARGUMENTS', 'is a link that cannot be followed', 'Name the file itself.'],
   ENAMETOOLONG: ['INVALID_ARGUMENTS', 'is too long a name', 'Shorten it.'],
@@ -26,6 +38,7 @@ const SYSTEM_ERRORS: Record<string, [code: string, problem: string, fix: string]
 
 /** Turns whatever an operation threw into an error that names the cause and the next step. */
 export function explain(error: unknown, path?: string): GangwayError {
+  if (error instanceof GangwayError) return error
   if (error instanceof Object && 'code' in error && 'problem' in error && 'fix' in error)
     return new GangwayError(String(error.code), String(error.problem), String(error.fix))
   if (error instanceof Error && error.name === 'AbortError') return cancelled()
@@ -41,7 +54,11 @@ export function explain(error: unknown, path?: string): GangwayError {
   const known = SYSTEM_ERRORS[systemCode]
   if (!known) {
     const problem = `The computer answered: ${messageOf(error)}.`
-    return new GangwayError('FAILED', problem, 'Check its state with status, then try again.')
+    return new GangwayError(
+      'FAILED',
+      problem,
+      toolAdvice('status', 'Check its state with status, then try again.', 'Try again.'),
+    )
   }
   const [code, problem, fix] = known
   const subject =

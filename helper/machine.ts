@@ -4,7 +4,7 @@ import { arch, homedir, platform } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import type { Readable } from 'node:stream'
 import type { Command, ComputerFacts } from '../protocol/commands.js'
-import { GangwayError } from '../protocol/errors.js'
+import { GangwayError, toolAdvice } from '../protocol/errors.js'
 import { readMachineId } from '../protocol/machine-id.js'
 import type { Setup } from '../protocol/wire.js'
 import { loginEnvironment } from './commands/login-environment.js'
@@ -111,7 +111,9 @@ export class Machine {
     throw new GangwayError(
       'WRONG_MACHINE',
       `The machine id in ${file} is ${id ? 'not the pinned one' : 'empty or unreadable'}, so nothing ran.`,
-      id ? 'Call status for the fix.' : 'This is normal early in a boot: try again shortly.',
+      id
+        ? toolAdvice('status', 'Call status for the fix.')
+        : 'This is normal early in a boot: try again shortly.',
     )
   }
 

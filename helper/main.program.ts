@@ -4,6 +4,7 @@ import { performServerHandshake, type ServerHttp2Stream } from 'node:http2'
 import { Socket } from 'node:net'
 import { PassThrough } from 'node:stream'
 import pTimeout from 'p-timeout'
+import { dataOf } from '../protocol/errors.js'
 import { MessageWriter, Pacer } from '../protocol/pacing.js'
 import {
   readMessage,
@@ -106,8 +107,7 @@ async function answer(
     })
     void send({ result: result ?? null })
   } catch (error) {
-    const { code, problem, fix } = explain(error)
-    void send({ error: { code, problem, fix } })
+    void send({ error: dataOf(explain(error)) })
   }
   writer.end()
 }

@@ -1,6 +1,7 @@
 // How bytes travel between the gateway and the helper. docs/reference/architecture.md has the spec.
 import { Duplex, type Readable, type Writable } from 'node:stream'
 import type { Http2Session } from 'node:http2'
+import type { ErrorData } from './errors.js'
 
 /** Sent to the helper with its own code, so that none of it shows in a process list. */
 export interface Setup {
@@ -16,10 +17,7 @@ export interface Setup {
 }
 
 /** A response's lines: any number of events, then a result or an error. */
-export type ResponseLine<Result> =
-  | { event: unknown }
-  | { error: { code: string; problem: string; fix: string } }
-  | { result: Result }
+export type ResponseLine<Result> = { event: unknown } | { error: ErrorData } | { result: Result }
 
 const SESSION_WINDOW_BYTES = 16 * 1024 * 1024
 /** What one stream may send ahead of its reader, and so what a stalled reader costs in memory. */

@@ -42,8 +42,7 @@ export async function ask<N extends Name>(
   }
   if ('result' in answer) return answer.result
   // A gateway answers an action that it does not know with a plain 404.
-  if (!isRecord(answer.error))
-    throw new GangwayError('FAILED', 'The gateway is older than this command.', 'Restart it.')
+  if (!isRecord(answer.error)) throw olderGateway('FAILED')
   throw new GangwayError(answer.error.code, answer.error.problem, answer.error.fix)
 }
 
@@ -55,8 +54,15 @@ export async function callTool(
   deadlineMs?: number,
 ) {
   const outcome = await ask(config, 'call', { name, arguments: input }, deadlineMs)
-  if (!outcome.ok) throw toError({ ...outcome, text: inert(outcome.text) })
-  return outcome
+  if (outcome.ok) return outcome
+  if (!Object.hasOwn(outcome, 'problem')) throw olderGateway(outcome.code)
+  const { code, problem, fix } = toError(outcome)
+  throw new GangwayError(code, inert(problem), inert(fix))
+}
+
+/** After an upgrade, the gateway runs the old code until it is restarted. */
+function olderGateway(code: string): GangwayError {
+  return new GangwayError(code, 'The gateway is older than this command.', 'Restart it.')
 }
 
 /** The tool's result, or undefined if no gateway is running. */

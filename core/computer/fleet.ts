@@ -2,7 +2,7 @@ import Type from 'typebox'
 import type { Caller } from '../auth/caller.js'
 import type { Config } from '../config/config.js'
 import { ComputerSettings, DEFAULT_COMPUTERS } from '../config/schema.js'
-import { GangwayError, messageOf } from '../../protocol/errors.js'
+import { dataOf, GangwayError, messageOf, type Advice } from '../../protocol/errors.js'
 import { escapeGlob, type ReadPolicy } from '../../protocol/files.js'
 import { suggest } from '../schema/nearest.js'
 import type { Store } from '../store/store.js'
@@ -31,7 +31,7 @@ export class Fleet {
   readonly transports = new Map<string, Transport>()
   readonly secretPaths = [...SECRET_PATHS]
   readonly logPaths: string[] = []
-  readonly offlineAdvice: ((computer: string) => string | undefined)[] = []
+  readonly offlineAdvice: ((computer: string) => Advice | undefined)[] = []
   readonly records: ComputerRecords
   /** In the config's order. Empty until `assemble`. */
   readonly links: Link[] = []
@@ -84,10 +84,10 @@ export class Fleet {
   }
 
   /** The fix for a link that is down, with what plugins add to it. */
-  advise(link: Link, failure: GangwayError): string {
-    if (failure.code !== 'COMPUTER_OFFLINE') return failure.fix
-    const advice = this.offlineAdvice.map((advise) => advise(link.name))
-    return [failure.fix, ...advice].filter(Boolean).join(' ')
+  advise(link: Link, failure: GangwayError): Advice {
+    const { code, fix } = dataOf(failure)
+    if (code !== 'COMPUTER_OFFLINE') return fix
+    return [fix, ...this.offlineAdvice.map((advise) => advise(link.name) ?? '')]
   }
 
   async #connect(link: Link): Promise<Connection> {

@@ -3,7 +3,7 @@ import { Mutex } from 'async-mutex'
 import pTimeout from 'p-timeout'
 import type { ComputerSettings } from '../config/schema.js'
 import type { ComputerFacts } from '../../protocol/commands.js'
-import { GangwayError, messageOf } from '../../protocol/errors.js'
+import { dataOf, GangwayError, messageOf } from '../../protocol/errors.js'
 import { keepRunning } from '../../protocol/loop.js'
 import { MACHINE_ID_FILE } from '../../protocol/machine-id.js'
 import { startHelper } from './bootstrap.js'
@@ -221,5 +221,7 @@ export function toLinkError(error: unknown): LinkError {
   const fallback = error.code === 'WRONG_MACHINE' ? 'identity' : 'link'
   const hop = 'hop' in error ? String(error.hop) : fallback
   const retryAfterMs = 'retryAfterMs' in error ? Number(error.retryAfterMs) || undefined : undefined
-  return Object.assign(new LinkError(hop, error.problem, error.fix, error.code), { retryAfterMs })
+  return Object.assign(new LinkError(hop, error.problem, dataOf(error).fix, error.code), {
+    retryAfterMs,
+  })
 }

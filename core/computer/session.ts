@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events'
 import { connect, type ClientHttp2Session, type ClientHttp2Stream } from 'node:http2'
 import type { Readable, Writable } from 'node:stream'
-import { cancelled, GangwayError } from '../../protocol/errors.js'
+import { cancelled, GangwayError, RETRY_OR_STATUS } from '../../protocol/errors.js'
 import type { InputOf, OperationName, ResultOf } from '../../protocol/operations.js'
 import { MessageWriter, Pacer, SMALL_BYTES } from '../../protocol/pacing.js'
 import { readMessage, SESSION_OPTIONS, Wire, type ResponseLine } from '../../protocol/wire.js'
@@ -162,8 +162,7 @@ export class Session {
 
   #lost(mayHaveActed: boolean, why = String(this.ended.reason ?? 'the link closed')): GangwayError {
     const problem = `Contact with "${this.computer}" was lost: ${why}.`
-    if (!mayHaveActed)
-      return new GangwayError('COMPUTER_OFFLINE', problem, 'Try again, or call status.')
+    if (!mayHaveActed) return new GangwayError('COMPUTER_OFFLINE', problem, RETRY_OR_STATUS)
     return new GangwayError(
       'OUTCOME_UNKNOWN',
       `${problem} The action may have run in full, in part or not at all.`,

@@ -1,6 +1,6 @@
 import type { Readable, Writable } from 'node:stream'
 import type { Static, TObject } from 'typebox'
-import { GangwayError } from '../../protocol/errors.js'
+import { GangwayError, type Advice } from '../../protocol/errors.js'
 
 /** A started command. Node's own `ChildProcess` is one. */
 export interface RemoteProcess {
@@ -63,7 +63,7 @@ export class LinkError extends GangwayError {
   constructor(
     readonly hop: string,
     problem: string,
-    fix: string,
+    fix: Advice,
     code = 'COMPUTER_OFFLINE',
   ) {
     super(code, problem, fix)

@@ -1,7 +1,7 @@
 // Commands that begin as the helper's own children, which is quick, and become jobs only if they must.
 import pTimeout from 'p-timeout'
 import { EXEC_GRACE_MS, helperOf } from '../computer/handle.js'
-import { GangwayError } from '../../protocol/errors.js'
+import { GangwayError, toolAdvice } from '../../protocol/errors.js'
 import type { ResultOf } from '../../protocol/operations.js'
 import type { ToolContext } from '../tools/tool.js'
 import { MAX_JOB_MS, type CommandRequest } from './kind.js'
@@ -60,6 +60,14 @@ export class AttachedCommands {
     )
     if (own.length < MAX_GOING_ON) return
     const problem = `${own.length} of your commands are still running on "${name}" as jobs, so this one did not start.`
-    throw new GangwayError('RATE_LIMITED', problem, 'status lists them. Wait, or use cancel_job.')
+    throw new GangwayError(
+      'RATE_LIMITED',
+      problem,
+      toolAdvice(
+        ['status', 'cancel_job'],
+        'status lists them. Wait, or use cancel_job.',
+        'Wait for one to end.',
+      ),
+    )
   }
 }

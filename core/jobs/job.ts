@@ -1,6 +1,6 @@
 import type { TObject } from 'typebox'
 import { helperOf } from '../computer/handle.js'
-import { codeOf, GangwayError, messageOf } from '../../protocol/errors.js'
+import { codeOf, GangwayError, messageOf, toolAdvice } from '../../protocol/errors.js'
 import type { Ending, Position } from '../../protocol/jobs.js'
 import { MAX_RESULT_CHARS, MAX_WAIT_MS } from '../limits.js'
 import type { Checker } from '../schema/checker.js'
@@ -149,7 +149,11 @@ export class Job<Data extends TObject = TObject, Result extends object = object>
         // Passed on as it is, this would read as the kind's verdict that the job failed.
         const cause = error instanceof GangwayError ? error.problem : messageOf(error)
         const problem = `${id} has ended, but its output could not be read. ${cause}`
-        throw new GangwayError('OUTCOME_UNKNOWN', problem, 'Do not repeat it: try get_job again.')
+        throw new GangwayError(
+          'OUTCOME_UNKNOWN',
+          problem,
+          toolAdvice('get_job', 'Do not repeat it: try get_job again.', 'Do not repeat it.'),
+        )
       })
     const ended = {
       id,

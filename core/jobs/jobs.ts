@@ -3,7 +3,7 @@ import Type, { type Static, type TObject } from 'typebox'
 import { printableName, type Principal } from '../auth/caller.js'
 import type { Computer } from '../computer/computer.js'
 import type { Masker } from '../masking/masker.js'
-import { codeOf, GangwayError } from '../../protocol/errors.js'
+import { codeOf, GangwayError, toolAdvice } from '../../protocol/errors.js'
 import { Checker } from '../schema/checker.js'
 import { fromNow } from '../times.js'
 import type { ToolRegistry } from '../tools/registry.js'
@@ -211,7 +211,15 @@ export class Jobs {
     const hasFew = running.filter(({ callerId }) => callerId === caller.id).length < FEW_JOBS
     if (running.length < MAX_RUNNING + (hasFew ? RESERVED : 0)) return
     const problem = `${running.length} jobs are already running on "${computer.name}", so this one did not start.`
-    throw new GangwayError('RATE_LIMITED', problem, 'status lists them. Wait, or use cancel_job.')
+    throw new GangwayError(
+      'RATE_LIMITED',
+      problem,
+      toolAdvice(
+        ['status', 'cancel_job'],
+        'status lists them. Wait, or use cancel_job.',
+        'Wait for one to end.',
+      ),
+    )
   }
 
   #describe(
@@ -231,11 +239,10 @@ export class Jobs {
   #record(id: string): JobRecord {
     const record = this.#records.get(id)
     if (record) return record
-    throw new GangwayError(
-      'NOT_FOUND',
-      `There is no job "${printableName(id)}".`,
-      `status lists the running ones. A computer’s last ${KEPT.jobs} jobs and ${KEPT.outputs} long outputs are kept, for ${KEPT.days} days.`,
-    )
+    throw new GangwayError('NOT_FOUND', `There is no job "${printableName(id)}".`, [
+      toolAdvice('status', 'status lists the running ones.'),
+      `A computer’s last ${KEPT.jobs} jobs and ${KEPT.outputs} long outputs are kept, for ${KEPT.days} days.`,
+    ])
   }
 }
 

@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs'
 import type { Computer } from '../computer/computer.js'
 import { helperOf } from '../computer/handle.js'
 import { fixOnComputer, shellJoin } from '../../protocol/shell-words.js'
-import { codeOf, GangwayError } from '../../protocol/errors.js'
+import { codeOf, GangwayError, toolAdvice } from '../../protocol/errors.js'
 import type { Work } from '../../protocol/jobs.js'
 import { MAX_JOB_MS, type JobRequest } from './kind.js'
 
@@ -31,7 +31,11 @@ export async function launch(computer: Computer, id: string, request: ComputerJo
       throw new GangwayError(
         'OUTCOME_UNKNOWN',
         `Contact with "${computer.name}" was lost while ${id} was starting.`,
-        'Do not repeat the call yet: get_job will tell whether it started.',
+        toolAdvice(
+          'get_job',
+          'Do not repeat the call yet: get_job will tell whether it started.',
+          'Do not repeat the call yet.',
+        ),
       )
     })
   }

@@ -5,6 +5,7 @@ import {
   type CallToolResult,
   type ProgressNotification,
 } from '@modelcontextprotocol/server'
+import { dataOf } from '../../protocol/errors.js'
 import { toError, type Outcome } from '../tools/outcome.js'
 import type { Pipeline } from '../tools/pipeline.js'
 import type { Client } from './client.js'
@@ -57,7 +58,7 @@ export class Calls {
       // One that was cancelled before it came does not run, so there is nothing for a repeat to replay.
       const outcome = await this.pipeline.call(isWithdrawn ? call : { ...call, delivery })
       if (!outcome.ok && outcome.code === 'UNKNOWN_TOOL') {
-        throw new ProtocolError(ProtocolErrorCode.InvalidParams, outcome.text)
+        throw new ProtocolError(ProtocolErrorCode.InvalidParams, toError(outcome).toString())
       }
       return toCallResult(outcome, client)
     } finally {
@@ -97,9 +98,9 @@ function keyOf({ principal, session }: Client, id: unknown): string {
 function toCallResult(outcome: Outcome, client: Client): CallToolResult {
   if (!outcome.ok) {
     // For programs, such as the board's view in a chat. Clients do not show `_meta` to the model.
-    const { code, problem, fix } = toError(outcome)
-    const _meta = { 'gangway/error': { code, problem, fix } }
-    return { isError: true, content: [{ type: 'text', text: outcome.text }], _meta }
+    const error = toError(outcome)
+    const _meta = { 'gangway/error': dataOf(error) }
+    return { isError: true, content: [{ type: 'text', text: error.toString() }], _meta }
   }
   const images = outcome.images.map((image) => ({ type: 'image' as const, ...image }))
   const content = [{ type: 'text' as const, text: JSON.stringify(outcome.result) }, ...images]

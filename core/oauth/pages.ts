@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { scopesWithin, type Scope } from '../auth/caller.js'
+import { Html, markup } from '../html.js'
 import type { Authorization } from './authorization.js'
 import type { OAuthError } from './error.js'
-import { Html, markup } from './html.js'
 import { destinationOf, isLoopbackRedirect } from './redirects.js'
 
 const STYLE = readFileSync(new URL('page.css', import.meta.url), 'utf8')

@@ -5,7 +5,7 @@ import type { Computer } from '../computer/computer.js'
 import type { Fleet } from '../computer/fleet.js'
 import { toLinkError, type Link } from '../computer/link.js'
 import { LinkError } from '../computer/transport.js'
-import { GangwayError, messageOf } from '../../protocol/errors.js'
+import { adviceText, GangwayError, messageOf } from '../../protocol/errors.js'
 import type { Jobs } from '../jobs/jobs.js'
 import type { Store } from '../store/store.js'
 import type { Pipeline } from '../tools/pipeline.js'
@@ -130,7 +130,7 @@ export class Status {
         name: failure.hop,
         ok: false,
         detail: failure.problem,
-        fix: this.core.fleet.advise(link, failure),
+        fix: adviceText(this.core.fleet.advise(link, failure)),
       }
     }
   }

@@ -1,6 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { setMaxListeners } from 'node:events'
-import { cancelled, GangwayError } from '../../protocol/errors.js'
+import { cancelled, GangwayError, RETRY_OR_STATUS } from '../../protocol/errors.js'
 import { isRecord } from '../schema/json-schema.js'
 import { explainStoreError } from '../store/failure.js'
 import { bound, failure, maskFailure, type Image, type Outcome } from './outcome.js'
@@ -109,8 +109,7 @@ async function settle({ tool, input, control, transfers, context }: HandlerRun):
 /** Adds to an acting call's outcome why the gateway ended it, and what that means for its effects. */
 function interrupted(outcome: Outcome, tool: Tool, { code, problem }: GangwayError): Outcome {
   const stopped = code === 'GATEWAY_OFFLINE'
-  if (!outcome.ok)
-    return { ...outcome, stopped, text: `${outcome.text} ${problem} It may have run in part.` }
+  if (!outcome.ok) return { ...outcome, stopped, remarks: [problem, 'It may have run in part.'] }
   const wasCut = returnsJob(tool) && outcome.result.state === 'cancelled'
   const note = wasCut
     ? `${problem} It ran in part, so check its effects before you repeat it.`
@@ -129,8 +128,7 @@ function logLateErrors(log: ToolContext['log'], tool: string) {
 }
 
 function unfinished({ name, effect }: Tool, what: string): GangwayError {
-  if (effect === 'read')
-    return new GangwayError('TIMED_OUT', `${name} ${what}.`, 'Try again, or call status.')
+  if (effect === 'read') return new GangwayError('TIMED_OUT', `${name} ${what}.`, RETRY_OR_STATUS)
   const problem = `${name} ${what}, and may have acted.`
   return new GangwayError('OUTCOME_UNKNOWN', problem, 'Check its effects before you repeat it.')
 }
@@ -141,5 +139,5 @@ function inContext(error: GangwayError, { effect }: Tool, signal: AbortSignal): 
   if (signal.aborted && error.code === 'FAILED') return cancelled()
   if (error.code !== 'OUTCOME_UNKNOWN') return error
   const problem = 'Contact with the computer was lost during the call.'
-  return new GangwayError('COMPUTER_OFFLINE', problem, 'Try again, or call status.')
+  return new GangwayError('COMPUTER_OFFLINE', problem, RETRY_OR_STATUS)
 }

@@ -1,4 +1,4 @@
-import { GangwayError } from '../../protocol/errors.js'
+import { adviceText, dataOf, GangwayError, type ErrorData } from '../../protocol/errors.js'
 import { cutText } from '../../protocol/text.js'
 import { MAX_RESULT_CHARS } from '../limits.js'
 import type { Mask } from '../masking/masker.js'
@@ -6,6 +6,7 @@ import { isRecord, mapValues } from '../schema/json-schema.js'
 import { returnsJob, type Tool } from './tool.js'
 
 const MAX_ERROR_CHARS = 4000
+const ASK_THE_OWNER = 'Ask the owner, as this token lacks the tool that would help.'
 const SHORTEST_CUT = 200
 
 export interface Image {
@@ -15,45 +16,37 @@ export interface Image {
 
 /** How a call ended. `stopped` marks an acting call that the gateway's shutdown cut short. */
 export type Outcome = { stopped?: boolean } & (
-  | { ok: true; result: Record<string, unknown>; images: Image[] }
-  | { ok: false; code: string; text: string; fix: string }
+  { ok: true; result: Record<string, unknown>; images: Image[] } | Failure
 )
 
-export function failure(error: GangwayError): Outcome {
-  const text = cutText(error.toString(), MAX_ERROR_CHARS)
-  return { ok: false, code: error.code, text, fix: error.fix }
+export interface Failure extends ErrorData {
+  ok: false
+  /** What the gateway has to say after the fix, such as that it cut the call short. */
+  remarks: string[]
+  /** It already says that it is the answer to a repeated call. */
+  isReplay?: boolean
+}
+
+export function failure(error: GangwayError): Failure {
+  const { code, problem, fix } = dataOf(error)
+  return { ok: false, code, problem: cutText(problem, MAX_ERROR_CHARS), fix, remarks: [] }
 }
 
 /** An error may quote a screen or a log. */
 export function maskFailure(outcome: Outcome, mask: Mask): Outcome {
-  return outcome.ok ? outcome : { ...outcome, text: mask(outcome.text), fix: mask(outcome.fix) }
+  if (outcome.ok) return outcome
+  return { ...outcome, problem: mask(outcome.problem), fix: mask(outcome.fix) }
 }
 
-/** Takes out of a failure's advice each sentence, or alternative, that names one of these tools. */
-export function withoutAdviceOn(tools: string[], outcome: Outcome & { ok: false }): Outcome {
-  const { text, fix } = outcome
-  const at = text.lastIndexOf(fix)
-  if (!fix || at < 0 || tools.length === 0) return outcome
-  const namesOne = (part: string) => {
-    // A plain word such as "status" names a tool only where a tool is called for.
-    const names = part.match(
-      /(?<![/.`-])\b\w+_\w+\b(?!\.\w)|(?<=\b(?:[Cc]all|[Uu]se|[Ss]ee|or|and) )\w+/g,
-    )
-    return names?.some((name) => tools.includes(name)) ?? false
-  }
-  if (!namesOne(fix)) return outcome
-  const kept = fix.split(/(?<=[.?]) /).flatMap((sentence) => {
-    const [first = '', ...others] = sentence.split(/(?=, or )/)
-    if (namesOne(first)) return []
-    const rest = [first, ...others.filter((part) => !namesOne(part))].join('')
-    return rest === sentence || rest.endsWith('.') ? rest : `${rest}.`
-  })
-  const advice = kept.join(' ') || 'Ask the owner, as this token lacks the tool that would help.'
-  return { ...outcome, fix: advice, text: text.slice(0, at) + advice + text.slice(at + fix.length) }
+/** Leaves out the advice that calls for one of the `forbidden` tools. */
+export function withAdviceFor(failed: Failure, forbidden: string[]): Failure {
+  const fix = adviceText(failed.fix, forbidden)
+  const isAllLeftOut = fix === '' && adviceText(failed.fix) !== ''
+  return { ...failed, fix: isAllLeftOut ? ASK_THE_OWNER : fix }
 }
 
-export function toError({ code, text }: { code: string; text: string }): GangwayError {
-  return new GangwayError(code, text.slice(`${code}: `.length), '')
+export function toError({ code, problem, fix, remarks }: Failure): GangwayError {
+  return new GangwayError(code, problem, [cutText(adviceText(fix), MAX_ERROR_CHARS), ...remarks])
 }
 
 /** The word for an outcome in the audit log. */

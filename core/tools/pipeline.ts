@@ -8,7 +8,7 @@ import type { Config } from '../config/config.js'
 import { codeOf, GangwayError } from '../../protocol/errors.js'
 import type { Clock } from '../store/clock.js'
 import { runHandler, type HandlerRun } from './handler.js'
-import { auditWord, failure, withoutAdviceOn, type Outcome } from './outcome.js'
+import { auditWord, failure, withAdviceFor, type Outcome } from './outcome.js'
 import { checkInput, type RegisteredTool, type ToolRegistry } from './registry.js'
 import { ResendGuard, type Delivery } from './resend-guard.js'
 import { Shares, type RunningCall } from './shares.js'
@@ -96,7 +96,7 @@ export class Pipeline {
     try {
       const outcome = await processing
       if (outcome.ok) return outcome
-      return withoutAdviceOn(this.core.tools.forbidden(call.principal), outcome)
+      return withAdviceFor(outcome, this.core.tools.forbidden(call.principal))
     } finally {
       signal?.removeEventListener('abort', cancel)
       this.#unfinished.delete(processing)

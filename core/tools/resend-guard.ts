@@ -173,11 +173,11 @@ async function qualifyOffline(outcome: Outcome, doubtful: Run[]): Promise<Outcom
 
 function markReplayed(outcome: Outcome): Outcome {
   if (outcome.ok) return { ...outcome, result: { ...outcome.result, replayed: REPLAYED } }
-  if (outcome.text.endsWith(CALL_AGAIN)) return outcome
-  return { ...outcome, text: `${outcome.text} ${REPLAYED}` }
+  return outcome.isReplay ? outcome : { ...outcome, remarks: [...outcome.remarks, REPLAYED] }
 }
 
 async function unknownOutcome(what: string): Promise<Outcome> {
   const problem = `An identical call ${what}. Nothing ran again.`
-  return failure(new GangwayError('OUTCOME_UNKNOWN', problem, `Check its effects. ${CALL_AGAIN}`))
+  const error = new GangwayError('OUTCOME_UNKNOWN', problem, `Check its effects. ${CALL_AGAIN}`)
+  return { ...failure(error), isReplay: true }
 }

@@ -2,7 +2,7 @@
 // Long ones go a chunk at a time, and yield in between.
 import * as fs from 'node:fs'
 import type { Stats } from 'node:fs'
-import { GangwayError } from '../../protocol/errors.js'
+import { GangwayError, toolAdvice } from '../../protocol/errors.js'
 import type { FileType } from '../../protocol/files.js'
 
 export function typeOf(stats: Pick<Stats, 'isFile' | 'isDirectory' | 'isSymbolicLink'>): FileType {
@@ -18,7 +18,7 @@ export function requireOrdinaryFile(path: string, stats: Stats): void {
     throw new GangwayError(
       'INVALID_ARGUMENTS',
       `${path} is a folder.`,
-      'Use list_dir for a folder.',
+      toolAdvice('list_dir', 'Use list_dir for a folder.'),
     )
   const kind = type === 'link' ? 'a link, which is not followed here' : 'a pipe, socket or device'
   throw new GangwayError('INVALID_ARGUMENTS', `${path} is ${kind}.`, 'Name an ordinary file.')

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync, statSync, type Stats } from 'node:fs'
 import { readdir, stat } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
-import { GangwayError } from '../../protocol/errors.js'
+import { GangwayError, toolAdvice } from '../../protocol/errors.js'
 import { escapeGlob, type ReadPolicy } from '../../protocol/files.js'
 import type { Machine } from '../machine.js'
 import { platform } from '../platform/index.js'
@@ -70,7 +70,11 @@ export class ReadGuard {
     const real = realPathOf(path)
     this.#checkAllowed(path, real)
     if (!this.holdsJobs(real)) return real
-    throw new GangwayError('FORBIDDEN', `${path} holds jobs’ records.`, 'Use status and get_job.')
+    throw new GangwayError(
+      'FORBIDDEN',
+      `${path} holds jobs’ records.`,
+      toolAdvice(['status', 'get_job'], 'Use status and get_job.'),
+    )
   }
 
   /** A listing of the jobs' folder shows how each job ended, which not every reader may see. */
@@ -150,7 +154,7 @@ function denied(path: string): GangwayError {
   return new GangwayError(
     'FORBIDDEN',
     `${path} may hold secrets, so it cannot be read without the owner's confirmation.`,
-    'If the owner wants it read, use run_command.',
+    toolAdvice('run_command', 'If the owner wants it read, use run_command.'),
   )
 }
 
@@ -158,7 +162,7 @@ function onlyMasked(path: string): GangwayError {
   return new GangwayError(
     'FORBIDDEN',
     `${path} is among an agent’s logs, which may quote secrets, and this token reads those only masked.`,
-    'Use agent_transcript or agent_activity.',
+    toolAdvice(['agent_transcript', 'agent_activity'], 'Use agent_transcript or agent_activity.'),
   )
 }
 

@@ -3,7 +3,7 @@ import { constants, createReadStream } from 'node:fs'
 import * as fs from 'node:fs/promises'
 import { dirname, resolve } from 'node:path'
 import type { Readable } from 'node:stream'
-import { codeOf, GangwayError } from '../../protocol/errors.js'
+import { codeOf, dataOf, GangwayError } from '../../protocol/errors.js'
 import type { Written } from '../../protocol/files.js'
 import type { InputOf } from '../../protocol/operations.js'
 import { writeLock } from '../../protocol/staging.js'
@@ -83,7 +83,7 @@ async function append(writing: Writing): Promise<Written> {
       return true
     }
     const isUndone = (await undo().catch(() => false)) || added === 0
-    const { code, problem, fix } = explain(error, path)
+    const { code, problem, fix } = dataOf(explain(error, path))
     const outcome = isUndone
       ? 'Nothing was appended.'
       : `Only the first ${added} bytes were appended.`

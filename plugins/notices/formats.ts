@@ -73,7 +73,7 @@ function bodyOf({ type, summary, need, agent, status, taskId, text }: Notice): s
     return cutText(`${head} ${text}`, BODY_CHARS)
   }
   const { question = '', options = [] } = type === 'need.opened' && need ? need : {}
-  const choices = options.map(({ label }) => label).filter((label) => !question.includes(label))
+  const choices = options.map(({ label }) => label)
   const parts = [summary, summary.includes(question) ? '' : question, choices.join(' / ')]
   return cutText(parts.filter(Boolean).join('\n\n'), BODY_CHARS)
 }

@@ -1,4 +1,4 @@
-import { GangwayError } from 'gangway-mcp/plugin'
+import { GangwayError, RETRY_OR_STATUS } from 'gangway-mcp/plugin'
 import { reasonOf, type Display } from './display.js'
 import { imageSize, type Box } from './geometry.js'
 
@@ -17,7 +17,7 @@ export async function capture(display: Display, area: Box): Promise<Buffer> {
   // At a lower rate, ffmpeg sits out a frame's interval before it gives us the first.
   const jpeg = await grab(display, area, ['-framerate', '1000'], [])
   if (jpeg) return jpeg
-  throw new GangwayError('FAILED', 'ffmpeg gave no image.', 'Try again, or call status.')
+  throw new GangwayError('FAILED', 'ffmpeg gave no image.', RETRY_OR_STATUS)
 }
 
 /** The first frame at which the screen has settled, or the latest if it keeps moving. */
@@ -49,7 +49,7 @@ async function grab(display: Display, area: Box, timing: string[], filters: stri
   const result = await display.exec(argv, { encoding: 'base64', timeoutMs: TIMEOUT_MS })
   if (result.state !== 'done' || result.exitCode !== 0) {
     const problem = `ffmpeg could not capture ${display.name}: ${reasonOf(result)}.`
-    throw new GangwayError('FAILED', problem, 'Try again, or call status.')
+    throw new GangwayError('FAILED', problem, RETRY_OR_STATUS)
   }
   return result.stdout === '' ? undefined : lighten(Buffer.from(result.stdout, 'base64'))
 }

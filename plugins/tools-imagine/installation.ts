@@ -1,5 +1,12 @@
 import { posix } from 'node:path'
-import { escapeGlob, GangwayError, shellJoin, type Computer } from 'gangway-mcp/plugin'
+import {
+  escapeGlob,
+  GangwayError,
+  shellJoin,
+  toolAdvice,
+  type Advice,
+  type Computer,
+} from 'gangway-mcp/plugin'
 
 export interface Installation {
   /** The CLI's absolute path. */
@@ -34,7 +41,8 @@ export async function findGrok(computer: Computer, configured?: string): Promise
 }
 
 /** How to sign in without leaving the chat. */
-export function signInAdvice(program: string): string {
+export function signInAdvice(program: string): Advice {
   const command = shellJoin([program, 'login', '--device-auth'])
-  return `Call run_command with background: true and the command: ${command}. Then get_job shows a link and a code: give both to the user.`
+  const text = `Call run_command with background: true and the command: ${command}. Then get_job shows a link and a code: give both to the user.`
+  return toolAdvice(['run_command', 'get_job'], text)
 }

@@ -1,5 +1,5 @@
 // Reads success or failure from the CLI's events. It can exit with 0 after failing, and the reverse.
-import { cutText, GangwayError, Type, type Static } from 'gangway-mcp/plugin'
+import { cutText, GangwayError, toolAdvice, Type, type Static } from 'gangway-mcp/plugin'
 import { signInAdvice } from './installation.js'
 
 /** The runner's last line. It stays on the computer with the job, hence the version. */
@@ -66,9 +66,9 @@ const CAUSES = [
 export function answerOf(outcome: Outcome, run: { program: string; sessionId: string }): string {
   const { answer, cut, stopReason, error, strayTools, usedTools } = outcome
   if (stopReason !== 'end_turn' || error !== undefined || strayTools) {
-    const { code, problem, fix } = failureOf(outcome, run.program) ?? stoppedEarly(outcome)
-    const partWay = ` Grok had already used tools, and nothing was undone: to carry on from there, pass sessionId ${run.sessionId}.`
-    throw new GangwayError(code, problem, usedTools ? fix + partWay : fix)
+    const { code, problem, advice = '' } = failureOf(outcome, run.program) ?? stoppedEarly(outcome)
+    const partWay = `Grok had already used tools, and nothing was undone: to carry on from there, pass sessionId ${run.sessionId}.`
+    throw new GangwayError(code, problem, usedTools ? [advice, partWay] : advice)
   }
   if (!cut) return answer
   const rest = cut.path
@@ -94,7 +94,15 @@ function failureOf(outcome: Outcome, program: string): GangwayError | undefined 
   const { toolProblem, error, stopReason, stderr } = outcome
   if (outcome.busy) {
     const problem = 'Grok is still answering an earlier message in this conversation.'
-    return new GangwayError('GROK_BUSY', problem, 'Wait for that job with get_job, then ask again.')
+    return new GangwayError(
+      'GROK_BUSY',
+      problem,
+      toolAdvice(
+        'get_job',
+        'Wait for that job with get_job, then ask again.',
+        'Wait, then ask again.',
+      ),
+    )
   }
   if (outcome.strayTools) {
     return new GangwayError(
@@ -117,7 +125,11 @@ function failureOf(outcome: Outcome, program: string): GangwayError | undefined 
       return new GangwayError(cause.code, cause.problem + quote(report), cause.fix(program))
   }
   if (reports.length === 0) return undefined
-  const fix = 'Call status, and try again if it finds nothing wrong.'
+  const fix = toolAdvice(
+    'status',
+    'Call status, and try again if it finds nothing wrong.',
+    'Try again.',
+  )
   return new GangwayError('GROK_FAILED', `The Grok CLI failed.${quote(reports.join(' '))}`, fix)
 }
 

@@ -1,5 +1,12 @@
 import { posix } from 'node:path'
-import { cutText, escapeGlob, GangwayError, type Check, type Computer } from 'gangway-mcp/plugin'
+import {
+  adviceText,
+  cutText,
+  escapeGlob,
+  GangwayError,
+  type Check,
+  type Computer,
+} from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
 import { findGrok, signInAdvice, type Installation } from './installation.js'
 
@@ -47,7 +54,8 @@ async function checkLogin(computer: Computer, { program, folder }: Installation)
   // The run that renews an expired token still reports that there is none.
   if (SIGNED_OUT.test(said) && (await hasLogin())) said = await ask()
 
-  if (SIGNED_OUT.test(said)) return unusable('The Grok CLI is signed out.', signInAdvice(program))
+  if (SIGNED_OUT.test(said))
+    return unusable('The Grok CLI is signed out.', adviceText(signInAdvice(program)))
   const how = SIGNED_IN.exec(said)?.[1]
   if (how === undefined) {
     const problem = `${program} did not say if it is signed in. It printed: ${cutText(said.trim(), 300)}`

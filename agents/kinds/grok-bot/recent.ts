@@ -1,4 +1,10 @@
-import { escapeGlob, GangwayError, type Computer, type LogRecord } from 'gangway-mcp/plugin'
+import {
+  escapeGlob,
+  GangwayError,
+  toolAdvice,
+  type Computer,
+  type LogRecord,
+} from 'gangway-mcp/plugin'
 import { fieldAt, textAt, toTime } from '../../logs/fields.js'
 import type { Entry, Page, Recent } from '../../logs/source.js'
 import { decodeAudit } from './audit.js'
@@ -27,7 +33,7 @@ export async function readRecent(
   ])
   // While the index cannot be read, a frozen log would bring back an old question.
   if (bot.isRemote && page.origin !== 'search-index' && page.note)
-    throw new GangwayError('FAILED', page.note, 'Call status.')
+    throw new GangwayError('FAILED', page.note, toolAdvice('status', 'Call status.'))
 
   const messages = page.items
     .map(({ item }) => item)

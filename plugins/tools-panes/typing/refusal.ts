@@ -1,4 +1,4 @@
-import { GangwayError } from 'gangway-mcp/plugin'
+import { GangwayError, toolAdvice, type Advice } from 'gangway-mcp/plugin'
 import type { Snapshot } from '../protocol.js'
 import type { Agent } from '../screen/rules.js'
 
@@ -13,7 +13,7 @@ export function refusal(
   { reading, readsKeys, takesInput }: Snapshot,
   agent: Agent | undefined,
 ): GangwayError | undefined {
-  const refuse = (code: string, problem: string, fix: string) =>
+  const refuse = (code: string, problem: string, fix: Advice) =>
     new GangwayError(code, `Nothing was sent: ${problem}`, fix)
   if (!agent) {
     return refuse(
@@ -28,7 +28,10 @@ export function refusal(
     return refuse(
       'PANE_BLOCKED',
       `${name} is blocked on a question, and Enter would answer it.\n\n${dialog?.text ?? ''}\n\n`,
-      'It must be answered first. Use answer_pane, with the questionId that read_pane gives.',
+      [
+        'It must be answered first.',
+        toolAdvice('answer_pane', 'Use answer_pane, with the questionId that read_pane gives.'),
+      ],
     )
   }
   if (state === 'unknown' || !composer) {

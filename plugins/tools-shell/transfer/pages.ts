@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { posix } from 'node:path'
 import type { FastifyReply } from 'fastify'
-import type { GangwayError } from 'gangway-mcp/plugin'
+import { Html, markup, type GangwayError } from 'gangway-mcp/plugin'
 import type { Link, UploadTerms } from './links.js'
 import { formatSize, MAX_TRANSFER_BYTES } from './size.js'
 
@@ -59,24 +59,24 @@ export function sendRefusal(reply: FastifyReply, error: GangwayError): void {
   if (!reply.request.headers.accept?.includes('text/html'))
     return void reply.send({ code, message })
   const body = isAway
-    ? '<p>The link will work again once it is back, until the link expires.</p><a class="button" href="">Try again</a>'
-    : `<p>${escape(message)}</p>`
+    ? markup`<p>The link will work again once it is back, until the link expires.</p><a class="button" href="">Try again</a>`
+    : markup`<p>${message}</p>`
   sendPage(
     reply,
     title,
-    `<section class="notice">${iconOf(icon)}<h1>${title}</h1>${body}</section>`,
+    markup`<section class="notice">${iconOf(icon)}<h1>${title}</h1>${body}</section>`,
   )
 }
 
 export function sendUploadPage(reply: FastifyReply, link: Link, terms: UploadTerms): void {
-  const title = `Send a file to “${escape(link.computer)}”`
-  const place = `${terms.isFolder ? 'It goes into' : 'It is saved as'} <b>${escape(posix.basename(terms.path) || '/')}</b>`
+  const title = `Send a file to “${link.computer}”`
+  const place = markup`${terms.isFolder ? 'It goes into' : 'It is saved as'} <b>${posix.basename(terms.path) || '/'}</b>`
   const replaces = terms.ifExists === 'overwrite' ? ', and replaces any file of the same name' : ''
   const expiry = new Date(link.expiresAt).toISOString()
   sendPage(
     reply,
     title,
-    `<form data-max-bytes="${MAX_TRANSFER_BYTES}">
+    markup`<form data-max-bytes="${String(MAX_TRANSFER_BYTES)}">
       <h1>${title}</h1>
       <p>${place}${replaces}.</p>
       <label class="picker">
@@ -84,7 +84,7 @@ export function sendUploadPage(reply: FastifyReply, link: Link, terms: UploadTer
         <span id="empty">${iconOf('upload')}<b>Choose a photo or file</b><small>Up to ${formatSize(MAX_TRANSFER_BYTES)}</small></span>
         <span id="chosen" hidden>${iconOf('file')}<img alt="" hidden><b></b><small></small></span>
       </label>
-      ${terms.isFolder ? '<label class="field" hidden>Save as<input id="name" required autocapitalize="off" spellcheck="false"></label>' : ''}
+      ${terms.isFolder ? markup`<label class="field" hidden>Save as<input id="name" required autocapitalize="off" spellcheck="false"></label>` : ''}
       <div id="sending" hidden><progress aria-label="Sent so far" value="0"></progress><small></small></div>
       <p id="problem" role="alert" hidden></p>
       <button id="send" class="button" disabled>Send</button>
@@ -92,31 +92,29 @@ export function sendUploadPage(reply: FastifyReply, link: Link, terms: UploadTer
       <footer>This link takes one file, until <time datetime="${expiry}">${expiry}</time>.</footer>
     </form>
     <section id="done" class="notice" role="status" hidden>
-      ${iconOf('done')}<h1>Sent to “${escape(link.computer)}”</h1><p><code></code></p><p>You can close this page.</p>
+      ${iconOf('done')}<h1>Sent to “${link.computer}”</h1><p><code></code></p><p>You can close this page.</p>
     </section>
-    <script type="module">${SCRIPT}</script>`,
+    <script type="module">${new Html(SCRIPT)}</script>`,
   )
 }
 
-function sendPage(reply: FastifyReply, title: string, body: string): void {
+function sendPage(reply: FastifyReply, title: string, body: Html): void {
   void reply
     .type('text/html; charset=utf-8')
     .header('content-security-policy', POLICY)
     .send(
-      `<!doctype html>
+      markup`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <link rel="icon" href="data:,">
 <title>${title} · Gangway</title>
-<style>${STYLE}</style>
+<style>${new Html(STYLE)}</style>
 <header>Gangway</header>
 <main>${body}</main>
-</html>`,
+</html>`.source,
     )
 }
 
 const iconOf = (icon: Icon) =>
-  `<svg viewBox="-10 -10 44 44" aria-hidden="true"><path d="${ICONS[icon]}"/></svg>`
-
-const escape = (text: string) => text.replace(/[&<>"']/g, (each) => `&#${each.charCodeAt(0)};`)
+  markup`<svg viewBox="-10 -10 44 44" aria-hidden="true"><path d="${ICONS[icon]}"/></svg>`

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { RETRY_OR_STATUS, toolAdvice } from 'gangway-mcp/plugin'
 import t from 'tap'
 import { startGateway } from '#fixtures/gateway.js'
 import { scratchFolder } from '#fixtures/processes.js'
@@ -94,14 +95,20 @@ t.test('an error advises only tools that the token can call', async (t) => {
   const limited = await gateway.connect(gateway.mint({ scope: 'read', plugins: [probe] }))
   const advice = async (client, fix) =>
     (await client.fail('advises', { fix })).replace('FAILED: run_command broke. ', '')
-  for (const [fix, kept] of [
-    ['Try again, or call status.', 'Try again.'],
-    ['Look with list_dir. Call whoami.', 'Call whoami.'],
-    ['Use run_command.', 'Ask the owner, as this token lacks the tool that would help.'],
-    ['Run `gangway status`, and read ./run_command.log.'],
+  const look = toolAdvice('list_dir', 'Look with list_dir.')
+  const run = toolAdvice(['whoami', 'run_command'], 'Use run_command.')
+  for (const [fix, whole, kept = whole] of [
+    [RETRY_OR_STATUS, 'Try again, or call status.', 'Try again.'],
+    [
+      [look, toolAdvice('whoami', 'Call whoami.')],
+      'Look with list_dir. Call whoami.',
+      'Call whoami.',
+    ],
+    [run, 'Use run_command.', 'Ask the owner, as this token lacks the tool that would help.'],
+    ['Did you mean "run_command"?', 'Did you mean "run_command"?'],
   ]) {
-    t.equal(await advice(limited, fix), kept ?? fix)
-    t.equal(await advice(gateway, fix), fix)
+    t.equal(await advice(limited, fix), kept)
+    t.equal(await advice(gateway, fix), whole)
   }
   t.has(await limited.call('may_call', { tool: 'status' }), { may: false })
   t.has(await gateway.call('may_call', { tool: 'status' }), { may: true })

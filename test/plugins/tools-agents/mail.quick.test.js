@@ -256,7 +256,7 @@ t.test('a file that answers no task is shown, but a draft is not', async (t) => 
     {
       length: 2,
       0: { taskId: 'a note*', agent: 'Inbox', sentAt: null, status: 'question', reply: 'May I?' },
-      1: { taskId: 'chart.png', reply: '[4 bytes that are not text]' },
+      1: { taskId: 'chart.png', reply: '[4 bytes that are not UTF-8 text]' },
     },
   )
   t.has(await listed(inbox), { openTasks: 0, unansweredQuestions: 1 }, 'a chart needs no status')

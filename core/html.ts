@@ -1,3 +1,5 @@
+import escapeHtml from 'escape-html'
+
 /** Markup that is safe to send. */
 export class Html {
   constructor(readonly source: string) {}
@@ -13,13 +15,5 @@ export function markup(fixed: TemplateStringsArray, ...parts: Part[]): Html {
 function render(part: Part): string {
   if (Array.isArray(part)) return part.map(render).join('')
   if (part instanceof Html) return part.source
-  return part.replace(/[&<>"']/g, (character) => ESCAPES[character] ?? character)
-}
-
-const ESCAPES: Record<string, string> = {
-  '&': '&amp;',
-  '<': '&lt;',
-  '>': '&gt;',
-  '"': '&quot;',
-  "'": '&#39;',
+  return escapeHtml(part)
 }

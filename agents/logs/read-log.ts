@@ -25,6 +25,8 @@ export interface LogQuery<Item> {
   /** With `contains`: whether a match needs the line after it, such as a call's result. */
   needsSequel?: (record: LogRecord) => boolean
   maxTextChars?: number
+  /** Read as if the file ended here, at the start of a line. */
+  end?: number
   /** The file is Gangway's own, so the deny list, which covers Gangway's folder, does not apply. */
   trusted?: boolean
   /** Pure. It gets neighbouring records, oldest first, and may make any number of items of each. */
@@ -50,7 +52,7 @@ export async function readLog<Item extends { time?: string }>(
   // An agent could make its log a link to a login file.
   const guarded = query.trusted ? undefined : 'secrets'
   let records: LogRecord[] = []
-  let before = from?.end
+  let before = query.end === undefined ? from?.end : Math.min(query.end, from?.end ?? Infinity)
   for (let reads = 1; ; reads++) {
     const batch = Math.min((limit + OVERLAP) * 2 ** reads, MAX_BATCH)
     const tail = await computer.files.tail(path, {

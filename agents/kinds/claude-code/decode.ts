@@ -30,12 +30,6 @@ const BOOKKEEPING = [
 ]
 
 export function decodeClaudeCode(line: unknown, calls: Calls): Step[] {
-  const steps = decodeLine(line, calls)
-  // `/branch` copies the conversation so far into the new session.
-  return fieldAt(line, 'forkedFrom') ? steps.map((step) => ({ ...step, inherited: true })) : steps
-}
-
-function decodeLine(line: unknown, calls: Calls): Step[] {
   const attachment = fieldAt(line, 'attachment')
   const isFlagged = (flag: string) => (fieldAt(line, flag) ?? fieldAt(attachment, flag)) === true
   if (NOT_CONVERSATION.some(isFlagged)) return []

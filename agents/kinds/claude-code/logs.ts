@@ -10,6 +10,8 @@ export const claudeCodeLogs: SessionFormat = {
   files: 'projects/*/!(agent-*).jsonl',
   decode: decodeClaudeCode,
   isDatedByLines: true,
+  // `/branch` copies the conversation so far into the new session.
+  isInherited: (line) => textAt(line, 'forkedFrom', 'sessionId') !== undefined,
 
   about(lines) {
     const all = (field: string) => lines.flatMap((line) => textAt(line, field) ?? [])

@@ -1,5 +1,5 @@
 import { basename, dirname, join } from 'node:path/posix'
-import { parseJson, textAt } from '../../logs/fields.js'
+import { fieldAt, parseJson, textAt, toTime } from '../../logs/fields.js'
 import { GUARDED, sessionsOfLogs, type SessionFormat } from '../../logs/sessions/format.js'
 import { geminiDecoder } from './decode.js'
 
@@ -13,6 +13,9 @@ export const geminiLogs: SessionFormat = {
   isDatedByLines: true,
   // The CLI itself cuts a command's output to about 40,000 characters, and the exit status follows it.
   minTextChars: 50_000,
+  // `--session-file` copies another session's messages, with their times.
+  isInherited: (line, { startedAt = '' }) =>
+    (toTime(fieldAt(line, 'timestamp')) ?? startedAt) < startedAt,
 
   async find(computer, root) {
     const [files, markers] = await Promise.all([
@@ -24,13 +27,13 @@ export const geminiLogs: SessionFormat = {
     ])
     const folders = new Map(markers.map(({ path, head }) => [dirname(path), head?.trim()]))
     // A file's name has only the start of the id.
-    const logs = files.flatMap((file) => {
+    return files.flatMap((file) => {
       const header = parseJson(file.head?.split('\n', 1)[0]?.trim())
+      if (textAt(header, 'kind') === 'subagent') return []
       const id = textAt(header, 'sessionId') ?? basename(file.path, '.jsonl')
-      return textAt(header, 'kind') === 'subagent' ? [] : { ...file, id }
-    })
-    return sessionsOfLogs(logs).map((session) => {
-      return { ...session, folder: folders.get(join(session.log, '../..')) }
+      const folder = folders.get(join(file.path, '../..'))
+      const startedAt = toTime(fieldAt(header, 'startTime'))
+      return sessionsOfLogs([{ ...file, id }]).map((each) => ({ ...each, folder, startedAt }))
     })
   },
 

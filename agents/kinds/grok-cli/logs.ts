@@ -7,6 +7,7 @@ import { decodeGrokCli } from './decode.js'
 
 const LOGS = 'sessions/*/*/updates.jsonl'
 const SUMMARIES = 'sessions/*/*/summary.json'
+const EVENT_ID = /^([\da-f-]{36})-\d+$/
 const WHOLE_FILE = { ...GUARDED, headBytes: 64 * 1024 }
 
 export const grokCliLogs: SessionFormat = {
@@ -16,6 +17,12 @@ export const grokCliLogs: SessionFormat = {
   timeOf: ({ timestamp }) =>
     typeof timestamp === 'number' ? Math.round(timestamp * 1000) : timestamp,
   isStreamed: true,
+
+  // `/fork` copies every update. Only an event's id still starts with the session that it came from.
+  isInherited(line, { id }) {
+    const [, origin = id] = EVENT_ID.exec(textAt(line, 'params', '_meta', 'eventId') ?? '') ?? []
+    return origin !== id
+  },
 
   async find(computer, root) {
     const [summaries, logs] = await Promise.all([

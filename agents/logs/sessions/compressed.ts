@@ -1,8 +1,9 @@
 // Codex compresses its old logs, and a compressed log cannot be read backwards in place.
 
 import { basename } from 'node:path/posix'
-import { fixOnComputer, GangwayError, type Computer } from 'gangway-mcp/plugin'
+import { escapeGlob, fixOnComputer, GangwayError, type Computer } from 'gangway-mcp/plugin'
 import { oneLine } from '../fields.js'
+import { GUARDED } from './format.js'
 
 const NOT_INSTALLED = 127
 
@@ -23,8 +24,30 @@ export function isCompressed(log: string): boolean {
   return log.endsWith('.zst')
 }
 
-/** The start of each log, by path. It is empty where zstd is missing. */
-export async function compressedHeads(computer: Computer, logs: string[], bytes: number) {
+/**
+ * The compressed forms of the logs that match. zstd will read them, not the guarded helper, so the guard is
+ * asked here, and a link is not followed. Only those of the type `file` may be read.
+ */
+export function findCompressed(computer: Computer, globs: string[]) {
+  const compressed = globs.map((glob) => `${glob}.zst`)
+  return computer.files.scan(compressed, { ...GUARDED, followLink: false, headBytes: 1 })
+}
+
+/** Globs of those logs that can be read in place. */
+export function plainGlobs(logs: string[]): string[] {
+  return logs.filter((log) => !isCompressed(log)).map(escapeGlob)
+}
+
+/** The start of each log, by path. That of a compressed one is empty where zstd is missing. */
+export async function readHeads(computer: Computer, logs: string[], headBytes: number) {
+  const [plain, unpacked] = await Promise.all([
+    computer.files.scan(plainGlobs(logs), { ...GUARDED, headBytes }),
+    compressedHeads(computer, logs.filter(isCompressed), headBytes),
+  ])
+  return new Map([...plain.map(({ path, head }) => [path, head] as const), ...unpacked])
+}
+
+async function compressedHeads(computer: Computer, logs: string[], bytes: number) {
   if (logs.length === 0) return []
   const argv = ['sh', '-c', PRINT_HEADS, 'sh', String(bytes), ...logs]
   const { stdout, omittedBytes } = await computer.exec(argv, { maxOutput: 32 * 1024 * 1024 })

@@ -1,8 +1,9 @@
-import { escapeGlob, type Computer, type LogRecord } from 'gangway-mcp/plugin'
+import type { Computer, LogRecord } from 'gangway-mcp/plugin'
 import { oneLine, parseJson } from '../fields.js'
-import { compressedHeads, isCompressed } from './compressed.js'
+import { isCompressed, plainGlobs, readHeads } from './compressed.js'
 import { decodeSteps } from './decode.js'
-import { GUARDED, tailOptions, type Session, type SessionFormat } from './format.js'
+import { tailOptions, type Session, type SessionFormat } from './format.js'
+import { History } from './history.js'
 import { toEvents, type Step } from './steps.js'
 
 const TAIL = { limit: 200, maxScanBytes: 64 * 1024, maxTextChars: 300 }
@@ -18,7 +19,10 @@ type Description = Pick<Session, 'name' | 'folder' | 'lastAction'>
 export class Descriptions {
   readonly #known = new Map<string, { description: Description; version: string }>()
 
-  constructor(private readonly format: SessionFormat) {}
+  constructor(
+    private readonly format: SessionFormat,
+    private readonly history = new History(format),
+  ) {}
 
   async of(computer: Computer, sessions: readonly Session[]): Promise<Session[]> {
     const key = ({ log }: Session) => `${computer.name} ${log}`
@@ -38,22 +42,35 @@ export class Descriptions {
   async #read(computer: Computer, sessions: Session[]): Promise<Map<Session, Description>> {
     const found = new Map<Session, Description>()
     if (sessions.length === 0) return found
-    const ends = await computer.files.scan(plainLogs(sessions), tailOptions(this.format, TAIL))
+    const ends = await computer.files.scan(
+      plainGlobs(logsOf(sessions)),
+      tailOptions(this.format, TAIL),
+    )
     const tails = new Map(ends.map(({ path, records }) => [path, records]))
     let unnamed = sessions
     for (const bytes of HEAD_BYTES) {
-      const heads = await readHeads(computer, unnamed, bytes)
+      const heads = await readHeads(computer, logsOf(unnamed), bytes)
       for (const session of unnamed) {
         const head = heads.get(session.log)
         const tail = isCompressed(session.log) ? [] : tails.get(session.log)
-        if (head && tail) found.set(session, describe(this.format, session, recordsIn(head), tail))
-        else found.delete(session)
+        if (head && tail) {
+          const start = await this.#startOf(computer, session, recordsIn(head))
+          found.set(session, describe(this.format, session, start, tail))
+        } else found.delete(session)
       }
       const hasMore = ({ log }: Session) => Buffer.byteLength(heads.get(log) ?? '') > bytes - 4
       unnamed = unnamed.filter((session) => hasMore(session) && !found.get(session)?.name)
       if (unnamed.length === 0) break
     }
     return found
+  }
+
+  /** A session with a base and no title has its first prompt in another log. Its own header stays first. */
+  async #startOf(computer: Computer, session: Session, head: LogRecord[]): Promise<LogRecord[]> {
+    if (session.name || !this.format.baseOf?.(head[0]?.value, session)) return head
+    const first = await this.history.firstLog(computer, session)
+    const heads = await readHeads(computer, [first], Math.max(...HEAD_BYTES))
+    return [...head.slice(0, 1), ...recordsIn(heads.get(first) ?? ''), ...head.slice(1)]
   }
 }
 
@@ -89,17 +106,8 @@ export function toName(title: string): string | undefined {
   return characters.length > NAME_CHARS ? `${name}…` : name || undefined
 }
 
-async function readHeads(computer: Computer, sessions: Session[], headBytes: number) {
-  const compressed = sessions.map(({ log }) => log).filter(isCompressed)
-  const [plain, unpacked] = await Promise.all([
-    computer.files.scan(plainLogs(sessions), { ...GUARDED, headBytes }),
-    compressedHeads(computer, compressed, headBytes),
-  ])
-  return new Map([...plain.map(({ path, head }) => [path, head] as const), ...unpacked])
-}
-
-function plainLogs(sessions: Session[]): string[] {
-  return sessions.flatMap(({ log }) => (isCompressed(log) ? [] : [escapeGlob(log)]))
+function logsOf(sessions: Session[]): string[] {
+  return sessions.map(({ log }) => log)
 }
 
 function recordsIn(head: string): LogRecord[] {

@@ -20,6 +20,20 @@ export interface Session extends Agent {
   log: string
   /** Changes whenever the log does. */
   version: string
+  /** The id of this log, where a session may have had several. Its title may be filed under that. */
+  logId?: string
+  /** For `isInherited`: when it began. */
+  startedAt?: string
+}
+
+/** The earlier log from which a log goes on. */
+export interface Base {
+  /** Globs of where it may be. It is also found with `.zst` after its name. */
+  files: string[]
+  /** How much of it comes before. The rest was edited away, or is another session's. */
+  bytes: number
+  /** Nothing in that part is newer than this. */
+  leftAt?: string
 }
 
 export interface OpenSessions {
@@ -54,6 +68,10 @@ export type SessionFormat = Decoding & {
 
   /** Lists the sessions, where `files` does not tell enough. `root` is the home, as a glob. */
   find?(computer: Computer, root: string): Promise<Session[]>
+  /** Whether a line was copied from the session that this one was forked from. It and all before it raise no need. */
+  isInherited?(line: unknown, session: Session): boolean
+  /** For a log that holds only the later turns of its session. */
+  baseOf?(firstLine: unknown, session: Session): Base | undefined
   /** Globs of other files in the home whose change is news. */
   alsoWatched?: readonly string[]
   /** Date each session by the last `timestamp` in its log, which outlasts a copy, and not by its file. */

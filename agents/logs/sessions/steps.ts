@@ -41,8 +41,6 @@ export interface Step {
   time?: string
   /** On the outcome of a shell command that ran: that command. Five failures in a row are a `stuck` need. */
   command?: string
-  /** It was copied from the session that this one was forked from. It is shown, but raises no need. */
-  inherited?: boolean
 }
 
 export interface DecodedStep extends Step {

@@ -17,6 +17,7 @@ import { Catalog } from './mcp/catalog.js'
 import { Gate } from './mcp/gate.js'
 import { mcpRoute } from './mcp/route.js'
 import { McpServers } from './mcp/server.js'
+import { Sessions } from './oauth/sessions.js'
 import { offerSignIn } from './oauth/sign-in.js'
 import { Approvals } from './oversight/approvals.js'
 import { checkOversight } from './oversight/checks.js'
@@ -26,8 +27,6 @@ import { Queues } from './oversight/queues.js'
 import { auditTool } from './oversight/audit.js'
 import { Tokens } from './oversight/tokens.js'
 import type { Loaded } from './plugins/gangway.js'
-import { sessionRoutes } from './sessions/routes.js'
-import { Sessions } from './sessions/sessions.js'
 import { Status } from './status/status.js'
 import { Clock } from './store/clock.js'
 import type { Store } from './store/store.js'
@@ -158,12 +157,8 @@ const SERVICES = [
   }),
   service(
     'sessions',
-    ['config', 'store', 'clock', 'grants', 'audit', 'publication'],
-    async (app) => {
-      const sessions = new Sessions(app)
-      await app.register(sessionRoutes, { sessions })
-      return sessions
-    },
+    ['config', 'store', 'grants', 'audit', 'publication'],
+    (app) => new Sessions(app),
   ),
   service(
     'signIn',

@@ -56,7 +56,7 @@ function toolsPage(tools) {
     )
     return [
       `## ${tool.name}`,
-      `From \`${plugin}\`. ${tool.ownerOnly ? 'Only for the owner, on the board or the command line.' : `Scope: \`${tool.effect}\`.`}`,
+      `From \`${plugin}\`. ${tool.ownerOnly ? `Only for the owner, on ${tool.ownerOnly === true ? 'the board or ' : ''}the command line.` : `Scope: \`${tool.effect}\`.`}`,
       tool.description,
       table('Input', { ...input.schema, properties }),
       table('Output', tool.output),

@@ -20,6 +20,8 @@ export interface Caller {
 export interface Principal extends Caller {
   /** The grant was made by signing in, so `client` is the name that the owner approved. */
   readonly signedIn?: boolean
+  /** It is the command line, and not under a command that the gateway started. */
+  readonly atTerminal?: boolean
   /** It came through a relay. */
   readonly remote?: boolean
   /** Undefined means all of them. */

@@ -53,7 +53,8 @@ export async function callTool(
   input: unknown = {},
   deadlineMs?: number,
 ) {
-  const outcome = await ask(config, 'call', { name, arguments: input }, deadlineMs)
+  const call = { name, arguments: input, atTerminal: !isUnderGateway() }
+  const outcome = await ask(config, 'call', call, deadlineMs)
   if (outcome.ok) return outcome
   if (!Object.hasOwn(outcome, 'problem')) throw olderGateway(outcome.code)
   const { code, problem, fix } = toError(outcome)
@@ -109,15 +110,16 @@ async function buildUnstarted(config: Config) {
   }
 }
 
-/**
- * On a local computer, a command could otherwise approve its own caller's request. Every command that
- * the helper starts has this variable. A command can unset it, so this stops only accidents.
- */
+/** Every command that the helper starts has this variable. It can unset it, so this stops only accidents. */
+function isUnderGateway(): boolean {
+  return process.env.GANGWAY_TREE !== undefined
+}
+
+/** On a local computer, a command could otherwise approve its own caller's request. */
 function refuseUnderGateway(action: Name, input: unknown): void {
   const tool = action === 'call' && isRecord(input) ? input.name : undefined
-  const needsPerson =
-    action === 'boardLink' || action === 'reload' || tool === 'approve' || tool === 'resume'
-  if (!needsPerson || process.env.GANGWAY_TREE === undefined) return
+  const needsPerson = action === 'reload' || tool === 'approve' || tool === 'resume'
+  if (!needsPerson || !isUnderGateway()) return
   const problem = 'Only the owner may do this, and this command was started through the gateway.'
   throw new GangwayError(
     'FORBIDDEN',

@@ -102,11 +102,6 @@ program
   .action(async () => (await import('./status.js')).status(common()))
 
 program
-  .command('board')
-  .description('print a one-time link that signs a browser in to the board')
-  .action(async () => (await import('./board.js')).board(common()))
-
-program
   .command('call')
   .description('call a tool on the running gateway')
   .argument('<TOOL>', 'such as list_agents')

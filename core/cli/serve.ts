@@ -1,11 +1,11 @@
 import { isatty } from 'node:tty'
 import { setFlagsFromString } from 'node:v8'
 import pTimeout from 'p-timeout'
+import { OWNER } from '../auth/caller.js'
 import { loadConfig } from '../config/config.js'
 import { AFTER_RESTORE } from '../oversight/pause-record.js'
 import { Server } from '../server.js'
 import { failCurrentCall } from '../tools/handler.js'
-import { printBoardLink } from './board.js'
 import { printJson, printNewToken, type CommonOptions } from './output.js'
 
 const SHUTDOWN_DEADLINE_MS = 15_000
@@ -74,7 +74,9 @@ export async function serve(options: CommonOptions): Promise<void> {
   if (first) {
     console.log('\nHere is your first token. It has the control scope, so it can run commands:')
     printNewToken(first.token, url)
-    if (sessions.signInPath !== undefined) printBoardLink(sessions.invite().url)
+    const link = sessions.provider?.invite(OWNER.account)
+    if (link)
+      console.log(`This link signs one browser in to the board, within 15 minutes:\n\n  ${link}\n`)
   } else if (grants.isEmpty()) {
     console.log('It has no tokens yet. Make one: gangway token create --name me --scope control')
   }

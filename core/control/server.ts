@@ -9,14 +9,15 @@ import { withSocketPath } from './socket.js'
 
 /** What the command line asks of a gateway. Each is a POST to the control socket. */
 export function controlActions(
-  core: Pick<Services, 'pipeline' | 'tools' | 'fleet' | 'enrolments' | 'publication' | 'sessions'>,
+  core: Pick<Services, 'pipeline' | 'tools' | 'fleet' | 'enrolments' | 'publication'>,
 ) {
   return {
-    call: (input: { name: string; arguments: unknown }, signal?: AbortSignal) =>
-      core.pipeline.call({ ...input, principal: OWNER }, signal),
+    call: (
+      { atTerminal, ...call }: { name: string; arguments: unknown; atTerminal?: boolean },
+      signal?: AbortSignal,
+    ) => core.pipeline.call({ ...call, principal: { ...OWNER, atTerminal } }, signal),
     needsArguments: async ({ name }: { name: string }) =>
       core.tools.all().some(({ tool }) => tool.name === name && requiresInput(tool)),
-    boardLink: async () => core.sessions.invite(),
     enroll: async ({ computer, reset }: { computer: string; reset: boolean }) =>
       core.enrolments.invite(computer, reset),
     computers: async () => core.fleet.links.map(({ name }) => name),

@@ -114,7 +114,7 @@ export async function browserRoutes(app: FastifyInstance, parts: Parts) {
 
   // The board needs no consent page: the session goes to this very browser, and to no client.
   app.get(BOARD_PATH, (request, reply) => {
-    if (sessions.signInPath === undefined) {
+    if (!sessions.provider) {
       reply.callNotFound()
       return
     }
@@ -158,7 +158,8 @@ export async function browserRoutes(app: FastifyInstance, parts: Parts) {
       const links = linksFor({ ...approved, chooseAccount: true })
       return show(reply, 403, refusedAccountPage(account, refusal, links))
     }
-    if (approved.clientId === BOARD) return reply.redirect(sessions.invite(account).url, 303)
+    if (approved.clientId === BOARD)
+      return reply.redirect(sessions.provider?.invite(account) ?? '/', 303)
     clients.keep(approved.clientId)
     const [wider] = widerGrants(approved, account)
     if (!wider) return answer(reply, approved, { code: codes.issue(approved, account, state) })

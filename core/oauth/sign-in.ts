@@ -21,7 +21,6 @@ export async function offerSignIn(app: FastifyInstance & SignInServices): Promis
   const accounts = new Accounts(app.store, policy)
   app.addHook('onReady', async () => {
     const remaining = accounts.prune()
-    app.sessions.keepInvitationsOf([OWNER.account, ...remaining])
     for (const { id, kind, name } of app.grants.list()) {
       // A board session is named for an address, unless a one-time link opened it.
       if (kind !== 'bearer' && name !== OWNER.account && !remaining.has(name))

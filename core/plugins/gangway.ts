@@ -14,6 +14,7 @@ import type { JobKind, JobStarter } from '../jobs/kind.js'
 import type { Published } from '../auth/publication.js'
 import type { Mask } from '../masking/masker.js'
 import type { Prompt, Resource } from '../mcp/catalog.js'
+import type { SessionGrants, SessionProvider } from '../oauth/sessions.js'
 import type { Hook } from '../oversight/hooks.js'
 import type { PauseCause } from '../oversight/pause-record.js'
 import type { Queue, QueueOptions } from '../oversight/queues.js'
@@ -192,19 +193,15 @@ export interface PluginEvents {
   subscribe(name: string, handle: (event: GangwayEvent) => void): void
 }
 
-/** The owner's signed-in browsers. A page sends the header `x-gangway-board`: its key, or `1`. */
+/** The owner's signed-in browsers. */
 export interface PluginSessions {
-  /** Turns on `/session` and `gangway board`, whose links lead to `signInPath#SECRET`. */
-  enable(options: { signInPath: string }): void
-  /** Throws an error with the status 401 or 403 unless the request is from the owner's own page. */
+  /**
+   * Throws an error with the status 401 or 403 unless the request is from the owner's own page. With the
+   * board, a page sends the header `x-gangway-board`: its key, or `1`.
+   */
   require(request: FastifyRequest): Caller
-  /** Calls a tool as that owner. The same `watching` read is audited once in ten minutes. */
-  call(
-    request: FastifyRequest,
-    tool: string,
-    input: unknown,
-    options?: { signal?: AbortSignal; watching?: boolean },
-  ): Promise<{ result: Record<string, unknown>; images: { data: string; mimeType: string }[] }>
+  /** Makes this plugin the one that signs browsers in, in place of the board. */
+  provide(provider: SessionProvider): SessionGrants
 }
 
 declare module 'fastify' {

@@ -4,12 +4,11 @@ import { GangwayError } from '../../protocol/errors.js'
 import type { Services } from '../services.js'
 import type { PluginIdentity } from '../tools/registry.js'
 import { callsFor } from './calls.js'
-import type { Gangway, PluginEvents, PluginNeeds, PluginSessions } from './gangway.js'
+import type { Gangway, PluginEvents, PluginNeeds } from './gangway.js'
 
 /** Implements `app.gangway` for one plugin, so whatever is added through it is known to be that plugin's. */
 export function createHost(core: Services, plugin: PluginIdentity): Gangway {
   const { config, store, fleet, tools, status, connectWork, enrolments, publication } = core
-  const calls = callsFor(core, plugin)
   return {
     get publicUrl() {
       return config.publicUrl
@@ -69,7 +68,7 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
     webhook: (label, url, key) => new Webhook(label, url, key),
     runningJobs: (computer, caller) => core.jobs.running(computer, caller),
 
-    ...calls,
+    ...callsFor(core, plugin),
     caller: (id) => core.grants.holderOf(id),
     hasCaller(nameOrId) {
       const given = nameOrId.toLowerCase()
@@ -97,7 +96,10 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
         'Give the gateway a name of its own with the relay’s --host, and set publicUrl to it.'
       throw new GangwayError('INVALID_CONFIG', problem, fix)
     },
-    sessions: sessionsFor(core, calls),
+    sessions: {
+      require: (request) => core.sessions.require(request),
+      provide: (provider) => core.sessions.provide(provider),
+    },
 
     dialIn: (transport) => enrolments.forTransport(transport),
     publish(url) {
@@ -129,14 +131,5 @@ function eventsFor({ config, events, needs }: Services, plugin: PluginIdentity):
         handle: (event) => handle(config.masker.mask(event)),
         backlog: () => needs.openingEvents(),
       }),
-  }
-}
-
-function sessionsFor({ sessions }: Services, { call }: Pick<Gangway, 'call'>): PluginSessions {
-  return {
-    enable: ({ signInPath }) => sessions.enable(signInPath),
-    require: (request) => sessions.require(request),
-    call: async (request, name, input, options) =>
-      call(sessions.require(request).id, name, input, { ...options, inPerson: true }),
   }
 }

@@ -129,7 +129,10 @@ export class ToolRegistry {
     }
     const problem = refusal(entry, principal)
     if (problem === undefined) return entry
-    throw new GangwayError('FORBIDDEN', problem, 'Ask the owner for a token that allows it.')
+    const fix = principal.owner
+      ? 'Run it in a terminal of your own.'
+      : 'Ask the owner for a token that allows it.'
+    throw new GangwayError('FORBIDDEN', problem, fix)
   }
 }
 
@@ -157,9 +160,11 @@ function namesComputer({
 
 function refusal(
   { tool, keptBy }: RegisteredTool,
-  { scope, plugins, owner }: Principal,
+  { scope, plugins, owner, atTerminal }: Principal,
 ): string | undefined {
   if (tool.ownerOnly && !owner) return 'Only the owner may call it.'
+  if (tool.ownerOnly === 'terminal' && !atTerminal)
+    return 'Only the owner may do this, and not on the board or in a command that was started through the gateway.'
   if (!covers(scope, tool.effect)) {
     return `${tool.name} needs the ${tool.effect} scope, and this token has ${scope}.`
   }

@@ -23,8 +23,11 @@ export interface Tool<
    * job's `state`, if this schema has a `job`.
    */
   output: Output
-  /** Only the command line and the board can call it. `/mcp` neither lists nor runs it. */
-  ownerOnly?: true
+  /**
+   * Only the command line and the board can call it. `/mcp` neither lists nor runs it. With `terminal`,
+   * neither can the board, or a command that the gateway started.
+   */
+  ownerOnly?: true | 'terminal'
   /** Whether this call of a tool that acts may run while the gateway is paused, as it only stops things. */
   whilePaused?(input: Static<Input>): boolean
   /** It looks at all of `context.computers`, so its `computer` is described as having no default. */

@@ -4,10 +4,12 @@ import { address } from './addresses.js'
 import { readChanges } from './changes.js'
 import { addChatView } from './chat-view.js'
 import { pageRoutes } from './page.js'
-import { OPTIONAL_TOOLS, SIGN_IN_PATH } from './protocol.js'
+import { OPTIONAL_TOOLS } from './protocol.js'
 import type { Board } from './public.js'
 import { Push } from './push.js'
 import { toolRoutes } from './routes.js'
+import { sessionRoutes } from './sessions.js'
+import { SignInLinks } from './sign-in-links.js'
 
 export const options = Type.Object({
   pushServices: Type.Array(Type.String({ pattern: '^https?://[^/\\s]+/?$' }), {
@@ -22,14 +24,16 @@ export default fp<Static<typeof options>>(
     const { gangway } = app
     const urlOf = (...parts: string[]) => `${gangway.publicUrl}/${address(...parts)}`
     const push = new Push(gangway, pushServices)
+    const links = new SignInLinks(gangway)
 
-    gangway.sessions.enable({ signInPath: SIGN_IN_PATH })
     gangway.needs.setUrl(({ id }) => urlOf('need', id))
-    gangway.addTools([describeBoard(gangway, push), ...push.tools])
+    gangway.addTools([describeBoard(gangway, push), links.tool, ...push.tools])
     await app.register(pageRoutes)
+    await app.register(sessionRoutes, { links })
     await app.register(toolRoutes)
 
     app.addHook('onReady', async () => {
+      links.dropThoseOfAddresses()
       if (app.hasPlugin('tools-agents')) addChatView(gangway)
       // A gateway that was set up to read no files reads none for the board either.
       if (app.hasPlugin('tools-shell')) gangway.addTools([readChanges])

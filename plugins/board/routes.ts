@@ -36,7 +36,11 @@ export async function toolRoutes(app: FastifyInstance): Promise<void> {
 
   async function call(request: FastifyRequest, { tool, input }: Call, watching = false) {
     try {
-      const { result, images } = await sessions.call(request, tool, input, { watching })
+      const { id } = sessions.require(request)
+      const { result, images } = await app.gangway.call(id, tool, input, {
+        inPerson: true,
+        watching,
+      })
       const [image] = images
       return { result, image: image && `data:${image.mimeType};base64,${image.data}` }
     } catch (error) {

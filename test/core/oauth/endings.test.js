@@ -2,9 +2,9 @@
 import { fileURLToPath } from 'node:url'
 import t from 'tap'
 import { Grants } from '#core/auth/grants.js'
-import { ask } from '#core/cli/control-client.js'
 import { openSession } from '#fixtures/board.js'
 import { startGateway } from '#fixtures/gateway.js'
+import { asOwner } from '#fixtures/owner.js'
 import { until } from '#fixtures/processes.js'
 import { OAuthClient, startGoogle } from '#fixtures/sign-in.js'
 
@@ -44,10 +44,10 @@ t.test('signing out leaves queued work alone, and a replayed secret withdraws it
 
 t.test('a clock that is a year ahead deletes no code and no sign-in link', async (t) => {
   const code = await claude.code()
-  const { url } = await ask(gateway, 'boardLink')
+  const { url } = await asOwner(gateway, 'link_board')
   await gateway.call('set_clock', { aheadMs: YEAR_MS })
   await claude.code()
-  await ask(gateway, 'boardLink')
+  await asOwner(gateway, 'link_board')
   t.equal((await claude.redeem(code)).status, 400, 'though it has expired for now')
 
   await gateway.call('set_clock', { aheadMs: 0 })

@@ -172,7 +172,7 @@ t.test('a subscription is refused unless it is to a known push service', async (
     (await session.call('subscribe_push', { ...subscription, ...more })).error
   t.match(await attempt({ endpoint: `${gateway.origin}/healthz` }), {
     code: 'FORBIDDEN',
-    problem: /pushServices/,
+    fix: /pushServices/,
   })
   t.match(await attempt({ endpoint: 'nonsense' }), { code: 'FORBIDDEN' })
   t.match(await attempt({ keys: { ...subscription.keys, p256dh: 'AAAA' } }), {

@@ -13,8 +13,15 @@ export interface AgentKind {
   home?: Home
   secrets?: Secrets
   process?: ProcessSigns
-  /** `dir` is the home that the owner has configured. Most kinds use `sessionLogs`. */
-  logs?: (kind: AgentKind, dir: string | undefined) => Logs
+  /**
+   * Most kinds use `sessionLogs`. `dir` is the home that the owner has configured, and `othersOn` gives
+   * those that its agents have been seen to use on a computer besides.
+   */
+  logs?: (
+    kind: AgentKind,
+    dir: string | undefined,
+    othersOn?: (computer: string) => readonly string[],
+  ) => Logs
   /** With these it is followed in terminal panes, and `start_agent` can start it. */
   screen?: ScreenRules
   start?: Start
@@ -40,16 +47,53 @@ export interface Secrets {
   logs?: readonly string[]
 }
 
-/** How to know its processes, and which session each has open. */
+/**
+ * How to know its processes, and which session each is in. One sign of the session is enough, and with
+ * none its panes and logs stay apart. This goes to the computer, so a pattern is a string.
+ */
 export interface ProcessSigns {
   /** A pattern for the path of its program or script. Default: exactly its `program`. */
   path?: string
   /** Arguments with which it takes no typed messages. */
   headless?: readonly string[]
-  /** A glob, in its home, of JSON files that pair a `pid` with a session's id. */
-  statusFiles?: string
-  /** A pattern for a file that it holds open, whose first group is a session's id. */
+  statusFile?: StatusFileFormat
+  /** A pattern for a file that it holds open, whose first group is the session's id. */
   openFile?: string
+  /** It also holds on to sessions that it has left. The one that it opened last is the one that it shows. */
+  keepsLeftOpen?: boolean
+  /** A pattern for the start of an `openFile` that is a sub-agent's. */
+  subAgent?: string
+  /** A pattern for its arguments, joined by spaces, whose first group is the session that it starts in. */
+  argument?: string
+  folderLogs?: FolderLogs
+}
+
+/** A JSON file in which it reports on a process, or a list of such reports. The rest name its fields. */
+export interface StatusFileFormat {
+  /** In its home. Either `{pid}` in it stands for the process, or each report has a field `pid`. */
+  path: string
+  sessionId: string
+  /** The process's start, as the system gives it. It shows up a file that a crash has left behind. */
+  startedAt?: string
+  state?: string
+  /** What each value of `state` means. */
+  states?: Partial<Record<string, 'working' | 'blocked' | 'idle'>>
+  /** When the state last changed, in milliseconds since 1970. */
+  changedAt?: string
+  /** A few words on why it is blocked. */
+  waitingFor?: string
+}
+
+/** For a kind that holds nothing open, but keeps the logs of each working folder together. */
+export interface FolderLogs {
+  /** A glob, in its home, of files that hold the path of a working folder. */
+  marker: string
+  /** A glob of that folder's logs, from where its marker is. */
+  logs: string
+  /** A pattern for the start of a log, whose first group is the session's id. */
+  id: string
+  /** A pattern whose first group is a date. Its last match in a log says when the session was last in use. */
+  usedAt: string
 }
 
 export interface Start {
@@ -104,6 +148,17 @@ export const ScreenRules = Type.Object({
   ),
   toggleKey: Type.Optional(
     Type.Enum(['Space', 'Enter'], { description: 'The key that ticks an option. Default: Space.' }),
+  ),
+  dialogs: Type.Optional(
+    Type.Object(
+      {
+        askedOnce: Text('A question that it asks once in a run, whatever it then prints above it.'),
+        leaving: Text('A line below a dialog that has been answered, and stays on the screen.'),
+        hint: Text('A line in a dialog that is no part of the question.'),
+        unfocused: Text('The footer of a dialog that takes keys only after Tab.'),
+      },
+      { description: 'Patterns for what the shape of its dialogs does not tell.' },
+    ),
   ),
 })
 export type ScreenRules = Static<typeof ScreenRules>

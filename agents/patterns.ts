@@ -1,6 +1,7 @@
 // Pieces of pattern that the kinds share. Dialogs are known by their structure, so rules hardly name any.
 export const pattern = String.raw
 
+export const UUID = pattern`[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}`
 export const BRAILLE = pattern`[\u2800-\u28ff]`
 /** The start of a title that has no spinner, of whatever kind. */
 export const NO_GLYPH = pattern`^(?=$|[\p{L}\p{N}~]|[!-~]\S)`

@@ -70,6 +70,7 @@ function call({ name, input, policy }: InputOf<'run'>, context: RequestContext) 
     resolve: (path) => machine.resolve(path),
     processes: () => platform.processes(),
     openFiles: (pid) => platform.openFiles(pid),
+    inspect: (info, variables) => platform.inspect(info, variables),
     checkRead,
     mayRead: (path) =>
       checkRead(path).then(

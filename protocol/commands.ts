@@ -58,6 +58,16 @@ export interface ProcessInfo {
   argv: string[]
 }
 
+/** What is too costly to find out for every process. */
+export interface ProcessDetails {
+  /** The variables that were asked for, as it was started. Undefined if its environment is hidden. */
+  env: Record<string, string | undefined> | undefined
+  /** Its working folder. */
+  folder: string | undefined
+  /** When it started, in milliseconds since 1970. It may be a second early. */
+  since: number
+}
+
 /**
  * What a bundled `*.program.ts` exports as `run`, for `Computer.run`. It shares the helper's process,
  * so it must not block, exit or print. A `GangwayError` that it throws reaches the caller.
@@ -86,6 +96,7 @@ export interface ProgramContext<Event = unknown> extends Pick<ComputerFacts, 'ho
   resolve: (path: string) => string
   processes: () => Promise<ProcessInfo[]>
   openFiles: (pid: number) => Promise<string[]>
+  inspect: (process: ProcessInfo, variables: readonly string[]) => Promise<ProcessDetails>
   /** Whether the deny list and `allowRead` let a caller read this file, or enter this folder. */
   mayRead: (path: string) => Promise<boolean>
   /** Like `mayRead`, but throws the error that `read_file` would give. */

@@ -3,8 +3,9 @@
 import type { ProgramContext, RunOptions } from './commands.js'
 import { GangwayError } from './errors.js'
 
-export type { ProcessInfo, ProgramContext, RunOptions } from './commands.js'
+export type { ProcessDetails, ProcessInfo, ProgramContext, RunOptions } from './commands.js'
 export { codeOf, GangwayError, messageOf } from './errors.js'
+export { escapeGlob } from './files.js'
 
 /** Each takes one input. One that emits events names their type, as `ProgramContext<Event>`. */
 type Operations = Record<string, (input: never, context: ProgramContext) => unknown>

@@ -1,10 +1,13 @@
 import { readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs'
 import { readdir, readlink } from 'node:fs/promises'
+import { uptime } from 'node:os'
 import { setImmediate as yieldToOthers } from 'node:timers/promises'
 import { codeOf } from '../../protocol/errors.js'
-import { maySignal, TREE_VARIABLE, type Platform } from './platform.js'
+import { maySignal, pickVariables, TREE_VARIABLE, type Platform } from './platform.js'
 
 const PROCESSES_BETWEEN_YIELDS = 100
+/** The unit of a process's start time, which counts from the boot. */
+const TICK_MS = 10
 const MARK = new RegExp(`(?:^|\\0)${TREE_VARIABLE}=([^\\0]*)`)
 
 export const linux: Platform = {
@@ -35,6 +38,11 @@ export const linux: Platform = {
     const paths = fds.map((fd) => readlink(`/proc/${pid}/fd/${fd}`).catch(() => ''))
     return (await Promise.all(paths)).filter((path) => path.startsWith('/'))
   },
+  inspect: async ({ pid, startedAt }, variables) => ({
+    env: pickVariables(readProc(pid, 'environ').split('\0'), variables),
+    folder: await readlink(`/proc/${pid}/cwd`).catch(() => undefined),
+    since: Date.now() - uptime() * 1000 + Number(startedAt) * TICK_MS,
+  }),
   realPathOfOpen: (fd) => readlinkSync(`/proc/self/fd/${fd}`).replace(/ \(deleted\)$/, ''),
 }
 

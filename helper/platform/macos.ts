@@ -3,12 +3,13 @@ import { execFile, spawnSync } from 'node:child_process'
 import { fstatSync, realpathSync, statSync } from 'node:fs'
 import { promisify } from 'node:util'
 import type { ProcessInfo } from '../../protocol/commands.js'
-import { maySignal, TREE_VARIABLE, type Platform } from './platform.js'
+import { maySignal, pickVariables, TREE_VARIABLE, type Platform } from './platform.js'
 
 const COLUMNS = ['pid', 'ppid', 'pgid', 'tpgid', 'stat', 'lstart', 'args'].flatMap((name) => [
   '-o',
   `${name}=`,
 ])
+const LSOF = ['-nPw', '-F', 'fn', '-p']
 const ROW = /^ *(\d+) +(\d+) +(\d+) +(-?\d+) +(\S+) +(\w{3} \w{3} [ \d]\d [\d:]{8} \d{4}) *(.*)$/gm
 /** A pid that is still in use this soon after ps was asked has not been reused. */
 const BIRTH_FRESH_MS = 2000
@@ -54,13 +55,20 @@ export const macos: Platform = {
     return birth
   },
   sharesFolder: maySignal,
-  openFiles: (pid) =>
-    new Promise((resolve) => {
-      // lsof's status is 1 if anything at all could not be listed, so only its output counts.
-      execFile('lsof', ['-nPw', '-F', 'fn', '-p', String(pid)], OPTIONS, (_, output) =>
-        resolve(parseLsof(output)),
-      )
-    }),
+  openFiles: async (pid) => parseLsof(await outputOf('lsof', ...LSOF, String(pid))),
+  async inspect({ pid, argv, startedAt }, variables) {
+    const [row, files] = await Promise.all([
+      outputOf('ps', '-wwE', '-p', String(pid), ...COLUMNS),
+      outputOf('lsof', '-a', '-d', 'cwd', ...LSOF, String(pid)),
+    ])
+    // Only spaces part the variables, and a value may have some too.
+    const environment = parsePs(row)[0]?.argv.slice(argv.length).join(' ') ?? ''
+    return {
+      env: pickVariables(environment.split(/ (?=\w+=)/), variables),
+      folder: /^n(\/.*)$/m.exec(files)?.[1],
+      since: Date.parse(`${startedAt} UTC`),
+    }
+  },
   realPathOfOpen(fd, path) {
     const real = realpathSync.native(path)
     const [opened, named] = [fstatSync(fd), statSync(real)]
@@ -68,6 +76,11 @@ export const macos: Platform = {
     // The data volume is also mounted here, and a real path may come by either way.
     return real.replace(/^\/System\/Volumes\/Data(?=\/)/, '')
   },
+}
+
+/** lsof's status is 1 if anything at all could not be listed, so only the output counts. */
+function outputOf(program: string, ...args: string[]): Promise<string> {
+  return new Promise((resolve) => execFile(program, args, OPTIONS, (_, output) => resolve(output)))
 }
 
 async function listProcesses(flags: string): Promise<ProcessInfo[]> {

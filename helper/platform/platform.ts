@@ -1,4 +1,4 @@
-import type { ProcessInfo } from '../../protocol/commands.js'
+import type { ProcessDetails, ProcessInfo } from '../../protocol/commands.js'
 
 /** Set for a command and inherited by all it starts. It finds children that daemonised. */
 export const TREE_VARIABLE = 'GANGWAY_TREE'
@@ -26,8 +26,17 @@ export interface Platform {
   /** Whether a process is ours to signal, and finds at `path` the folder that we do. One in a container may not. */
   sharesFolder(pid: number, path: string): boolean
   openFiles(pid: number): Promise<string[]>
+  inspect(process: ProcessInfo, variables: readonly string[]): Promise<ProcessDetails>
   /** The real path of a file that this process opened as `path`, or undefined if that cannot be told. */
   realPathOfOpen(fd: number, path: string): string | undefined
+}
+
+/** Some variables, out of `NAME=value` entries. With no entries at all, the environment is hidden. */
+export function pickVariables(entries: readonly string[], names: readonly string[]) {
+  if (!entries.some(Boolean)) return undefined
+  const valueOf = (name: string) =>
+    entries.find((entry) => entry.startsWith(`${name}=`))?.slice(name.length + 1)
+  return Object.fromEntries(names.map((name) => [name, valueOf(name)]))
 }
 
 /** False for a pid that is not in use. Another user's process is none of ours either. */

@@ -30,7 +30,15 @@ export default defineAgent({
   process: {
     path: pattern`${named('claude(-code|_local_launcher)?')}|/claude-code/cli\.m?js$|/claude/versions/[^/]+$`,
     headless: ['-p', '--print', 'mcp'],
-    statusFiles: 'sessions/*.json',
+    statusFile: {
+      path: 'sessions/{pid}.json',
+      sessionId: 'sessionId',
+      startedAt: 'procStart',
+      state: 'status',
+      states: { busy: 'working', waiting: 'blocked', idle: 'idle', shell: 'idle' },
+      changedAt: 'statusUpdatedAt',
+      waitingFor: 'waitingFor',
+    },
   },
   start: { folders: ['.claude/local'] },
   logs: sessionLogs(claudeCodeLogs),

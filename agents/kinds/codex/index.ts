@@ -1,7 +1,7 @@
 import { defineAgent } from '../../define.js'
 import { anywhere, withCopies } from '../../homes.js'
 import { sessionLogs } from '../../logs/sessions/index.js'
-import { BRAILLE, hint, named, NO_GLYPH, pattern, TIMED_SPINNER } from '../../patterns.js'
+import { BRAILLE, hint, named, NO_GLYPH, pattern, TIMED_SPINNER, UUID } from '../../patterns.js'
 import { codexLogs } from './logs.js'
 
 export default defineAgent({
@@ -17,8 +17,11 @@ export default defineAgent({
   process: {
     path: named(pattern`codex(-(x86_64|aarch64)-[\w-]+)?`),
     headless: ['exec', 'e', 'review', 'mcp-server', 'app-server', 'login'],
-    // Codex holds a thread's lock from its start, and its log from the first prompt.
-    openFile: pattern`/(?:thread-writer-locks/|rollout-[^/]*-)([\da-f-]{36})\.(?:lock|jsonl)$`,
+    // It holds a thread's lock from its start, and its log from the first prompt. Once an earlier prompt
+    // has been edited, the log's name has a second id, after the thread's.
+    openFile: pattern`/(?:thread-writer-locks/|rollout-[^/_]*-)(${UUID})(?:_[^/]+)?\.(?:lock|jsonl)$`,
+    keepsLeftOpen: true,
+    subAgent: pattern`^.*?[{,]\s*"(?:parent_thread_id":\s*"|source":\s*\{\s*"subagent")`,
   },
   // Without its daemon, Codex ends with its pane and holds its own log open, which links the two.
   start: { command: ['codex', '-c', 'features.daemon_auto_start=false'] },

@@ -1,7 +1,7 @@
 import { defineAgent } from '../../define.js'
 import { anywhere, withCopies } from '../../homes.js'
 import { sessionLogs } from '../../logs/sessions/index.js'
-import { hint, LATEST, named, NO_GLYPH, pattern } from '../../patterns.js'
+import { hint, LATEST, named, NO_GLYPH, pattern, UUID } from '../../patterns.js'
 import { geminiLogs } from './logs.js'
 
 export default defineAgent({
@@ -30,8 +30,16 @@ export default defineAgent({
   process: {
     path: pattern`${named('gemini')}|/gemini-cli/(dist|bundle)/[^/]+\.js$`,
     headless: ['-p', '--prompt', '--acp', '--experimental-acp'],
+    argument: `(?:^| )(?:--session-id|--resume|-r)[ =](${UUID})`,
+    folderLogs: {
+      marker: 'tmp/*/.project_root',
+      logs: 'chats/session-*.jsonl',
+      id: '"sessionId": *"([^"]+)"',
+      // Not the file's time: as it starts, it adds a summary to the log of the session before.
+      usedAt: '"lastUpdated": *"([^"]+)"',
+    },
   },
-  // The session's id on its command line is all that links it to its log.
+  // The id on its command line tells it from another that starts in the same folder.
   start: { command: ['gemini', '--session-id', '{uuid}'] },
   logs: sessionLogs(geminiLogs),
   screen: {
@@ -56,5 +64,11 @@ export default defineAgent({
     multiline: true,
     interruptKey: 'Escape',
     toggleKey: 'Enter',
+    dialogs: {
+      // It shows these first, and draws its banner and its warnings above them a moment later.
+      askedOnce:
+        '^(Do you trust the (files|following)|Do you want to connect|How would you like to auth)',
+      leaving: pattern`\bis restarting\b`,
+    },
   },
 })

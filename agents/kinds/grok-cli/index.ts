@@ -1,7 +1,7 @@
 import { defineAgent } from '../../define.js'
 import { anywhere, withCopies } from '../../homes.js'
 import { sessionLogs } from '../../logs/sessions/index.js'
-import { BRAILLE, hint, named, NO_GLYPH, pattern } from '../../patterns.js'
+import { BRAILLE, hint, named, NO_GLYPH, pattern, UUID } from '../../patterns.js'
 import { grokCliLogs } from './logs.js'
 
 export default defineAgent({
@@ -17,7 +17,8 @@ export default defineAgent({
   process: {
     path: named(pattern`grok(-(\d|linux|macos|darwin)[\w.-]*)?`),
     headless: ['-p', '--single', '--prompt-file', '--output-format', 'agent', 'login'],
-    statusFiles: 'active_sessions.json',
+    statusFile: { path: 'active_sessions.json', sessionId: 'session_id' },
+    openFile: pattern`/sessions/[^/]+/(${UUID})/events\.jsonl$`,
   },
   start: { folders: ['.grok/bin'] },
   logs: sessionLogs(grokCliLogs),
@@ -34,5 +35,7 @@ export default defineAgent({
     prompt: pattern`^ {0,2}(│ )?[❯>](\s|$)`,
     multiline: true,
     interruptKey: 'C-c',
+    // Escape moves the keyboard from a dialog to the conversation.
+    dialogs: { unfocused: 'Tab/Space:', hint: '^ *← → narrow scope' },
   },
 })

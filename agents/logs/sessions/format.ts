@@ -36,12 +36,6 @@ export interface Base {
   leftAt?: string
 }
 
-export interface OpenSessions {
-  ids: string[]
-  /** False while the agent has a process whose session is not known. */
-  isComplete: boolean
-}
-
 /**
  * What one line of a log says happened: a step, several, or nothing. It gets a run of lines from anywhere in
  * the log, oldest first, and `calls` lasts for that run. If it throws, the line shows as unreadable.

@@ -1,6 +1,8 @@
 import { escapeGlob, type Check, type Computer } from 'gangway-mcp/plugin'
+import { ProgramClient } from 'gangway-mcp/program'
 import { programOf, type AgentKind } from '../../define.js'
 import { asGlob, homeOn } from '../../homes.js'
+import type { run } from '../../processes/main.program.js'
 import { shorten, textAt, toTime } from '../fields.js'
 import { LogCache } from '../log-cache.js'
 import { readLog, wantedBy, type LogQuery } from '../read-log.js'
@@ -13,7 +15,6 @@ import {
   findSessions,
   GUARDED,
   tailOptions,
-  type OpenSessions,
   type Session,
   type SessionFormat,
 } from './format.js'
@@ -21,7 +22,9 @@ import { RECENT_TEXT_CHARS, summarize } from './recent.js'
 import { toEntries, toEvents } from './steps.js'
 
 const LAST_TIMES = new URL('last-times.program.cjs', import.meta.url)
-const RUNNING = new URL('running.program.cjs', import.meta.url)
+const PROCESSES = new ProgramClient<typeof run>(
+  new URL('../../processes/main.program.cjs', import.meta.url),
+)
 /** How much of one record a search sees, where it has to be made on the gateway. */
 const SEARCHED_CHARS = 200_000
 const RECENT = { limit: 250, maxScanBytes: 256 * 1024, maxTextChars: RECENT_TEXT_CHARS }
@@ -33,13 +36,14 @@ const TITLES = { limit: 20_000, maxTextChars: 300 }
  */
 export function sessionLogs(format: SessionFormat): NonNullable<AgentKind['logs']> {
   checkFormat(format)
-  return (kind, dir) => readSessions(format, kind, dir)
+  return (kind, dir, othersOn = () => []) => readSessions(format, kind, dir, othersOn)
 }
 
 function readSessions(
   format: SessionFormat,
   kind: AgentKind,
   dir: string | undefined,
+  othersOn: (computer: string) => readonly string[],
 ): Logs<Session> {
   const { name, home, process } = kind
   if (!home) throw new Error(`the kind "${name}" needs a home for its sessionLogs.`)
@@ -47,14 +51,20 @@ function readSessions(
   const lastTimes = new LogCache<string | null>()
   const titleCache = new LogCache<Map<unknown, string | undefined>>()
   const folderOn = async (computer: Computer) => dir ?? homeOn(computer, home)
-  const rootOn = async (computer: Computer) => asGlob(await folderOn(computer))
-  const list = async (computer: Computer, { namesOnly }: { namesOnly: boolean }) => {
-    const root = await rootOn(computer)
+  const homesOn = async (computer: Computer) => [
+    await folderOn(computer),
+    ...othersOn(computer.name),
+  ]
+  const listHome = async (computer: Computer, root: string) => {
     const [sessions, titles] = await Promise.all([
       findSessions(computer, root, format),
       readTitles(computer, root, format, titleCache),
     ])
-    const found = sessions.map((each) => ({ ...each, name: titles?.get(each.id) ?? each.name }))
+    return sessions.map((each) => ({ ...each, name: titles?.get(each.id) ?? each.name }))
+  }
+  const list = async (computer: Computer, { namesOnly }: { namesOnly: boolean }) => {
+    const roots = (await homesOn(computer)).map(asGlob)
+    const found = (await Promise.all(roots.map((root) => listHome(computer, root)))).flat()
     const needsTimes = format.isDatedByLines && !namesOnly
     return newestOfEach(needsTimes ? await dateByLines(computer, found, lastTimes) : found)
   }
@@ -73,10 +83,11 @@ function readSessions(
     transcript: (computer, session, query) => readTranscript(computer, session, format, query),
 
     async watch(computer) {
-      const root = await rootOn(computer)
       const { files, titles, alsoWatched = [] } = format
-      const globs = [files, titles?.file, process?.statusFiles, ...alsoWatched]
-      return globs.flatMap((glob) => (glob ? `${root}/${glob}` : []))
+      const statusFiles = process?.statusFile?.path.replace('{pid}', '*')
+      const globs = [files, titles?.file, statusFiles, ...alsoWatched].flatMap((glob) => glob ?? [])
+      const roots = (await homesOn(computer)).map(asGlob)
+      return roots.flatMap((root) => globs.map((glob) => `${root}/${glob}`))
     },
 
     async recent(computer, { log }) {
@@ -89,15 +100,17 @@ function readSessions(
     },
 
     async running(computer, sessions) {
-      const signs = { ...process, program: programOf(kind), root: await rootOn(computer) }
-      const { ids, isComplete } = await computer.run<OpenSessions>(RUNNING, signs)
+      const { ids, isComplete } = await PROCESSES.call(computer, 'openSessions', {
+        kind: { program: programOf(kind), home, dir, process },
+        homes: await homesOn(computer),
+      })
       const certain = sessions.filter(({ id }) => isComplete || ids.includes(id))
       return new Map(certain.map(({ id }) => [id, ids.includes(id)]))
     },
 
     async check(computer): Promise<Check[]> {
       const { length } = await list(computer, { namesOnly: true })
-      const folder = await folderOn(computer)
+      const folder = (await homesOn(computer)).join(', ')
       if (length > 0) return [{ name, ok: true, detail: `Sessions in ${folder}: ${length}.` }]
       // Most computers have only some of these agents, and that is not worth a line.
       if (dir === undefined) return []

@@ -4,11 +4,11 @@ import { access, constants, stat } from 'node:fs/promises'
 import { hostname } from 'node:os'
 import { basename, delimiter, join, resolve } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { isAlive } from 'gangway-mcp/agents/processes'
 import type { ProgramContext } from 'gangway-mcp/plugin'
 import type { Launch, Operations } from '../protocol.js'
 import { parseLines } from '../screen/rows.js'
 import { shorten } from '../screen/text.js'
-import { isAlive } from './foreground.js'
 import type { Panes } from './panes.js'
 import { Failure, runProgram } from './programs.js'
 import { NAME_OPTION } from './tmux.js'
@@ -167,7 +167,7 @@ async function untilStarted(panes: Panes, target: string, program: string) {
     }
     const [look] = await panes.look([capture.paneId])
     const hasState = look && !['none', 'unknown'].includes(look.reading.state)
-    // Codex draws a composer before it knows whether it must ask about trust, and sets a title after.
+    // An agent may draw a composer before it knows whether to ask about trust, and set a title after.
     const isUp = look?.reading.state === 'blocked' || (hasState && capture.title !== hostname())
     if (hasState) deadline = Math.min(deadline, performance.now() + UNTITLED_MS)
     if (isUp || performance.now() > deadline) {

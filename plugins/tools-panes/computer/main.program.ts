@@ -2,7 +2,6 @@
 import type { Program } from 'gangway-mcp/plugin'
 import { tmuxCommand } from '../ids.js'
 import type { Request } from '../protocol.js'
-import { compileAgent } from '../screen/rules.js'
 import { close, launch } from './launch.js'
 import { Panes } from './panes.js'
 import { Poller } from './poller.js'
@@ -14,14 +13,9 @@ export const run: Program<Request> = (request, context) => {
   const { computer, options } = request
   const settings = JSON.stringify(options)
   if (current?.settings !== settings) {
-    const { home, env, processes, openFiles } = context
+    const { home, env } = context
     const tmux = new Tmux(computer, tmuxCommand(options.socket, home), { home, env })
-    const panes = new Panes(tmux, options.kinds.map(compileAgent), {
-      home,
-      env,
-      processes,
-      openFiles,
-    })
+    const panes = new Panes(tmux, options.kinds, context)
     current = { settings, panes, poller: new Poller(panes) }
   }
   const { panes, poller } = current

@@ -1,24 +1,25 @@
+import { AgentProcesses, isAlive, type Machine, type Run } from 'gangway-mcp/agents/processes'
 import { parseId } from '../ids.js'
 import { dialogMark, type Guard, type Operations, type Snapshot } from '../protocol.js'
 import { lookForDialog } from '../screen/redraw.js'
 import { parseLines, parseRows } from '../screen/rows.js'
-import type { Agent } from '../screen/rules.js'
-import { readScreen, type Reading } from '../screen/state.js'
-import { agentFinder, isAlive, type RunningAgent } from './foreground.js'
+import { compileAgent, type Agent, type PaneKind } from '../screen/rules.js'
+import { readScreen, type Reading, type StatusFile } from '../screen/state.js'
 import { runProgram } from './programs.js'
-import { readStatusFile, type Machine } from './sessions.js'
 import type { Capture, Tmux } from './tmux.js'
 
 /** How long the result of a search for a pane's agent is trusted. */
 const AGENT_KNOWN_MS = 3000
 const NO_AGENT_KNOWN_MS = 1000
 
+type Running = Run<PaneKind & { agent: Agent }>
+
 export interface Look {
   capture: Capture
-  running: RunningAgent | undefined
+  running: Running | undefined
   /** Names the agent's process, even once its pid has been used again. */
   run: string | undefined
-  statusFile: Awaited<ReturnType<typeof readStatusFile>>
+  statusFile: StatusFile | undefined
   reading: Reading
   rows: string[]
 }
@@ -26,13 +27,20 @@ export interface Look {
 /** Looks at this computer's panes and types into them. */
 export class Panes {
   /** The agent that each pane was last found to hold. Searching all processes is the slow part. */
-  readonly #found = new Map<string, { foreground: string; running?: RunningAgent; at: number }>()
+  readonly #found = new Map<string, { foreground: string; running?: Running; at: number }>()
+
+  readonly agents: readonly Agent[]
+  readonly processes: AgentProcesses<Running['kind']>
 
   constructor(
     readonly tmux: Tmux,
-    readonly agents: readonly Agent[],
-    readonly machine: Machine,
-  ) {}
+    kinds: readonly PaneKind[],
+    private readonly machine: Machine,
+  ) {
+    const compiled = kinds.map((kind) => ({ ...kind, agent: compileAgent(kind) }))
+    this.agents = compiled.map(({ agent }) => agent)
+    this.processes = new AgentProcesses(compiled, machine)
+  }
 
   /** Panes that have closed are left out. */
   async look(
@@ -53,7 +61,7 @@ export class Panes {
     const snapshots = looks.map(async ({ capture, running, run, reading, rows }) => {
       const { paneId, isFullScreen, takesInput, plain } = capture
       const readsKeys = options.thorough && running ? await this.#readsKeys(capture) : undefined
-      const agent = running?.agent.name
+      const agent = running?.kind.program
       const lines = parseLines(plain)
       return { paneId, agent, run, reading, rows, lines, isFullScreen, takesInput, readsKeys }
     })
@@ -82,25 +90,31 @@ export class Panes {
   }
 
   async #search(captures: readonly Capture[]): Promise<void> {
-    const find = agentFinder(await this.machine.processes(), this.agents)
+    const all = await this.processes.search()
     for (const { paneId, foreground, pid, isDead } of captures) {
-      const running = isDead ? undefined : find(pid)
+      const group = isDead ? undefined : all.find((each) => each.pid === pid)?.foregroundGroup
+      const running = this.processes.runs.find(({ processes }) => processes[0].group === group)
       this.#found.set(paneId, { foreground, running, at: performance.now() })
     }
   }
 
   async #read(capture: Capture): Promise<Look> {
     const { running } = this.#found.get(capture.paneId) ?? {}
-    const statusFile = running && (await readStatusFile(running, this.machine))
+    const [report] = running ? await this.processes.reportsOf(running) : []
+    const statusFile = report?.state && { ...report, state: report.state }
+    const occupant = running && {
+      agent: running.kind.agent,
+      isHeadless: running.isHeadless,
+      statusFile,
+    }
     const all = parseRows(capture.styled)
-    const reading = readScreen({ ...capture, rows: all }, running && { ...running, statusFile })
-    // Its file says exactly when Claude Code began to ask, which the text above a dialog only hints at.
+    const reading = readScreen({ ...capture, rows: all }, occupant)
+    // Its file says exactly when it began to ask, which the text above a dialog only hints at.
     if (reading.dialog && statusFile?.state === 'blocked' && statusFile.changedAt) {
       reading.dialog.context = `@${statusFile.changedAt}`
     }
     const rows = all.slice(0, all.findLastIndex(({ text }) => text) + 1).map(({ text }) => text)
-    const run = running && `${running.processes[0].pid} ${running.processes[0].startedAt}`
-    return { capture, running, run, statusFile, reading, rows }
+    return { capture, running, run: running?.id, statusFile, reading, rows }
   }
 
   async #readsKeys({ tty }: Capture): Promise<boolean> {

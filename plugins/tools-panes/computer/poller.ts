@@ -2,12 +2,11 @@
 // the gateway what has changed.
 import { setTimeout as sleep } from 'node:timers/promises'
 import { Mutex } from 'async-mutex'
+import { isAlive } from 'gangway-mcp/agents/processes'
 import { Loop } from 'gangway-mcp/loop'
 import type { PaneStatus, Update } from '../protocol.js'
 import { shorten } from '../screen/text.js'
-import { isAlive } from './foreground.js'
 import type { Look, Panes } from './panes.js'
-import { findSession } from './sessions.js'
 import type { Listed } from './tmux.js'
 
 const POLL_MS = { hurried: 200, usual: 750, withoutPanes: 1500 }
@@ -160,7 +159,8 @@ export class Poller {
 
     const { session } = pane
     if (running && (session?.run !== run || at - (session?.at ?? 0) > SESSION_KNOWN_MS)) {
-      pane.session = { id: await findSession(running, this.panes.machine), run, at }
+      const { current } = await this.panes.processes.sessionsOf(running)
+      pane.session = { id: current, run, at }
     }
     // A screen that was caught half drawn may look idle, or show half a dialog.
     const mayMislead =
@@ -245,7 +245,7 @@ function conclude(look: Look, isMoving: boolean, sessionId: string | undefined) 
     title: shorten(capture.title, TITLE_CHARS),
     givenName: capture.givenName && shorten(capture.givenName, TITLE_CHARS),
     folder: capture.folder,
-    agent: running?.agent.name,
+    agent: running?.kind.program,
     run,
     sessionId,
     // A screen that keeps changing is working, whatever its spinner looks like.

@@ -1,6 +1,7 @@
 // Reads the dialog that stands in the composer's place: where it starts, what it asks and offers.
 import { findMenu, type Line, type Menu, type MenuItem } from './menu.js'
 import type { Row } from './rows.js'
+import type { Agent } from './rules.js'
 import { digest, shorten } from './text.js'
 
 export const BORDER = /^ {0,2}[╭╰┌└]?[─━▀▄▔]{3}/
@@ -19,8 +20,6 @@ const TAKES_REMARK = /in notes \(tab\)/
  */
 const OMISSION =
   /(^|[[ ])(…|\.\.\.|[↑↓]) (\p{L}+ )?\d|… \+\d|\d+ (lines? hidden|more lines?)|\bctrl[-+]\w to (expand|show)/imu
-/** Gemini leaves its trust dialog on the screen while it starts again. */
-const LEAVING = /\bis restarting\b/
 const COUNTDOWN = /\bin (\d+m ?)?\d+s\b/g
 const FOOTER_LINES = 4
 const MOST_LINES_BELOW = 8
@@ -68,6 +67,7 @@ export function namesChoosingKey(texts: readonly string[]): boolean {
 export function readDialog(
   rows: readonly Row[],
   width: number,
+  { askedOnce, leaving, hint }: Agent['dialogs'],
   firstRow?: number,
 ): { dialog: Dialog; offersChoice: boolean } {
   const frame = findFrame(rows.map(({ text }) => text))
@@ -75,17 +75,18 @@ export function readDialog(
   const texts = lines.map(({ text }) => text)
   const hasFooter = namesChoosingKey(texts)
   const found = findMenu(lines, width)
-  const menu = found && isLive(found, texts, hasFooter) ? found : undefined
+  const isLeaving = found && texts.slice(found.end).some((text) => leaving?.test(text))
+  const menu = found && !isLeaving && isLive(found, texts, hasFooter) ? found : undefined
 
   const bodyEnd = menu?.start ?? footerStart(texts)
   const known = firstRow === undefined ? frame : { top: firstRow, isCut: false }
   const { top, isCut } = known ?? findTop(texts, bodyEnd)
-  const body = texts.slice(top, bodyEnd).filter((text) => !/^ *← → narrow scope/.test(text))
+  const body = texts.slice(top, bodyEnd).filter((text) => !hint?.test(text))
   const footer = tidy(texts.slice(menu?.end ?? bodyEnd))
   const { asks, items, focus } = menu ? withMenu(body, menu) : withoutMenu(body, footer)
   const whole = menu ? tidy([...body, ...texts.slice(menu.start, menu.end)]) : asks
   const scrolls = texts.slice(top).some((text) => /^[▲▼]$/.test(text.trim()))
-  const above = rows.slice(0, top).map(({ text }) => text)
+  const above = askedOnce?.test(asks) ? [] : rows.slice(0, top).map(({ text }) => text)
   const dialog = {
     asks: keepBothEnds(asks),
     text: keepBothEnds(whole),
@@ -136,7 +137,6 @@ function isLive(menu: Menu, texts: readonly string[], hasFooter: boolean): boole
   const below = texts.slice(menu.end).filter(Boolean)
   if (below.length > MOST_LINES_BELOW || below.some((text) => TRANSCRIPT_ITEM.test(text)))
     return false
-  if (below.some((text) => LEAVING.test(text))) return false
   const isRuledOff = below.some((text) => BORDER.test(text))
   if (menu.focus !== undefined) return hasFooter || !isRuledOff
   const heading = texts.slice(0, menu.start).findLast(Boolean) ?? ''

@@ -16,10 +16,8 @@ export interface Sign {
 /** One agent's rules, ready to use. */
 export interface Agent {
   name: string
-  program: RegExp
   command: readonly string[]
   folders: readonly string[]
-  headless: readonly string[]
   blocked: Sign[]
   working: Sign[]
   idle: Sign[]
@@ -29,6 +27,7 @@ export interface Agent {
   multiline: boolean
   interruptKey?: ScreenRules['interruptKey']
   toggleKey: NonNullable<ScreenRules['toggleKey']>
+  dialogs: Partial<Record<keyof NonNullable<ScreenRules['dialogs']>, RegExp>>
 }
 
 export function compileAgent({
@@ -56,13 +55,12 @@ export function compileAgent({
         composer,
       }
     })
-  const ownName = new RegExp(`(^|/)${name.replace(/\W/g, '\\$&')}$`)
+  // The computer compiles this one, but a mistake in it should stop the start.
+  pattern('program', process?.path)
   return {
     name,
-    program: pattern('program', process?.path) ?? ownName,
     command: start?.command ?? [name],
     folders: start?.folders ?? [],
-    headless: process?.headless ?? [],
     blocked: signs('blocked'),
     working: signs('working'),
     idle: signs('idle'),
@@ -72,5 +70,11 @@ export function compileAgent({
     multiline: rules.multiline ?? false,
     interruptKey: rules.interruptKey,
     toggleKey: rules.toggleKey ?? 'Space',
+    dialogs: {
+      askedOnce: pattern('dialogs.askedOnce', rules.dialogs?.askedOnce),
+      leaving: pattern('dialogs.leaving', rules.dialogs?.leaving),
+      hint: pattern('dialogs.hint', rules.dialogs?.hint),
+      unfocused: pattern('dialogs.unfocused', rules.dialogs?.unfocused),
+    },
   }
 }

@@ -25,6 +25,7 @@ export interface StatusFile {
   state: 'working' | 'blocked' | 'idle'
   waitingFor?: string
   changedAt?: number
+  sessionId?: string
 }
 
 export interface Occupant {
@@ -68,7 +69,7 @@ export function readScreen(screen: Screen, occupant: Occupant | undefined): Read
   const shows = (signs: Sign[]) => signs.map((sign) => evidenceOf(sign, view)).find(Boolean)
 
   const shown = composer ? rows.slice(0, start) : rows
-  const { dialog, offersChoice } = readDialog(shown, screen.width, questionRow)
+  const { dialog, offersChoice } = readDialog(shown, screen.width, agent.dialogs, questionRow)
   const [working, idle] = [shows(agent.working), shows(agent.idle)]
   // With no prompt to look for, only an agent's own rules can say that a menu is an old one.
   const isLive = agent.prompt ? !composer : !working && !idle

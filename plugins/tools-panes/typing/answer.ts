@@ -13,7 +13,7 @@ import type { Terminal } from '../terminals.js'
 import { REMARK_KEY, type Choice } from './choice.js'
 import { PANE_LOCKED } from './refusal.js'
 
-/** Claude Code ignores keys while a dialog is very new. */
+/** An agent may ignore keys while a dialog is very new. */
 const YOUNGEST_DIALOG_MS = 400
 /** Agents take an Enter that comes sooner after a paste as part of it. */
 const AFTER_PASTE_MS = 300
@@ -21,8 +21,6 @@ const STEP_MS = 4000
 const CLOSE_MS = 8000
 const MOST_STEPS = 40
 const END_CHARS = 12
-/** Grok's footer, once Escape has moved the keyboard from its dialog to the conversation. */
-const HAS_LOST_FOCUS = /Tab\/Space:/
 /** These errors mean that no option was chosen, whatever keys were pressed. */
 const REFUSALS = ['QUESTION_CHANGED', 'INVALID_ARGUMENTS']
 
@@ -78,8 +76,9 @@ export class Answer {
     try {
       const choice = await this.#resolve(choose)
       spend(choice)
-      if (HAS_LOST_FOCUS.test(this.#dialog.footer)) {
-        await this.#step({ keys: ['Tab'] }, ({ footer }) => !HAS_LOST_FOCUS.test(footer))
+      const { unfocused } = this.agent.dialogs
+      if (unfocused?.test(this.#dialog.footer)) {
+        await this.#step({ keys: ['Tab'] }, ({ footer }) => !unfocused.test(footer))
       }
       if (answers > 0) await this.#proveAwake()
       return await this.#confirm(await this.#prepare(choice))
@@ -180,7 +179,7 @@ export class Answer {
   }
 
   async #write(item: Item, words: string): Promise<void> {
-    // Grok's field has a letter of its own, and shows no focus until that opens it.
+    // A field may have a letter of its own, and show no focus until that opens it.
     const letter = /^\D$/.exec(item.number ?? '')?.[0]
     if (!letter) await this.#focus(sameAs(item))
     const opener = letter ?? (REMARK_KEY.test(this.#dialog.footer) ? 'Tab' : undefined)

@@ -109,7 +109,7 @@ class Delivery {
       if (hasTaken(snapshot)) {
         return wasBusy ? { delivery: 'queued', stage: 'queued' } : this.#submitted(snapshot)
       }
-      // Enter again only on our own text: on an empty composer, it interrupts Grok's turn.
+      // Enter again only on our own text: on an empty composer, it may interrupt the turn.
       const isStillThere = draftOf(snapshot) !== undefined && draftOf(snapshot) === draftOf(typed)
       if (isBlocked(snapshot) || !isStillThere) {
         return unconfirmed('Enter was pressed, but the screen does not show that it was taken.')

@@ -167,7 +167,7 @@ export class FirstPrompts {
         }
       }
       const { receipt, outcome, metDialog } = await deliver(terminals, terminal, write)
-      // Gemini shows its composer for a moment before it asks about trust, and then starts afresh.
+      // An agent may show its composer for a moment before it asks about trust, and then start afresh.
       if (metDialog) {
         this.#store({ ...held, pastedAt: Date.now() })
         return undefined

@@ -42,7 +42,7 @@ export function refusal(
       'Look with read_pane, and try again later. The owner can add rules under tools-panes.agents.',
     )
   }
-  // Under `claude update`, the screen and title may still be those of the session before. What such a
+  // Under `PROGRAM update`, the screen and title may still be those of the session before. What such a
   // program leaves unread goes to the shell, which would run each line.
   if (agent.multiline && !readsKeys) {
     return refuse(

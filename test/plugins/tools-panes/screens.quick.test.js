@@ -2,14 +2,14 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import fc from 'fast-check'
 import { BUILT_IN_KINDS } from 'gangway-mcp/agents'
+import { recogniser } from 'gangway-mcp/agents/processes'
 import t from 'tap'
-import { recognise } from '#plugins/tools-panes/computer/foreground.js'
 import { parseRows } from '#plugins/tools-panes/screen/rows.js'
 import { paneKinds } from '#plugins/tools-panes/options.js'
 import { compileAgent } from '#plugins/tools-panes/screen/rules.js'
 import { readScreen } from '#plugins/tools-panes/screen/state.js'
 
-const agents = paneKinds(BUILT_IN_KINDS).map(compileAgent)
+const recognise = recogniser(paneKinds(BUILT_IN_KINDS))
 const RULE = '─'.repeat(40)
 const ruled = (line = '❯ ') => `${RULE}\n${line}\n${RULE}\n  ? for shortcuts`
 const boxed = (line) => `╭${RULE}╮\n│ ${line}   │\n╰${RULE}╯`
@@ -18,7 +18,7 @@ const STARTING = 'ℹ Initializing... Prompts will be queued.'
 const CHOICES = 'Do you want to proceed?\n❯ 1. Yes\n  2. No'
 
 function read(name, title, screen, cursorRow, { width = 120, statusFile } = {}) {
-  const occupant = { ...recognise([name], agents), statusFile }
+  const occupant = { agent: compileAgent(recognise([name]).kind), statusFile }
   return readScreen({ title, rows: parseRows(screen), cursorRow, width }, occupant)
 }
 const labelsOf = ({ dialog }) => dialog.items.map(({ label }) => label)
@@ -131,7 +131,7 @@ t.test('an agent is known by its program or script, not by an argument', async (
     bash: undefined,
   }
   for (const [command, name] of Object.entries(commands)) {
-    t.equal(recognise(command.split(' '), agents)?.agent.name, name, command)
+    t.equal(recognise(command.split(' '))?.kind.program, name, command)
   }
 })
 

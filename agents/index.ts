@@ -12,4 +12,14 @@ export { sessionsOfLogs, type Session, type SessionFormat } from './logs/session
 export type { Step } from './logs/sessions/steps.js'
 export { badCursor, readLog } from './logs/read-log.js'
 export * from './logs/fields.js'
-export * from './logs/source.js'
+export { ActivityEvent, Entry, NO_LOGS } from './logs/source.js'
+export type { Agent, AgentSource, Logs, Page, Recent, TranscriptQuery } from './logs/source.js'
+
+// The registry
+export type { Agents, Reach } from './registry/agents.js'
+export { placeOf, type KnownAgent } from './registry/view.js'
+export { STATES, type LiveAgent, type TerminalReport } from './registry/state/record.js'
+export type { LiveAgents, TerminalFeed, TerminalObserver } from './registry/terminals.js'
+export { listed, normalise } from './registry/match.js'
+export { askingSentence, lastSentence, later, RECENT_MS, SUMMARY_CHARS } from './registry/needs.js'
+export { AGENTS_WATCHED } from './registry/source-watcher.js'

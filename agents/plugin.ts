@@ -1,13 +1,8 @@
+// The registry, as a Fastify plugin. Every gateway loads it first, and it is idle until another plugin uses it.
 import fp from 'fastify-plugin'
-import { BUILT_IN_KINDS } from './built-in.js'
-import { secretsOf } from './homes.js'
+import { Agents } from './registry/agents.js'
 
-export default fp(
-  async ({ gangway }) => {
-    for (const { logins, logs } of BUILT_IN_KINDS.map((kind) => secretsOf(kind))) {
-      gangway.addSecretPaths(logins)
-      gangway.addLogPaths(logs)
-    }
-  },
-  { name: 'agents', fastify: '5.x' },
-)
+export default fp(async (app) => void app.decorate('agents', new Agents(app)), {
+  name: 'agents',
+  fastify: '5.x',
+})

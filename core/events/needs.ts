@@ -58,6 +58,8 @@ export interface NewNeed extends NeedFields {
   since?: string
   /** For one that only reports the past. It closes by itself then. */
   expiresAt?: string
+  /** Its cause is out of sight, and may come back. It closes, but if it was dismissed it stays so. */
+  dormant?: boolean
 }
 
 /** Something that waits for the owner now. */
@@ -168,7 +170,13 @@ export class Needs {
   }
 
   /** Returns whether it is new. */
-  #put(plugin: string, { key, audience, since, expiresAt, computer, ...fields }: NewNeed): boolean {
+  #put(plugin: string, { dormant, ...need }: NewNeed): boolean {
+    const { key, audience, since, expiresAt, computer, ...fields } = need
+    if (dormant) {
+      const open = 'plugin = ? AND key = ? AND computer = ? AND closedAt IS NULL'
+      this.#close(open, [plugin, key, computer], 'resolved')
+      return false
+    }
     if (expiresAt !== undefined && expiresAt <= fromNow()) return false
     const body = JSON.stringify(bound(fields))
     const [known] = this.#select('plugin = ? AND key = ? AND computer = ?', plugin, key, computer)

@@ -36,7 +36,8 @@ export interface Gangway {
   /** Any computer, for work that no caller asked for. A handler uses those in its context. */
   computer(name: string): Computer
 
-  addTools(tools: readonly Tool[]): void
+  /** A function is called once every plugin has loaded, for tools whose schemas depend on that. */
+  addTools(tools: readonly Tool[] | (() => readonly Tool[])): void
   /** Adds to the `_meta` of any plugin's tool, if that tool is there. */
   addToolMeta(tool: string, meta: object): void
   addResources(resources: readonly Resource[]): void

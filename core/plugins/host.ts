@@ -3,6 +3,7 @@ import { Webhook } from '../events/webhook.js'
 import { GangwayError } from '../../protocol/errors.js'
 import type { Services } from '../services.js'
 import type { PluginIdentity } from '../tools/registry.js'
+import type { Tool } from '../tools/tool.js'
 import { callsFor } from './calls.js'
 import type { Gangway, PluginEvents, PluginNeeds } from './gangway.js'
 
@@ -18,7 +19,10 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
     computer: (name) => fleet.handle(fleet.link(name)),
 
     addTools(added) {
-      for (const tool of added) tools.add(tool, plugin)
+      const add = (all: readonly Tool[]) => all.forEach((tool) => tools.add(tool, plugin))
+      // First, so that the checks of other plugins find them.
+      if (typeof added === 'function') core.onLoaded.unshift(() => add(added()))
+      else add(added)
     },
     addToolMeta: (tool, meta) => tools.addMeta(tool, meta),
     addResources: (added) => added.forEach((each) => core.catalog.addResource(each, plugin)),

@@ -1,6 +1,6 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify'
 import { GangwayError, Type, type Static } from 'gangway-mcp/plugin'
-import type {} from '../tools-agents/public.js'
+import type {} from 'gangway-mcp/agents'
 import { CALL_PATH, WATCH_INTERVALS_MS, WATCH_PATH, type Call, type Outcome } from './protocol.js'
 import { SharedReads } from './shared-reads.js'
 
@@ -29,7 +29,7 @@ export async function toolRoutes(app: FastifyInstance): Promise<void> {
   let hurriedAt = -Infinity
 
   function hurry(): void {
-    if (!app.hasDecorator('agents') || performance.now() - hurriedAt < HURRY_MS / 2) return
+    if (performance.now() - hurriedAt < HURRY_MS / 2) return
     hurriedAt = performance.now()
     app.agents.hurry(HURRY_MS)
   }

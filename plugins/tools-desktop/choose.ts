@@ -1,7 +1,6 @@
-import { BUILT_IN_KINDS, type AgentKind } from 'gangway-mcp/agents'
+import type { AgentKind, Agents } from 'gangway-mcp/agents'
 import { GangwayError, Type, type Computer, type ToolContext } from 'gangway-mcp/plugin'
 import type { Board } from '../board/public.js'
-import type { Agents } from '../tools-agents/public.js'
 import { describeRunning, Display, runningDisplays, withoutX11 } from './display.js'
 
 export interface Target {
@@ -27,12 +26,12 @@ export function displayName(written: string): string {
 
 export function displayChooser(
   settings: { display?: string; xauthority?: string },
-  services: () => { agents?: Agents; board?: Board },
+  services: () => { agents: Agents; board?: Board },
 ): ChooseDisplay {
   const { xauthority } = settings
   return async ({ agent, display }, { computer, computers }, { exact }) => {
     const { agents, board } = services()
-    const kinds = agents?.kinds ?? BUILT_IN_KINDS
+    const kinds = agents.kinds
     if (agent === undefined) {
       const refusal = await withoutX11(computer)
       if (refusal) throw refusal
@@ -41,7 +40,8 @@ export function displayChooser(
       const boardUrl = board?.desktopUrl({ computer: computer.name, display: name })
       return new Display(computer, name, { kinds, xauthority, boardUrl })
     }
-    const found = await (agents ?? refuseAgent()).find(agent, { computers, exact })
+    if (agents.sources.length === 0) refuseAgent()
+    const found = await agents.find(agent, { computers, exact })
     const name = await displayOf(
       found,
       kinds.find(({ name }) => name === found.source),

@@ -21,9 +21,9 @@ export const options = Type.Object({
 
 export default fp<Static<typeof options>>(
   async (app, settings) => {
-    // Looked up for each call, since these plugins may load later or not at all.
+    // Looked up for each call, since the board may load later or not at all.
     const services = () => ({
-      agents: app.hasDecorator('agents') ? app.agents : undefined,
+      agents: app.agents,
       board: app.hasDecorator('board') ? app.board : undefined,
     })
     app.gangway.addTools(desktopTools(displayChooser(settings, services)))

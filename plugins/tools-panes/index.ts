@@ -1,13 +1,9 @@
 import fp from 'fastify-plugin'
-import { BUILT_IN_KINDS } from 'gangway-mcp/agents'
 import { GangwayError, type Check, type Computer } from 'gangway-mcp/plugin'
-import { Alerts, AUDIENCE, liveAgents } from './alerts.js'
 import { tmuxCommand } from './ids.js'
-import { Memories } from './memory.js'
 import { MIGRATIONS } from './migrations.js'
-import { Options, paneKinds } from './options.js'
+import { Options, partsOf } from './options.js'
 import type { Tabs } from './public.js'
-import { compileAgent } from './screen/rules.js'
 import { Terminals } from './terminals.js'
 import { answerPane, interruptPane, sendMessage, startAgent } from './tools/act.js'
 import { LineNumbers } from './tools/line-numbers.js'
@@ -23,16 +19,13 @@ export const options = Options
 
 export default fp<Options>(
   async (app, { socket, agents }) => {
-    const { gangway, log } = app
+    const { gangway } = app
     const db = gangway.migrate('tools-panes', MIGRATIONS)
-    const alerts = new Alerts(gangway)
-    const kinds = paneKinds(BUILT_IN_KINDS, agents)
-    const terminals = new Terminals(kinds.map(compileAgent), {
-      options: { socket, kinds },
-      memories: new Memories(db),
-      log,
-      onChange: (...change) => alerts.update(...change),
-    })
+    for (const [program, rules] of Object.entries(agents ?? {}))
+      app.agents.configure(program, partsOf(rules))
+    const terminals = new Terminals(app.agents, socket)
+    // Later plugins may add kinds.
+    gangway.onLoaded(() => terminals.learnKinds())
     const receipts = new Receipts(db, gangway)
     const prompts = new FirstPrompts({ db, gangway, terminals, receipts })
     const services = { terminals, receipts, prompts }
@@ -48,9 +41,9 @@ export default fp<Options>(
       waitForAny(terminals, receipts),
       answerPane(services),
       interruptPane(services),
-      startAgent(services),
     ]
     gangway.addTools(tools.map((tool) => ({ ...tool, masked: true })))
+    gangway.addTools(() => [{ ...startAgent(services), masked: true }])
     gangway.addCheck((computer) => checkTmux(terminals.watcher(computer.name), computer))
     gangway.whileLinked((computer, signal) =>
       terminals.watcher(computer.name).follow(computer, signal),
@@ -62,20 +55,6 @@ export default fp<Options>(
       tmuxCommand: async (computer) => tmuxCommand(socket, (await computer.facts()).home),
     }
     app.decorate('tabs', tabs)
-
-    app.addHook('onReady', async () => {
-      if (!app.hasDecorator('agents')) return
-      alerts.logs = app.agents
-      const on = (computer: string) => {
-        const { panes } = terminals.watcher(computer)
-        return panes && liveAgents(panes.values())
-      }
-      const hurry = (computer: string, ms: number) => {
-        setTimeout(terminals.watcher(computer).hurry(), ms).unref()
-      }
-      app.agents.addLive({ ...AUDIENCE, on, hurry })
-    })
-    app.addHook('onClose', async () => terminals.stop())
   },
   { name: 'tools-panes', fastify: '5.x' },
 )

@@ -11,4 +11,6 @@ export const MIGRATIONS = [
     after TEXT NOT NULL, held_at INTEGER NOT NULL
   ) STRICT`,
   'ALTER TABLE panes_prompts ADD COLUMN pasted_at INTEGER',
+  // The registry has taken over what was in it.
+  'DROP TABLE IF EXISTS panes_memories',
 ]

@@ -30,26 +30,21 @@ export const Options = Type.Object({
 })
 export type Options = Static<typeof Options>
 
-/** Each key that the owner gives replaces the kind's own. The owner's agents are tried first. */
+/** The owner's rules, as the parts of a kind. A key that is left out must not replace the kind's own. */
+export function partsOf({ program, command, headless, ...screen }: Static<typeof AgentRules>) {
+  const process = { ...(program !== undefined && { path: program }), ...(headless && { headless }) }
+  return { process, start: { ...(command && { command }) }, screen }
+}
+
+/** The kinds that have a screen, with only what their panes need. */
 export function paneKinds(
   kinds: readonly AgentKind[],
-  configured: Options['agents'] = {},
+  dirOf: (name: string) => string | undefined = () => undefined,
 ): PaneKind[] {
-  const known = new Map(kinds.filter(({ screen }) => screen).map((kind) => [programOf(kind), kind]))
-  return [...new Set([...Object.keys(configured), ...known.keys()])].map((name) => {
-    const { home, process, start, screen } = known.get(name) ?? {}
-    const {
-      program = process?.path,
-      command = start?.command,
-      headless = process?.headless,
-      ...rules
-    } = configured[name] ?? {}
-    return {
-      program: name,
-      home,
-      process: { ...process, path: program, headless },
-      start: { ...start, command },
-      screen: { ...screen, ...rules },
-    }
-  })
+  return kinds
+    .filter(({ screen }) => screen)
+    .map((kind) => {
+      const { name, home, process, start, screen } = kind
+      return { program: programOf(kind), home, dir: dirOf(name), process, start, screen }
+    })
 }

@@ -31,6 +31,7 @@ export interface PaneStatus {
   /** The screen has left that state, and has not yet settled in the next. */
   isOutdated: boolean
   hasStatusFile: boolean
+  isHeadless?: boolean
   dialog?: Dialog
   failure?: string
   picture: string
@@ -47,6 +48,8 @@ export interface PaneStatus {
 export interface Update {
   /** Counts the polls of this link. */
   version: number
+  /** The computer's time. */
+  at: number
   /** Every open pane, in tmux's order. Left out if that has not changed. */
   paneIds?: string[]
   changed: PaneStatus[]

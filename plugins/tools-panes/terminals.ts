@@ -1,13 +1,22 @@
 import { setMaxListeners } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
 import AsyncLock from 'async-lock'
+import type { Agents, KnownAgent, TerminalFeed } from 'gangway-mcp/agents'
 import { GangwayError, nearest, type Computer, type ToolContext } from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
 import { parseId } from './ids.js'
-import type { Pane } from './memory.js'
-import type { Guard, Keystrokes, Operations, PaneTab, Snapshot } from './protocol.js'
-import type { Agent } from './screen/rules.js'
-import { Watcher, type WatcherParts } from './watcher.js'
+import { paneKinds } from './options.js'
+import type {
+  Guard,
+  Keystrokes,
+  Operations,
+  PaneStatus,
+  PaneTab,
+  Settings,
+  Snapshot,
+} from './protocol.js'
+import { compileAgent, type Agent } from './screen/rules.js'
+import { Watcher } from './watcher.js'
 
 const POLL_MS = 40
 const MOST_WAITING = 20
@@ -30,8 +39,13 @@ export class Terminal {
   ) {}
 
   /** Its settled state, as of now. Undefined if it has closed. */
-  async status(): Promise<Pane | undefined> {
+  async status(): Promise<PaneStatus | undefined> {
     return (await this.watcher.refresh(this.computer, { signal: UNSTOPPABLE })).get(this.paneId)
+  }
+
+  /** Its agent, as the registry has it and as this caller may see it. */
+  agent(viewer?: Pick<ToolContext, 'mayCall'>): KnownAgent | undefined {
+    return this.watcher.agentIn(this.paneId, viewer)
   }
 
   /** Its screen at this instant. */
@@ -76,14 +90,33 @@ export class Terminal {
 export class Terminals {
   readonly #watchers = new Map<string, Watcher>()
   readonly #locks = new AsyncLock({ maxPending: MOST_WAITING - 1, timeout: LONGEST_WAIT_MS })
+  readonly #settings: Settings
+  readonly #feed: TerminalFeed
+  #rules: Agent[] = []
 
   constructor(
-    readonly agents: readonly Agent[],
-    private readonly parts: WatcherParts,
-  ) {}
+    readonly registry: Agents,
+    socket: string | undefined,
+  ) {
+    this.#settings = { socket, kinds: [] }
+    this.#feed = registry.observeTerminals({
+      name: 'tools-panes',
+      refresh: (computer) => this.watcher(computer.name).refresh(computer),
+      hurry: (computer, ms) => void setTimeout(this.watcher(computer).hurry(), ms).unref(),
+    })
+    this.learnKinds()
+  }
+
+  /** It throws if a kind has a rule that makes no sense. */
+  learnKinds(): void {
+    const { registry } = this
+    this.#settings.kinds = paneKinds(registry.kinds, (name) => registry.dirOf(name))
+    this.#rules = this.#settings.kinds.map(compileAgent)
+  }
 
   watcher(computer: string): Watcher {
-    const watcher = this.#watchers.get(computer) ?? new Watcher(computer, this.parts)
+    const parts = { options: this.#settings, feed: this.#feed, registry: this.registry }
+    const watcher = this.#watchers.get(computer) ?? new Watcher(computer, parts)
     this.#watchers.set(computer, watcher)
     return watcher
   }
@@ -96,7 +129,7 @@ export class Terminals {
   }
 
   rules(agent: string | undefined): Agent | undefined {
-    return this.agents.find(({ name }) => name === agent)
+    return this.#rules.find(({ name }) => name === agent)
   }
 
   /** Lets one call at a time type into a pane, in the order in which they came. */
@@ -152,10 +185,6 @@ export class Terminals {
       return its ? [{ ...each, tab: its }] : []
     })
     return { panes, unreachable: unreachable.length > 0 ? unreachable : undefined }
-  }
-
-  stop(): void {
-    for (const watcher of this.#watchers.values()) watcher.stop()
   }
 }
 

@@ -5,6 +5,7 @@ import { homedir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import fp from 'fastify-plugin'
+import type { AgentSource } from 'gangway-mcp/agents'
 import {
   defineTool,
   escapeGlob,
@@ -13,7 +14,6 @@ import {
   Type,
   type Gangway,
 } from 'gangway-mcp/plugin'
-import type { AgentSource } from '../../tools-agents/public.js'
 import { readChanges } from '../changes.js'
 import { SampleTerminal, type Script } from './terminal.js'
 

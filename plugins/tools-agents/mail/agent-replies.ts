@@ -58,17 +58,17 @@ export function agentReplies(mail: Mail) {
     }),
     async run(
       { agent, taskId, open, waitMs, limit, cursor },
-      { computers: allowed, signal, caller, mask },
+      { computers: allowed, signal, caller, mask, mayCall },
     ) {
       if (cursor !== undefined && !/^\d{1,15}$/.test(cursor)) throw badCursor()
       const found =
         agent === undefined
           ? undefined
-          : await mail.roster.find(agent, { computers: allowed, exact: false })
+          : await mail.agents.find(agent, { computers: allowed, mayCall, exact: false })
       const computers = found ? [found.computer] : allowed
       const filter: Filter = {
         computers: computers.map(({ name }) => name),
-        agentId: found?.agent.id,
+        agentId: found?.id,
         taskId,
         open,
         // The reply that a wait is for usually closes its task.

@@ -1,6 +1,6 @@
+import { listed } from 'gangway-mcp/agents'
 import { defineTool, GangwayError, Type, type Caller } from 'gangway-mcp/plugin'
 import { AgentName } from '../arguments.js'
-import { listed } from '../roster/match.js'
 import type { Mail } from './mail.js'
 import { TaskId } from './mailbox.js'
 import { STATUSES, wasSentBy, type Task } from './task.js'
@@ -28,16 +28,16 @@ export function cancelTask(mail: Mail) {
       agent: Type.String(),
       computer: Type.String(),
     }),
-    async run({ taskId, agent }, { computers: allowed, caller }) {
+    async run({ taskId, agent }, { computers: allowed, caller, mayCall }) {
       const found =
         agent === undefined
           ? undefined
-          : await mail.roster.find(agent, { computers: allowed, exact: true })
+          : await mail.agents.find(agent, { computers: allowed, mayCall, exact: true })
       const computers = found ? [found.computer] : allowed
       const names = computers.map(({ name }) => name)
       const matches = mail.tasks.list({
         computers: names,
-        agentId: found?.agent.id,
+        agentId: found?.id,
         taskId,
         limit: 100,
       })

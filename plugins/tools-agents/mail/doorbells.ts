@@ -1,7 +1,5 @@
-import { fieldAt, parseJson, type Agent } from 'gangway-mcp/agents'
+import { fieldAt, normalise, parseJson, type Agent, type Agents } from 'gangway-mcp/agents'
 import type { Gangway, Posted, Webhook } from 'gangway-mcp/plugin'
-import { normalise } from '../roster/match.js'
-import type { Roster } from '../roster/roster.js'
 import type { MailOptions } from './options.js'
 import type { Ring } from './task.js'
 
@@ -29,7 +27,7 @@ export class Doorbells {
   constructor(
     gangway: Gangway,
     options: MailOptions['doorbells'],
-    private readonly roster: Roster,
+    private readonly agents: Agents,
   ) {
     this.#bells = Object.entries(options).map(([label, { url, key: typed = '' }]) => {
       const key = typed.trim().replace(/^Bearer +/i, '')
@@ -66,7 +64,7 @@ export class Doorbells {
 
   #agentsOf(label: string): Agent[] {
     const typed = normalise(label)
-    const all = this.roster.remembered()
+    const all = this.agents.listed()
     const byId = all.filter(({ id }) => id.toLowerCase() === typed)
     const matches =
       byId.length > 0 ? byId : all.filter(({ name }) => name && normalise(name) === typed)

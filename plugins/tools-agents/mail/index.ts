@@ -1,21 +1,22 @@
 import type { FastifyInstance } from 'fastify'
+import { listed } from 'gangway-mcp/agents'
 import type { Check } from 'gangway-mcp/plugin'
-import { listed } from '../roster/match.js'
-import { nameOf, type Roster } from '../roster/roster.js'
 import { agentReplies } from './agent-replies.js'
 import { cancelTask } from './cancel-task.js'
 import { agentMailSetup } from './mail-setup.js'
 import { checkComputers, type MailOptions } from './options.js'
 import { Mail } from './mail.js'
+import { TaskNeeds } from './needs.js'
 import { sendTask } from './send-task.js'
 import { MIGRATIONS } from './tables.js'
 import type { OpenCount } from './tasks.js'
 
-/** Registers the mail's checks and background work. Its tools come back with its store of tasks. */
-export function addMail(app: FastifyInstance, options: MailOptions, roster: Roster) {
+/** Registers the mail's checks and background work. Its tools come back with its tasks and their needs. */
+export function addMail(app: FastifyInstance, options: MailOptions) {
   const { gangway } = app
   const db = gangway.migrate('tools-agents/mail', MIGRATIONS)
-  const mail = new Mail(app, options, db, roster)
+  const mail = new Mail(app, options, db)
+  const needs = new TaskNeeds(app, mail.tasks, options.overdueMs)
 
   gangway.onConnect((computer) => mail.deliver(computer))
   gangway.whileLinked((computer, linked) => mail.serve(computer, linked))
@@ -32,7 +33,7 @@ export function addMail(app: FastifyInstance, options: MailOptions, roster: Rost
     agentReplies(mail),
     agentMailSetup(mail),
   ]
-  return { tools, tasks: mail.tasks }
+  return { tools, tasks: mail.tasks, needs }
 }
 
 /** It reads only the database, so it also reports while the computer is away. */
@@ -64,8 +65,8 @@ function checkTasks(
   return [{ name, ok: false, optional: true, detail: `Waiting long: ${listed(overdue)}.`, fix }]
 }
 
-function checkDoorbells({ doorbells, roster }: Mail): Check[] {
-  if (roster.remembered().length === 0) return []
+function checkDoorbells({ doorbells, agents }: Mail): Check[] {
+  if (agents.listed().length === 0) return []
   return doorbells.unmatched().map(({ label, agents }) => ({
     name: 'doorbells',
     ok: false,
@@ -98,8 +99,8 @@ function checkRings({ tasks, rings }: Mail): Check[] {
   })
 }
 
-function adviseWaking({ doorbells, roster }: Mail, computer: string): string | undefined {
-  const wakeable = doorbells.among(roster.remembered(computer)).map(nameOf)
+function adviseWaking({ doorbells, agents }: Mail, computer: string): string | undefined {
+  const wakeable = doorbells.among(agents.listed(computer)).map(({ name, id }) => name ?? id)
   if (wakeable.length === 0) return undefined
   return `Sending a task with send_task to a Bot that has a doorbell wakes the computer: ${listed(wakeable)}.`
 }

@@ -1,8 +1,7 @@
 import { join } from 'node:path'
-import { badCursor } from 'gangway-mcp/agents'
-import { defineTool, takeWhatFits, Type, type Computer } from 'gangway-mcp/plugin'
+import { badCursor, type Agents, type KnownAgent, type Reach } from 'gangway-mcp/agents'
+import { defineTool, takeWhatFits, Type } from 'gangway-mcp/plugin'
 import { AgentName, Cursor } from '../arguments.js'
-import { nameOf, type Located, type Roster } from '../roster/roster.js'
 import { mailboxAt, makeMailbox, requireFolderName } from './mailbox.js'
 import { POLLING_FALLBACK, standingInstruction, WEBHOOK_STEPS } from './instructions.js'
 import type { Mail } from './mail.js'
@@ -39,10 +38,10 @@ export function agentMailSetup(mail: Mail) {
       nextCursor: Type.Optional(Type.String({ description: 'To set up the rest.' })),
       note: Type.Optional(Type.String()),
     }),
-    async run({ agent, cursor = '0' }, { computers }) {
+    async run({ agent, cursor = '0' }, context) {
       if (!/^\d{1,9}$/.test(cursor)) throw badCursor()
       const start = Number(cursor)
-      const { chosen, computer, note } = await choose(mail.roster, agent, computers)
+      const { chosen, computer, note } = await choose(mail.agents, agent, context)
       const planned = await Promise.all(
         chosen.slice(start, start + MAX_AT_ONCE).map((each) => plan(mail, each)),
       )
@@ -66,32 +65,34 @@ export function agentMailSetup(mail: Mail) {
   })
 }
 
-async function choose(roster: Roster, agent: string | undefined, computers: readonly Computer[]) {
+async function choose(registry: Agents, agent: string | undefined, reach: Reach) {
   if (agent !== undefined) {
-    const found = await roster.find(agent, { computers, exact: true })
+    const found = await registry.find(agent, { ...reach, exact: true })
     return { chosen: [found], computer: found.computer.name }
   }
-  const { agents, unreachable } = await roster.list(computers, { namesOnly: true })
-  const isThere = ({ computer }: Located) =>
-    !unreachable.some((each) => each.computer === computer.name)
-  const order = ({ agent: { id }, computer }: Located) => `${computer.name} ${id}`
+  const { agents, unlisted } = await registry.list(reach, { namesOnly: true })
+  const isThere = ({ computer }: KnownAgent) => !unlisted.some((each) => each.computer === computer)
+  const order = ({ id, computer }: KnownAgent) => `${computer.name} ${id}`
   const chosen = agents
-    .filter((each) => each.agent.standing && isThere(each))
+    .filter((each) => each.listed?.standing && isThere(each))
     .sort((a, b) => (order(a) < order(b) ? -1 : 1))
-  if (chosen.length === 0 && unreachable[0]) throw unreachable[0].error
-  const remarks = unreachable.map(({ error }) => `${error.problem} Its agents were not set up.`)
+  if (chosen.length === 0 && unlisted[0]) throw unlisted[0].error
+  const remarks = [
+    ...new Set(unlisted.map(({ error }) => `${error.problem} Its agents were not set up.`)),
+  ]
   if (chosen.length === 0)
     remarks.push('There are no Bots. Name an agent, or add one under mailboxes in the config.')
   return { chosen, note: remarks.join(' ') || undefined }
 }
 
-async function plan({ dirs, doorbells }: Mail, { agent, computer }: Located) {
+async function plan({ dirs, doorbells }: Mail, agent: KnownAgent) {
+  const { computer } = agent
   requireFolderName(agent.id)
   const folder = join(await dirs.on(computer), agent.id)
   const { keeper } = await computer.facts()
   const shown = {
     id: agent.id,
-    name: nameOf(agent),
+    name: agent.name,
     computer: computer.name,
     ...mailboxAt(folder),
     instruction: standingInstruction(folder, keeper),

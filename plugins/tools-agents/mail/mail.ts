@@ -1,7 +1,7 @@
 import type { FastifyInstance } from 'fastify'
+import type { Agents } from 'gangway-mcp/agents'
 import { GangwayError, type Computer, type Queue } from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
-import type { Roster } from '../roster/roster.js'
 import { OutboxWatcher } from './outbox-watcher.js'
 import { Delivery } from './delivery.js'
 import { Doorbells } from './doorbells.js'
@@ -28,6 +28,7 @@ class Blocked extends Error {}
 export class Mail {
   readonly tasks: Tasks
   readonly dirs: MailDirs
+  readonly agents: Agents
   readonly doorbells: Doorbells
   readonly rings: Rings
   readonly replies: Replies
@@ -43,7 +44,6 @@ export class Mail {
     private readonly app: FastifyInstance,
     options: MailOptions,
     db: Database,
-    readonly roster: Roster,
   ) {
     const { gangway } = app
     gangway.onLoaded(({ computers }) => {
@@ -51,8 +51,9 @@ export class Mail {
     })
     this.tasks = new Tasks(db)
     this.dirs = new MailDirs(options.mailDir)
-    this.doorbells = new Doorbells(gangway, options.doorbells, roster)
-    this.replies = new Replies(db, this.tasks, roster, (task) => announceReply(app, task))
+    this.agents = app.agents
+    this.doorbells = new Doorbells(gangway, options.doorbells, app.agents)
+    this.replies = new Replies(db, this.tasks, app.agents, (task) => announceReply(app, task))
     this.#delivery = new Delivery(this.tasks, this.dirs, () => gangway.paused)
     this.#deliveries = gangway.addQueue({
       lanes: () => this.tasks.computersWithQueue().filter((name) => this.#computers.includes(name)),

@@ -1,6 +1,6 @@
 import { basename, dirname } from 'node:path'
+import type { Agents } from 'gangway-mcp/agents'
 import { escapeGlob, type Computer, type ScanEntry } from 'gangway-mcp/plugin'
-import type { Roster } from '../roster/roster.js'
 import { mailboxAt, taskIdOf } from './mailbox.js'
 import { parseReply } from './parse-reply.js'
 import type { Database } from './tables.js'
@@ -15,7 +15,7 @@ export class Replies {
   constructor(
     private readonly db: Database,
     private readonly tasks: Tasks,
-    private readonly roster: Roster,
+    private readonly agents: Agents,
     private readonly onReply: (task: Task) => void,
   ) {}
 
@@ -60,7 +60,7 @@ export class Replies {
   }
 
   nameOf({ computer, agentId }: Address): string | undefined {
-    return this.roster.remembered(computer).find(({ id }) => id === agentId)?.name
+    return this.agents.listed(computer).find(({ id }) => id === agentId)?.name
   }
 
   #storeOne(address: Address, file: ScanEntry): void {

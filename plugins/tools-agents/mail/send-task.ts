@@ -1,7 +1,7 @@
+import type { KnownAgent } from 'gangway-mcp/agents'
 import { defineTool, GangwayError, Type } from 'gangway-mcp/plugin'
 import type { Caller, Gangway, Need } from 'gangway-mcp/plugin'
 import { AgentName } from '../arguments.js'
-import { nameOf, type Located } from '../roster/roster.js'
 import { Cancellation, describeCancellation, requireOwnTask } from './cancel-task.js'
 import { newTaskId, requireFolderName, TaskId } from './mailbox.js'
 import type { Mail } from './mail.js'
@@ -48,14 +48,14 @@ export function sendTask(mail: Mail, gangway: Gangway) {
       note: Type.Optional(Type.String()),
     }),
     async run({ agent, taskId = newTaskId(), ...request }, context) {
-      const { computers, caller } = context
-      const found = await mail.roster.find(agent, { computers, exact: true })
+      const { caller } = context
+      const found = await mail.agents.find(agent, { ...context, exact: true })
       const { computer } = found
-      requireFolderName(found.agent.id)
+      requireFolderName(found.id)
       if (request.task.trim() === '')
         throw invalid('task is blank.', 'Say what the agent should do.')
       // A repeat is answered, though its task may be from before such agents were refused.
-      if (!mail.tasks.find(addressOf(found), taskId)) await requireMailbox(mail, found, context)
+      if (!mail.tasks.find(addressOf(found), taskId)) await requireMailbox(mail, found)
       const openNeeds = () => gangway.needs.list(caller)
       const accepted = mail.tasks.transaction(() =>
         accept(mail, found, { ...request, taskId }, caller, openNeeds),
@@ -102,7 +102,7 @@ export function whyQueued({ problem }: Task): string {
 /** Stores a task, or finds it stored. From here on it cannot be lost. */
 function accept(
   mail: Mail,
-  found: Located,
+  found: KnownAgent,
   { task: text, taskId, replyTo, replaces }: Request,
   caller: Caller,
   openNeeds: () => Need[],
@@ -129,7 +129,7 @@ function accept(
   }
   const replaced = replaces === undefined ? undefined : tasks.find(address, replaces)
   if (replaces !== undefined && !replaced) {
-    const problem = `replaces names no task of ${nameOf(found.agent)}'s, so nothing was sent.`
+    const problem = `replaces names no task of ${found.name}'s, so nothing was sent.`
     throw new GangwayError('NOT_FOUND', problem, 'Take the taskId from agent_replies.')
   }
   if (replaced) {
@@ -149,14 +149,14 @@ function accept(
     question: subject?.question ?? null,
     replaces: replaced?.taskId ?? null,
   }
-  const to = { ...address, agent: nameOf(found.agent) }
+  const to = { ...address, agent: found.name }
   return { task: tasks.add({ ...to, ...content, taskId, status: 'queued', doorbell }) }
 }
 
 /** What `replyTo` names: one of the agent's tasks, or an open need about a task or a question of its own. */
 function subjectOf(
-  { tasks, roster }: Mail,
-  found: Located,
+  { tasks }: Mail,
+  found: KnownAgent,
   replyTo: string,
   openNeeds: () => Need[],
 ): Partial<Pick<Task, 'replyTo' | 'askedAt' | 'question'>> {
@@ -166,17 +166,17 @@ function subjectOf(
     (each) => each.id === replyTo && each.computer === computer && each.agentId === agentId,
   )
   if (need?.taskId !== undefined) return { replyTo: need.taskId }
-  const asked = roster.statusOf(found)?.question
+  const asked = found.log?.question
   if (asked && need?.askedAt === asked.time) return { askedAt: asked.time, question: asked.text }
   throw new GangwayError(
     'NOT_FOUND',
-    `replyTo names no task or open question of ${nameOf(found.agent)}'s, so nothing was sent.`,
+    `replyTo names no task or open question of ${found.name}'s, so nothing was sent.`,
     'Take a taskId from agent_replies, or a need’s id from overview.',
   )
 }
 
-function addressOf({ agent, computer }: Located): Address {
-  return { computer: computer.name, agentId: agent.id }
+function addressOf({ id, computer }: KnownAgent): Address {
+  return { computer: computer.name, agentId: id }
 }
 
 function invalid(problem: string, fix: string): GangwayError {

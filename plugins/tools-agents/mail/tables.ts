@@ -62,7 +62,7 @@ export const MIGRATIONS = [
 
   -- Until now any later task answered a Bot's question. What was answered so stays answered.
   UPDATE agents_tasks SET askedAt = asked.time
-  FROM (SELECT computer, id, status ->> '$.question.time' AS time FROM agents_statuses) AS asked
+  FROM (SELECT computer, id, record ->> '$.log.question.time' AS time FROM agents_records) AS asked
   WHERE asked.computer = agents_tasks.computer AND asked.id = agentId AND sentAt > asked.time;
 
   -- A file that answers no task, such as a chart beside a reply, needs no status.

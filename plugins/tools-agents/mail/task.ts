@@ -1,7 +1,7 @@
 // One task, and what can be told from it alone.
+import { RECENT_MS } from 'gangway-mcp/agents'
 import type { Caller } from 'gangway-mcp/plugin'
 import { DAY_MS } from 'gangway-mcp/time-units'
-import { RECENT_MS } from '../times.js'
 
 export const STATUSES = [
   'queued',

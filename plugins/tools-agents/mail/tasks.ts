@@ -1,7 +1,7 @@
 import { EventEmitter } from 'node:events'
+import { RECENT_MS } from 'gangway-mcp/agents'
 import type { Gangway } from 'gangway-mcp/plugin'
 import { DAY_MS } from 'gangway-mcp/time-units'
-import { RECENT_MS } from '../times.js'
 import type { Database } from './tables.js'
 import { ago, isRingOwed, isUnreadBy, wasSentBy } from './task.js'
 import type { Address, NewTask, Status, Task, TaskSummary } from './task.js'

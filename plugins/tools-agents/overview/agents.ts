@@ -1,50 +1,27 @@
 // Which agents the overview shows, and how much of their text.
-import { excerpt } from 'gangway-mcp/agents'
-import type { Computer, ToolContext } from 'gangway-mcp/plugin'
-import type { LiveAgent } from '../public.js'
-import { nameOf, type Roster } from '../roster/roster.js'
-import { lastMessageOf, stateOf } from '../roster/statuses.js'
+import { excerpt, type KnownAgent } from 'gangway-mcp/agents'
 import { seenAt, type Overview, type ShownAgent } from './result.js'
 
 /** The agents' last messages and actions share this many characters, within these bounds for each. */
 const EXCERPTS = { total: 1100, shortest: 60, longest: 300 }
 
-/** One entry for each agent in the gateway's copy, joined with its pane, and one for each other pane. */
-export function agentsOn(roster: Roster, computer: Computer, context: ToolContext): ShownAgent[] {
-  const panes = roster.panes(computer.name, context)
-  const unjoined = new Set(panes.all)
+export function toShown(agent: KnownAgent): ShownAgent {
+  const { id, name, source, computer, state, lastActiveAt = null } = agent
+  const { lastMessage, lastAction, paneId, program, folder } = agent
   const where = { computer: computer.name, seenAt: seenAt(computer) }
-  const agents = roster.known(computer).map(({ agent, source, status }): ShownAgent => {
-    const pane = panes.bySession.get(agent.id)
-    if (pane) unjoined.delete(pane)
-    return {
-      id: agent.id,
-      name: nameOf(agent),
-      source: source.name,
-      ...where,
-      state: stateOf(status, pane),
-      lastActiveAt: agent.lastActiveAt ?? null,
-      lastMessage: lastMessageOf(status),
-      lastAction: agent.lastAction,
-      paneId: pane?.paneId,
-      folder: agent.folder ?? pane?.folder,
-    }
-  })
-  const ofPane = ({ paneId, program, title, state, since, folder }: LiveAgent): ShownAgent => {
-    const name = excerpt(title ?? '', 80) || program
-    return {
-      id: paneId,
-      name,
-      source: 'pane',
-      ...where,
-      state,
-      lastActiveAt: since,
-      paneId,
-      program,
-      folder,
-    }
+  return {
+    id,
+    name,
+    source,
+    ...where,
+    state,
+    lastActiveAt,
+    lastMessage,
+    lastAction,
+    paneId,
+    program,
+    folder,
   }
-  return [...agents, ...[...unjoined].map(ofPane)]
 }
 
 /** Those that are blocked or have a need, then those at work, then the most recently active. */

@@ -1,5 +1,5 @@
+import { STATES } from 'gangway-mcp/agents'
 import { Type, type Computer, type Static } from 'gangway-mcp/plugin'
-import { STATES } from '../roster/statuses.js'
 
 const Text = Type.Optional(Type.String())
 const SeenAt = Type.Optional(
@@ -16,6 +16,8 @@ const Need = Type.Object(
     since: Type.String(),
     agent: Text,
     agentId: Text,
+    program: Text,
+    folder: Text,
     paneId: Text,
     taskId: Text,
     job: Text,

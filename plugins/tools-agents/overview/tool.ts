@@ -1,13 +1,12 @@
+import type { FastifyInstance } from 'fastify'
+import { AGENTS_WATCHED } from 'gangway-mcp/agents'
 import { defineTool, MAX_RESULT_CHARS, MAX_WAIT_MS, takeWhatFits, Type } from 'gangway-mcp/plugin'
-import type { Gangway, Need, Tool } from 'gangway-mcp/plugin'
-import pTimeout from 'p-timeout'
+import type { Need, Tool } from 'gangway-mcp/plugin'
 import { Cursor, parseSince, UNTRUSTED } from '../arguments.js'
-import type { Roster } from '../roster/roster.js'
-import { agentsOn, chooseAgents, withExcerpts } from './agents.js'
+import { MAX_TASK_NEEDS, type TaskNeeds } from '../mail/needs.js'
+import { chooseAgents, toShown, withExcerpts } from './agents.js'
 import { awaitEvents } from './await-events.js'
-import { MAX_TASK_NEEDS, type AgentNeeds } from './needs.js'
 import { Overview, seenAt } from './result.js'
-import { AGENTS_WATCHED, type Watcher } from './watcher.js'
 
 /** How long to wait for a computer that has just connected to be read. */
 const LOADING_WAIT_MS = 800
@@ -18,14 +17,7 @@ const LOADING_WAIT_MS = 800
 const URGENCY = ['approval', 'question', 'stuck', 'failed', 'guess']
 const ACTING_TOOLS = ['answer_pane', 'send_task', 'cancel_task']
 
-interface Parts {
-  gangway: Gangway
-  roster: Roster
-  needs: AgentNeeds
-  watchers: ReadonlyMap<string, Watcher>
-}
-
-export function overview({ gangway, roster, needs, watchers }: Parts): Tool {
+export function overview({ gangway, agents }: FastifyInstance, needs: TaskNeeds): Tool {
   return defineTool({
     name: 'overview',
     title: 'See what every agent is doing',
@@ -51,13 +43,12 @@ export function overview({ gangway, roster, needs, watchers }: Parts): Tool {
     async run({ since, after, waitMs, limit }, context) {
       const { computers, caller } = context
       const activeSince = parseSince('since', since) ?? ''
-      const loaded = computers.flatMap(({ name }) => watchers.get(name)?.loaded ?? [])
-      await pTimeout(Promise.all(loaded), { milliseconds: LOADING_WAIT_MS, message: false })
+      await agents.whenLoaded(computers, LOADING_WAIT_MS)
       needs.flush()
       const news = await awaitEvents(gangway, context, after, waitMs)
       needs.flush()
 
-      const all = computers.flatMap((computer) => agentsOn(roster, computer, context))
+      const all = agents.known(context).map(toShown)
       const paneOf = ({ computer, agentId }: { computer: string; agentId?: unknown }) =>
         all.find((each) => each.paneId && each.id === agentId && each.computer === computer)?.paneId
       const byName = new Map(computers.map((computer) => [computer.name, computer]))
@@ -79,7 +70,7 @@ export function overview({ gangway, roster, needs, watchers }: Parts): Tool {
           .map((job) => ({ ...job, computer: computer.name })),
       )
       const places = computers.map(({ name, online, lastSeenAt = null }) => {
-        const note = (online && watchers.get(name)?.problems.join(' ')) || undefined
+        const note = (online && agents.problemsOn(name).join(' ')) || undefined
         return { name, online, lastSeenAt, note }
       })
 

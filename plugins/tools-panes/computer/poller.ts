@@ -201,7 +201,12 @@ export class Poller {
     const isSameList = paneIds.join() === this.#sentIds
     this.#sentIds = paneIds.join()
     if (!inFull && isSameList && changed.length === 0) return
-    this.#emit({ version: this.#version, paneIds: isSameList ? undefined : paneIds, changed })
+    this.#emit({
+      version: this.#version,
+      at: Date.now(),
+      paneIds: isSameList ? undefined : paneIds,
+      changed,
+    })
   }
 }
 
@@ -253,6 +258,7 @@ function conclude(look: Look, isMoving: boolean, sessionId: string | undefined) 
     evidence: isMoving ? 'the screen is changing' : evidence,
     shownState: state,
     hasStatusFile: statusFile !== undefined,
+    isHeadless: running?.isHeadless,
     dialog,
     failure,
     picture,

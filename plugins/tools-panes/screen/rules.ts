@@ -3,6 +3,8 @@ import type { AgentKind, ScreenRules } from 'gangway-mcp/agents'
 /** The parts of a kind that its panes need. They are plain data, which can go to a computer. */
 export type PaneKind = Pick<AgentKind, 'home' | 'process' | 'start' | 'screen'> & {
   program: string
+  /** The home that the owner has configured for it. */
+  dir?: string
 }
 
 /** It holds if all of its conditions do. */

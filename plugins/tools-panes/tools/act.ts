@@ -1,5 +1,7 @@
 // The tools that type into a pane, or open or close one.
-import { defineTool, GangwayError, Type } from 'gangway-mcp/plugin'
+import { programOf } from 'gangway-mcp/agents'
+import { defineTool, GangwayError, Type, type ToolContext } from 'gangway-mcp/plugin'
+import { findQuestion, findTarget, TARGET_FIELDS } from '../target.js'
 import { noSuchPane, UNSTOPPABLE, type Terminal, type Terminals } from '../terminals.js'
 import { Answer, questionChanged } from '../typing/answer.js'
 import { resolveChoice, type Choice } from '../typing/choice.js'
@@ -10,7 +12,7 @@ import { digestLines } from '../typing/news.js'
 import type { Receipts } from '../typing/receipts.js'
 import { compose, printable } from '../typing/text.js'
 import { RECENT_ROWS } from '../watcher.js'
-import { PaneId, STATE_FIELDS, stateOf } from './fields.js'
+import { STATE_FIELDS, stateOf } from './fields.js'
 
 const LAUNCH_MS = 100_000
 const START_MS = 130_000
@@ -37,15 +39,17 @@ export function sendMessage({ terminals, receipts, prompts }: Services) {
       'Pass the returned after to wait_for_pane for the answer. If unconfirmed, read the pane before you resend.',
     effect: 'message',
     allComputers: true,
-    input: Type.Object({ paneId: PaneId, message: Message }),
+    input: Type.Object({ ...TARGET_FIELDS, message: Message }),
     output: Type.Object({
       computer: Type.String(),
+      agentId: STATE_FIELDS.agentId,
+      agent: STATE_FIELDS.agent,
       delivery: Type.Enum(['submitted', 'queued', 'unconfirmed']),
       after: Type.String(),
       detail: Detail,
     }),
-    async run({ paneId, message }, context) {
-      const terminal = terminals.find(paneId, context)
+    async run({ message, ...target }, context) {
+      const terminal = await findTarget(terminals, target, context, { exact: true })
       const { receipt, outcome } = await terminals.exclusively(terminal, context.signal, () =>
         deliver(terminals, terminal, ({ multiline }) => {
           if (prompts.afterOf(terminal.paneId) === undefined)
@@ -54,7 +58,14 @@ export function sendMessage({ terminals, receipts, prompts }: Services) {
           throw new GangwayError('PANE_BLOCKED', problem, 'Send this again in a moment.')
         }),
       )
-      return { ...outcome, after: receipts.keep(receipt), computer: terminal.computer.name }
+      const { id: agentId, name: agent } = terminal.agent(context) ?? {}
+      return {
+        agentId,
+        agent,
+        ...outcome,
+        after: receipts.keep(receipt),
+        computer: terminal.computer.name,
+      }
     },
   })
 }
@@ -65,12 +76,12 @@ export function answerPane({ terminals, receipts, prompts }: Services) {
     title: 'Answer a pane’s question',
     description:
       'Answers the dialog in a blocked pane, such as a permission prompt. Give only the answer that ' +
-      'the user wants. A questionId is good for one answer. Returns the next question if there is ' +
+      'the user wants. The questionId names the pane, and is good for one answer. Returns the next question if there is ' +
       'one, and an after for wait_for_pane.',
     effect: 'control',
     allComputers: true,
     input: Type.Object({
-      paneId: PaneId,
+      ...TARGET_FIELDS,
       questionId: Text(200),
       choice: Type.Optional(
         Type.Union([Label, Type.Array(Label, { maxItems: 20 })], {
@@ -86,22 +97,23 @@ export function answerPane({ terminals, receipts, prompts }: Services) {
       ...STATE_FIELDS,
       after: Type.String(),
     }),
-    async run({ paneId, questionId, choice, text }, context) {
-      const terminal = terminals.find(paneId, context)
-      const { watcher } = terminal
+    async run({ questionId, choice, text, ...target }, context) {
+      const terminal = await ((target.agent ?? target.paneId)
+        ? findTarget(terminals, target, context, { exact: true })
+        : findQuestion(terminals, questionId.trim(), context))
+      const { paneId, watcher } = terminal
       return terminals.exclusively(terminal, context.signal, async () => {
         const pane = await terminal.status()
         if (!pane) throw noSuchPane(paneId)
-        const { dialog, memory } = pane
-        const [agent, appearance] = [terminals.rules(pane.agent), memory.appearance]
-        if (pane.questionId !== questionId.trim() || !dialog || !agent || !appearance)
+        const [{ dialog }, agent] = [pane, terminals.rules(pane.agent)]
+        if (terminal.agent()?.questionId !== questionId.trim() || !dialog || !agent)
           throw questionChanged()
         const after = prompts.afterOf(paneId) ?? (await turnFromNow(terminal, receipts))
 
         const spend = ({ items }: Choice) => {
           const label = items.map((item) => item.label).join(', ')
           context.audit({ question: dialog.asks, label })
-          watcher.amend(paneId, { appearance: { ...appearance, answers: appearance.answers + 1 } })
+          watcher.spendQuestion(paneId)
         }
         const { unseen, ...answered } = await watcher.frozen(paneId, async () => {
           const answer = new Answer(terminal, { ...pane, dialog }, agent)
@@ -117,7 +129,12 @@ export function answerPane({ terminals, receipts, prompts }: Services) {
           return { ...given, unseen }
         })
         context.audit({ outcome: answered.outcome })
-        return { ...answered, ...(unseen ?? stateNow(terminal)), after, computer: watcher.name }
+        return {
+          ...answered,
+          ...(unseen ?? stateNow(terminal, context)),
+          after,
+          computer: watcher.name,
+        }
       })
     },
   })
@@ -133,7 +150,7 @@ export function interruptPane({ terminals }: Services) {
     allComputers: true,
     whilePaused: ({ close }) => !close,
     input: Type.Object({
-      paneId: PaneId,
+      ...TARGET_FIELDS,
       close: Type.Boolean({
         default: false,
         description: 'Also end the agent and close its pane.',
@@ -146,9 +163,9 @@ export function interruptPane({ terminals }: Services) {
       erased: Type.Optional(Type.String({ description: 'The prompt that came back as a draft.' })),
       ...STATE_FIELDS,
     }),
-    async run({ paneId, close }, context) {
-      const terminal = terminals.find(paneId, context)
-      const { watcher, computer } = terminal
+    async run({ close, ...target }, context) {
+      const terminal = await findTarget(terminals, target, context, { exact: true })
+      const { paneId, watcher, computer } = terminal
       return terminals.exclusively(terminal, context.signal, async () => {
         const before = await terminal.look({ thorough: true })
         if (!before) throw noSuchPane(paneId)
@@ -172,7 +189,7 @@ export function interruptPane({ terminals }: Services) {
           const wasBusy = ['working', 'blocked'].includes(before.reading.state)
           return { ...(close ? { interrupted: wasBusy } : done), unseen }
         })
-        return { ...outcome, ...(unseen ?? stateNow(terminal)), computer: computer.name }
+        return { ...outcome, ...(unseen ?? stateNow(terminal, context)), computer: computer.name }
       })
     },
   })
@@ -187,11 +204,16 @@ export function startAgent({ terminals, receipts, prompts }: Services) {
       'asks first, prompt is held until that is answered. Pass after to wait_for_pane.',
     effect: 'control',
     input: Type.Object({
-      program: Type.Enum(terminals.agents.map(({ name }) => name).sort()),
+      program: Type.Enum(
+        terminals.registry.kinds
+          .filter(({ screen }) => screen)
+          .map(programOf)
+          .sort(),
+      ),
       folder: Text(4096),
       prompt: Type.Optional(Message),
       worktree: Type.Optional(Text(200, 'A new branch. The agent gets a git worktree of it.')),
-      title: Type.Optional(Text(100)),
+      title: Type.Optional(Text(100, 'Its name.')),
     }),
     output: Type.Object({
       paneId: Type.String(),
@@ -203,7 +225,8 @@ export function startAgent({ terminals, receipts, prompts }: Services) {
       after: Type.String(),
     }),
     deadlineMs: () => START_MS,
-    async run({ prompt, ...launch }, { computer, caller }) {
+    async run({ prompt, ...launch }, context) {
+      const { computer, caller } = context
       const multiline = terminals.rules(launch.program)?.multiline ?? false
       const text = prompt && compose(printable(prompt, 'prompt'), caller, multiline)
       const watcher = terminals.watcher(computer.name)
@@ -211,7 +234,7 @@ export function startAgent({ terminals, receipts, prompts }: Services) {
       const { run, ...started } = await watcher.run(computer, 'launch', launch, options)
       const { paneId } = started
       const terminal = terminals.find(paneId, { computers: [computer] })
-      const state = async () => (await lookAgain(terminal)) ?? stateNow(terminal)
+      const state = async () => (await lookAgain(terminal)) ?? stateNow(terminal, context)
       const first = await state()
       if (!text) {
         const after = receipts.keep({ paneId, stage: 'working', letters: '', linesBefore: '' })
@@ -234,8 +257,8 @@ function lookAgain(terminal: Terminal) {
   return terminal.status().then(() => undefined, unknown)
 }
 
-function stateNow({ watcher, paneId }: Terminal) {
-  return stateOf(watcher.panes?.get(paneId))
+function stateNow(terminal: Terminal, context: ToolContext) {
+  return stateOf(terminal.watcher.panes?.get(terminal.paneId), terminal.agent(context))
 }
 
 /** An `after` whose wait ends when the agent next rests or asks, and whose pattern skips what it shows now. */

@@ -1,13 +1,14 @@
 // The fields that several tools share, and how their results are cut into pages.
+import type { KnownAgent } from 'gangway-mcp/agents'
 import { cutText, takeWhatFits, Type } from 'gangway-mcp/plugin'
-import type { Pane } from '../memory.js'
+import type { PaneStatus } from '../protocol.js'
+import { optionsOf } from '../report.js'
 
 /** Room for a result's other fields, but for its question. */
 const RESERVE = 3000
 /** So that one line fits in a result even if JSON doubles it. */
 const LONGEST_LINE = 15_000
 
-export const PaneId = Type.String({ maxLength: 200 })
 export const TabName = Type.Optional(
   Type.String({
     minLength: 1,
@@ -27,6 +28,8 @@ export const PAGE_FIELDS = {
 }
 
 export const STATE_FIELDS = {
+  agentId: Type.Optional(Type.String()),
+  agent: Type.Optional(Type.String({ description: 'Its name.' })),
   state: Type.Enum(['working', 'blocked', 'idle', 'unknown', 'none']),
   evidence: Type.String(),
   question: Type.Optional(Type.String()),
@@ -47,29 +50,19 @@ export const STATE_FIELDS = {
   ),
 }
 
-/** The `STATE_FIELDS` of a pane, which is undefined if it has closed. */
-export function stateOf(pane: Pane | undefined) {
+/** The `STATE_FIELDS` of a pane, which is undefined if it has closed. Its agent's are the registry's. */
+export function stateOf(pane: PaneStatus | undefined, known: KnownAgent | undefined) {
   if (!pane) return { state: 'none' as const, evidence: 'the pane has closed' }
-  if (pane.isOutdated && pane.state === 'idle') {
-    return { state: 'unknown' as const, evidence: 'its screen is changing' }
-  }
-  return { state: pane.state, evidence: pane.evidence, failure: pane.failure, ...questionOf(pane) }
-}
-
-export function questionOf({ dialog, questionId }: Pane) {
-  if (!dialog) return {}
-  const options = dialog.items.filter(({ isButton }) => !isButton)
-  return {
+  if (!known || known.state === 'ended') return { state: 'none' as const, evidence: pane.evidence }
+  const { id: agentId, name: agent, state, evidence, failure, questionId } = known
+  const { dialog } = pane
+  const question = dialog && {
     question: dialog.text,
     questionId,
-    options: options.map(({ label, detail, takesText }) => ({
-      label,
-      detail: detail || undefined,
-      takesText: takesText || undefined,
-    })),
-    multiple: options.some(({ isTicked }) => isTicked !== undefined) || undefined,
+    ...optionsOf(dialog),
     questionCut: dialog.isCut || undefined,
   }
+  return { agentId, agent, state, evidence, failure, ...question }
 }
 
 /** The items from `cursor` on that fit in a result, with their `total` and the `nextCursor`. */

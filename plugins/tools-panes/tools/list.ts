@@ -1,5 +1,5 @@
 import { defineTool, Type, type Mask } from 'gangway-mcp/plugin'
-import type { Pane } from '../memory.js'
+import type { PaneStatus } from '../protocol.js'
 import type { Tab } from '../public.js'
 import { maskLines } from '../screen/masked.js'
 import type { Terminals } from '../terminals.js'
@@ -34,7 +34,7 @@ export function listTabs(terminals: Terminals) {
   })
 }
 
-export function tabsOf(panes: Iterable<Pane>): Tab[] {
+export function tabsOf(panes: Iterable<PaneStatus>): Tab[] {
   const tabs = new Map<string, Tab>()
   for (const { tabId, title, folder } of [...panes].flatMap((pane) => pane.tabs)) {
     tabs.set(tabId, { tabId, title, folder, paneCount: (tabs.get(tabId)?.paneCount ?? 0) + 1 })
@@ -50,8 +50,9 @@ const ListedPane = Type.Object({
   target: Type.String({ description: 'For `tmux attach -t`.' }),
   title: Type.String(),
   folder: Type.String(),
-  agent: Type.Optional(Type.String()),
   ...STATE_FIELDS,
+  agent: Type.Optional(Type.String({ description: 'Its program.' })),
+  name: Type.Optional(Type.String({ description: 'Its agent’s.' })),
   lastLine: Type.Optional(Type.String({ description: 'Of a pane with no agent.' })),
 })
 
@@ -61,32 +62,36 @@ export function listPanes(terminals: Terminals) {
     title: 'List panes',
     description:
       'Lists terminal panes, with the coding agent in each and its state: working, blocked (with its ' +
-      'question), idle, unknown, or none if no agent is running. Start here to get a paneId.',
+      'question), idle, unknown, or none if no agent is running.',
     effect: 'read',
     allComputers: true,
     input: Type.Object({ tab: TabName, cursor: Cursor }),
     output: Type.Object({ panes: Type.Array(ListedPane), ...PAGE_FIELDS }),
     async run(input, context) {
       const { panes, unreachable } = await terminals.list(input.tab, context)
-      const listed = panes.map(({ computer, pane, tab }) => ({
-        paneId: pane.paneId,
-        computer: computer.name,
-        tabId: tab.tabId,
-        tab: tab.title,
-        target: tab.target,
-        title: pane.title,
-        folder: pane.folder,
-        agent: pane.agent,
-        ...stateOf(pane),
-        lastLine: lastLineOf(pane, context.mask),
-      }))
+      const listed = panes.map(({ computer, pane, tab }) => {
+        const known = terminals.registry.inPane(computer.name, pane.paneId, context)
+        return {
+          paneId: pane.paneId,
+          computer: computer.name,
+          tabId: tab.tabId,
+          tab: tab.title,
+          target: tab.target,
+          title: pane.title,
+          folder: pane.folder,
+          ...stateOf(pane, known),
+          agent: pane.agent,
+          name: known?.name,
+          lastLine: lastLineOf(pane, context.mask),
+        }
+      })
       const { items, ...rest } = page(listed, input.cursor)
       return { panes: items, ...rest, unreachable }
     },
   })
 }
 
-function lastLineOf({ lastLine, lastLineStart = '' }: Pane, mask: Mask): string | undefined {
+function lastLineOf({ lastLine, lastLineStart = '' }: PaneStatus, mask: Mask): string | undefined {
   if (!lastLine) return lastLine
   const [whole = ''] = maskLines([lastLineStart + lastLine], mask)
   return whole.endsWith(lastLine) ? maskLines([lastLine], mask)[0] : whole

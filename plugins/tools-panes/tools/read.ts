@@ -1,8 +1,9 @@
 import { defineTool, Type } from 'gangway-mcp/plugin'
 import type { Snapshot } from '../protocol.js'
 import { maskLines } from '../screen/masked.js'
+import { findTarget, TARGET_FIELDS } from '../target.js'
 import { noSuchPane, type Terminals } from '../terminals.js'
-import { firstThatFit, lastThatFit, PaneId, STATE_FIELDS, stateOf } from './fields.js'
+import { firstThatFit, lastThatFit, STATE_FIELDS, stateOf } from './fields.js'
 import type { LineNumbers } from './line-numbers.js'
 
 /** How far back a pane can be read and searched. tmux keeps 2,000 rows unless told otherwise. */
@@ -22,8 +23,9 @@ export function readPane(terminals: Terminals, numbers: LineNumbers) {
       'Reads a pane as plain text: its last lines, or those from sinceLine on. Pass nextLine as ' +
       'sinceLine to get what follows. A full-screen agent has no history, only its screen.',
     effect: 'read',
+    allComputers: true,
     input: Type.Object({
-      paneId: PaneId,
+      ...TARGET_FIELDS,
       lines: Type.Integer({ minimum: 1, maximum: HISTORY_ROWS, default: 200 }),
       sinceLine: Type.Optional(Type.Integer({ minimum: 0 })),
     }),
@@ -36,12 +38,12 @@ export function readPane(terminals: Terminals, numbers: LineNumbers) {
       linesBelow: Type.Integer(),
       note: Type.Optional(Type.String()),
     }),
-    async run({ paneId, ...range }, context) {
-      const terminal = terminals.find(paneId, context)
+    async run({ agent, paneId, ...range }, context) {
+      const terminal = await findTarget(terminals, { agent, paneId }, context, { exact: false })
       const pane = await terminal.status()
       const snapshot = await terminal.look({ historyRows: HISTORY_ROWS })
-      if (!pane || !snapshot) throw noSuchPane(paneId)
-      const state = context.mask(stateOf(pane))
+      if (!pane || !snapshot) throw noSuchPane(terminal.paneId)
+      const state = context.mask(stateOf(pane, terminal.agent(context)))
       const shown = { ...snapshot, lines: maskLines(snapshot.lines, context.mask) }
       return { ...excerpt(shown, firstLineOf(snapshot, numbers), range, state), ...state }
     },

@@ -1,9 +1,9 @@
 import { defineTool, GangwayError, Type, type ToolContext } from 'gangway-mcp/plugin'
+import { AgentName, findTarget, PaneId, TARGET_FIELDS, type Target } from '../target.js'
 import type { Terminals } from '../terminals.js'
 import type { Receipts } from '../typing/receipts.js'
 import { Pattern } from '../waits/pattern.js'
 import { firstToEnd, Wait, WaitResult } from '../waits/wait.js'
-import { PaneId } from './fields.js'
 
 const MOST_PANES = 200
 /** Time for the last look, if tmux is slow to answer it. */
@@ -28,11 +28,14 @@ export function waitForPane(terminals: Terminals, receipts: Receipts) {
       'pattern, and returns the screen. After send_message, pass its after, so that the wait is for ' +
       'that message’s answer. A timeout ends only the wait.',
     effect: 'read',
-    input: Type.Object({ paneId: PaneId, after: Type.Optional(After), ...SHARED_INPUT }),
+    allComputers: true,
+    input: Type.Object({ ...TARGET_FIELDS, after: Type.Optional(After), ...SHARED_INPUT }),
     output: WaitResult,
     deadlineMs,
-    run({ paneId, after, pattern: source, timeoutMs }, context) {
-      if (after !== undefined && receipts.find(after).paneId !== paneId) throw wrongPane()
+    async run({ after, pattern: source, timeoutMs, ...target }, context) {
+      const sentTo = after === undefined ? [] : [receipts.find(after).paneId]
+      const paneId = await paneToWaitOn(terminals, target, sentTo, context)
+      if (sentTo.some((each) => each !== paneId)) throw wrongPane()
       const pattern = source === undefined ? undefined : new Pattern(source, context)
       const settlesFor = pattern ? (['blocked'] as const) : (['blocked', 'idle', 'none'] as const)
       const wait = new Wait(terminals.find(paneId, context), {
@@ -40,7 +43,7 @@ export function waitForPane(terminals: Terminals, receipts: Receipts) {
         after,
         pattern,
         settlesFor,
-        mask: context.mask,
+        viewer: context,
       })
       return firstToEnd([wait], timeoutMs, context.signal)
     },
@@ -57,6 +60,9 @@ export function waitForAny(terminals: Terminals, receipts: Receipts) {
     effect: 'read',
     allComputers: true,
     input: Type.Object({
+      agents: Type.Optional(
+        Type.Array(AgentName, { maxItems: MOST_PANES, description: 'Names or ids.' }),
+      ),
       paneIds: Type.Optional(
         Type.Array(PaneId, {
           maxItems: MOST_PANES,
@@ -68,9 +74,16 @@ export function waitForAny(terminals: Terminals, receipts: Receipts) {
     }),
     output: WaitResult,
     deadlineMs,
-    async run({ paneIds = [], after = [], pattern: source, timeoutMs }, context) {
+    async run(
+      { agents = [], paneIds: given = [], after = [], pattern: source, timeoutMs },
+      context,
+    ) {
       const pattern = source === undefined ? undefined : new Pattern(source, context)
       const afterOf = new Map([after].flat().map((each) => [receipts.find(each).paneId, each]))
+      const ofAgents = agents.map((agent) =>
+        paneToWaitOn(terminals, { agent }, [...afterOf.keys()], context),
+      )
+      const paneIds = [...given, ...(await Promise.all(ofAgents))]
       const named = [...new Set([...paneIds, ...afterOf.keys()])]
       if (paneIds.length > 0 && named.length > new Set(paneIds).size) throw wrongPane()
       // A question that nobody answers must not end every wait of a caller who cannot leave it out.
@@ -78,12 +91,30 @@ export function waitForAny(terminals: Terminals, receipts: Receipts) {
       const waits = (named.length > 0 ? named : await agentPanes(terminals, context)).map(
         (paneId) => {
           const options = { receipts, after: afterOf.get(paneId), pattern, settlesFor }
-          return new Wait(terminals.find(paneId, context), { ...options, mask: context.mask })
+          return new Wait(terminals.find(paneId, context), { ...options, viewer: context })
         },
       )
       return firstToEnd(waits, timeoutMs, context.signal)
     },
   })
+}
+
+/** An agent that took a message and has exited since is no mistake. `sentTo` are the panes of `after`. */
+async function paneToWaitOn(
+  terminals: Terminals,
+  target: Target,
+  sentTo: string[],
+  context: ToolContext,
+): Promise<string> {
+  if ((target.agent ?? target.paneId) === undefined && sentTo[0] !== undefined) return sentTo[0]
+  try {
+    return (await findTarget(terminals, target, context, { exact: false })).paneId
+  } catch (error) {
+    const isGone = error instanceof GangwayError && ['NO_AGENT', 'NOT_FOUND'].includes(error.code)
+    const left = sentTo.find((paneId) => !terminals.find(paneId, context).agent())
+    if (isGone && left !== undefined) return left
+    throw error
+  }
 }
 
 async function agentPanes(terminals: Terminals, context: ToolContext): Promise<string[]> {

@@ -3,8 +3,7 @@
 // meaning, and one that comes late approves the next command.
 import { setTimeout as sleep } from 'node:timers/promises'
 import { GangwayError } from 'gangway-mcp/plugin'
-import type { Pane } from '../memory.js'
-import { dialogMark, type Keystrokes, type Snapshot } from '../protocol.js'
+import { type PaneStatus, dialogMark, type Keystrokes, type Snapshot } from '../protocol.js'
 import type { Dialog, Item } from '../screen/dialog.js'
 import { closingOf, lookForDialog } from '../screen/redraw.js'
 import type { Agent } from '../screen/rules.js'
@@ -49,7 +48,7 @@ export class Answer {
 
   constructor(
     private readonly terminal: Terminal,
-    private readonly pane: Pane & { dialog: Dialog },
+    private readonly pane: PaneStatus & { dialog: Dialog },
     private readonly agent: Agent,
   ) {
     this.#dialog = pane.dialog
@@ -61,7 +60,7 @@ export class Answer {
     choose: (dialog: Dialog) => Choice,
     spend: (choice: Choice) => void,
   ): Promise<Answered> {
-    const { since = 0, answers = 0 } = this.pane.memory.appearance ?? {}
+    const { since = 0, answers = 0 } = this.terminal.agent()?.appearance ?? {}
     // A clock that has gone back makes its age negative.
     await sleep(Math.max(0, YOUNGEST_DIALOG_MS - Math.max(0, Date.now() - since)))
     const unmoved = (each: Dialog) => dialogMark({ ...each, focus: undefined })

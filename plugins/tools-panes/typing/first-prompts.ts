@@ -2,7 +2,7 @@
 // answered hours later, after the gateway has restarted.
 import type { Database } from 'better-sqlite3'
 import { GangwayError, type Gangway, type Queue } from 'gangway-mcp/plugin'
-import { AUDIENCE } from '../alerts.js'
+import { AUDIENCE } from '../report.js'
 import { parseId } from '../ids.js'
 import type { Snapshot } from '../protocol.js'
 import { FOLDED_PASTE } from '../screen/composer.js'
@@ -203,12 +203,16 @@ export class FirstPrompts {
   }
 
   #report({ paneId, after }: Held, why: string): void {
+    const { name: agent, id: agentId } =
+      this.parts.terminals.registry.inPane(computerOf(paneId), paneId) ?? {}
     this.parts.gangway.needs.raise({
       key: `prompt:${after}`,
       kind: 'failed',
       computer: computerOf(paneId),
       paneId,
-      summary: `A new agent may not have its first prompt. ${why}`,
+      agent,
+      agentId,
+      summary: `${agent ?? 'A new agent'} may not have its first prompt. ${why}`,
       audience: AUDIENCE,
       expiresAt: new Date(Date.now() + KEPT_MS).toISOString(),
     })

@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { cutText, Type, type Mask, type Static } from 'gangway-mcp/plugin'
-import type { Pane } from '../memory.js'
-import type { Snapshot } from '../protocol.js'
+import { cutText, Type, type Static, type ToolContext } from 'gangway-mcp/plugin'
+import type { PaneStatus, Snapshot } from '../protocol.js'
 import { maskLines } from '../screen/masked.js'
 import { noSuchPane, type Terminal } from '../terminals.js'
 import { lastThatFit, STATE_FIELDS, stateOf } from '../tools/fields.js'
@@ -28,7 +27,7 @@ export interface WaitOptions extends Pick<TurnOptions, 'settlesFor'> {
   receipts: Receipts
   after?: string
   pattern?: Pattern
-  mask: Mask
+  viewer: Pick<ToolContext, 'mask' | 'mayCall'>
 }
 
 /** The wait on one pane. */
@@ -37,6 +36,8 @@ export class Wait {
   #turn: Turn | undefined
   #match: string | undefined
   #hasAnswer = false
+  /** Its agent when last seen, so that one which has exited is still named. */
+  #who: Pick<WaitResult, 'agent' | 'agentId'> | undefined
   /** The picture of the pane when its lines were last read. */
   #read: string | undefined
   /** The lines that had scrolled away when the wait began. */
@@ -48,7 +49,7 @@ export class Wait {
   ) {}
 
   /** Undefined once it has closed. */
-  get pane(): Pane | undefined {
+  get pane(): PaneStatus | undefined {
     return this.terminal.watcher.panes?.get(this.terminal.paneId)
   }
 
@@ -56,7 +57,9 @@ export class Wait {
     if (!this.#turn) await this.#readReceipt()
     const { pane } = this
     if (!pane) return 'exited'
-    const { pattern, settlesFor } = this.options
+    const { pattern, settlesFor, viewer } = this.options
+    const known = this.terminal.agent(viewer)
+    if (known) this.#who = { agent: known.name, agentId: known.id }
     if (!this.#turn) {
       const stage = this.#receipt?.stage
       if (stage === 'held') {
@@ -77,9 +80,10 @@ export class Wait {
   async report(reason: WaitResult['reason']): Promise<WaitResult> {
     const { pane, terminal } = this
     const snapshot = pane && (await terminal.watcher.recentLines(terminal.computer, pane))
-    const state = stateOf(snapshot && pane)
+    const state = stateOf(snapshot && pane, terminal.agent(this.options.viewer))
     return {
       paneId: terminal.paneId,
+      ...this.#who,
       ...state,
       timedOut: reason === 'timeout',
       reason,
@@ -96,7 +100,7 @@ export class Wait {
     if (wasHeld && this.#receipt?.stage !== 'held') await this.terminal.status()
   }
 
-  async #readLines(pane: Pane): Promise<void> {
+  async #readLines(pane: PaneStatus): Promise<void> {
     this.#read = pane.picture
     const snapshot = await this.terminal.watcher.recentLines(this.terminal.computer, pane)
     if (!snapshot) return
@@ -121,7 +125,7 @@ export class Wait {
 
   /** Each line that this caller may not see as it is, and its masked form. */
   #linesWithSecrets({ lines }: Snapshot): Map<string, string> {
-    const masked = maskLines(lines, this.options.mask)
+    const masked = maskLines(lines, this.options.viewer.mask)
     const pairs = lines.map((line, at) => [line, masked[at] ?? ''] as const)
     return new Map(pairs.filter(([line, shown]) => line !== shown))
   }

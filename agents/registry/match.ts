@@ -1,10 +1,12 @@
-import { oneLine, type Agent } from 'gangway-mcp/agents'
-import { GangwayError, nearest } from 'gangway-mcp/plugin'
+import { GangwayError, nearest, toolAdvice } from 'gangway-mcp/plugin'
+import { oneLine } from '../logs/fields.js'
 
 const MAX_LISTED = 12
 
 interface Candidate {
-  agent: Agent
+  id: string
+  /** Masked, and undefined if it has none but its id. */
+  name: string | undefined
   computer: { name: string }
 }
 
@@ -13,24 +15,20 @@ export function normalise(name: string): string {
   return name.normalize('NFC').replace(/\s+/g, ' ').trim().toLowerCase()
 }
 
-/** Those with this id, or else those with this name. */
-export function matchWhole<Each extends Candidate>(wanted: string, all: readonly Each[]): Each[] {
+export function matchName<Each extends Candidate>(wanted: string, all: readonly Each[]): Each[] {
   const typed = normalise(wanted)
-  const byId = all.filter(({ agent }) => agent.id.toLowerCase() === typed)
-  return byId.length > 0
-    ? byId
-    : all.filter(({ agent }) => agent.name && normalise(agent.name) === typed)
+  return all.filter(({ name }) => name && normalise(name) === typed)
 }
 
 export function matchStart<Each extends Candidate>(wanted: string, all: readonly Each[]): Each[] {
   const typed = normalise(wanted)
   const starts = (text = '') => typed !== '' && normalise(text).startsWith(typed)
-  return all.filter(({ agent }) => starts(agent.id) || starts(agent.name))
+  return all.filter(({ id, name }) => starts(id) || starts(name))
 }
 
 export function ambiguous(wanted: string, matches: readonly Candidate[]): GangwayError {
   const choices = matches.map(
-    ({ agent, computer }) => `${agent.name ?? 'a session'} (${agent.id}, on ${computer.name})`,
+    ({ id, name, computer }) => `${name ?? 'a session'} (${id}, on ${computer.name})`,
   )
   return new GangwayError(
     'AGENT_AMBIGUOUS',
@@ -45,15 +43,18 @@ export function notFound(
   all: readonly Candidate[],
   unreachable: string[],
 ): GangwayError {
-  const names = all.flatMap(({ agent }) => agent.name ?? [])
-  const starting = matchStart(wanted, all).map(({ agent }) => agent.name ?? agent.id)
+  const names = all.flatMap(({ name }) => name ?? [])
+  const starting = matchStart(wanted, all).map(({ id, name }) => name ?? id)
   const near = [...new Set([...starting, ...nearest(wanted, names, 5)])]
   const hint =
     near.length > 0
       ? `Did you mean ${listed(near.map((name) => `"${name}"`))}?`
       : names.length > 0 && `There are: ${listed(names)}.`
   const problem = [`There is no agent "${oneLine(wanted, 100)}".`, ...unreachable].join(' ')
-  return new GangwayError('NOT_FOUND', problem, `${hint || ''} See list_agents.`.trim())
+  return new GangwayError('NOT_FOUND', problem, [
+    hint || '',
+    toolAdvice('list_agents', 'See list_agents.', 'See list_panes.'),
+  ])
 }
 
 export function listed(items: readonly string[]): string {

@@ -1,7 +1,10 @@
 import {
   Entry,
+  NO_LOGS,
   wasCut,
   type ActivityEvent,
+  type Agents,
+  type KnownAgent,
   type Page,
   type TranscriptQuery,
 } from 'gangway-mcp/agents'
@@ -9,7 +12,6 @@ import { defineTool, takeWhatFits, Type, type Tool } from 'gangway-mcp/plugin'
 import { AgentName, Cursor, parseSince, Since, UNTRUSTED } from '../arguments.js'
 import { FoldedEvent, foldRepeats } from './fold.js'
 import { maskedTranscript, maskPage } from './masked-transcript.js'
-import { nameOf, type Located, type Roster } from './roster.js'
 
 const TEXT_CHARS = 8000
 const LONE_TEXT_CHARS = 30_000
@@ -29,7 +31,7 @@ const aboutPage = {
   nextCursor: Type.Optional(Type.String({ description: 'For older ones.' })),
 }
 
-export function agentActivity(roster: Roster): Tool {
+export function agentActivity(registry: Agents): Tool {
   return defineTool({
     name: 'agent_activity',
     title: 'See what an agent did',
@@ -49,12 +51,16 @@ export function agentActivity(roster: Roster): Tool {
       cursor: Cursor,
     }),
     output: Type.Object({ events: Type.Array(FoldedEvent), ...aboutPage }),
-    async run({ agent, limit, since, fold, cursor }, { computers, mask }) {
+    async run({ agent, limit, since, fold, cursor }, context) {
       const query = { cursor, since: parseSince('since', since) }
-      const found = await roster.find(agent, { computers, exact: false })
-      const { source, computer } = found
-      const read = async (count: number) =>
-        maskPage(await source.activity(computer, found.agent, { ...query, limit: count }), mask)
+      const found = await registry.find(agent, { ...context, exact: false })
+      const { source, computer, listed } = found
+      const read = async (count: number) => {
+        const page =
+          listed &&
+          (await registry.logsOf(source)?.activity(computer, listed, { ...query, limit: count }))
+        return maskPage(page ?? withoutLogs(found), context.mask)
+      }
       const page = await (fold ? readFolded(read, limit) : read(limit))
       const { items: events, ...about } = fit(found, page)
       return { events, ...about }
@@ -62,7 +68,7 @@ export function agentActivity(roster: Roster): Tool {
   })
 }
 
-export function agentTranscript(roster: Roster): Tool {
+export function agentTranscript(registry: Agents): Tool {
   return defineTool({
     name: 'agent_transcript',
     title: 'Read an agent’s conversation',
@@ -83,7 +89,8 @@ export function agentTranscript(roster: Roster): Tool {
       cursor: Cursor,
     }),
     output: Type.Object({ entries: Type.Array(Entry), ...aboutPage }),
-    async run({ agent, limit, since, query, includeTools, cursor }, { computers, caller, mask }) {
+    async run({ agent, limit, since, query, includeTools, cursor }, context) {
+      const { caller, mask } = context
       const maxTextChars = limit === 1 ? LONE_TEXT_CHARS : TEXT_CHARS
       const wanted = {
         limit,
@@ -93,11 +100,13 @@ export function agentTranscript(roster: Roster): Tool {
         cursor,
         maxTextChars,
       }
-      const found = await roster.find(agent, { computers, exact: false })
+      const found = await registry.find(agent, { ...context, exact: false })
+      const { source, computer, listed } = found
       const read = async (asked: TranscriptQuery) =>
-        found.source.transcript(found.computer, found.agent, asked)
+        (listed && (await registry.logsOf(source)?.transcript(computer, listed, asked))) ??
+        withoutLogs(found)
       const page =
-        fromCopy(roster, found, wanted) ??
+        fromCopy(found, wanted) ??
         (await (caller.scope === 'control' ? read(wanted) : maskedTranscript(read, wanted, mask)))
       const { items: entries, ...about } = fit(found, page)
       const notes = [about.note, page.path && entries.some(({ text }) => wasCut(text)) && CUT]
@@ -115,14 +124,17 @@ async function readFolded(read: (count: number) => Promise<Page<ActivityEvent>>,
   return foldRepeats(isEnough || isAll ? page : await read(MAX_LIMIT), limit)
 }
 
+function withoutLogs({ name }: KnownAgent): Page<never> {
+  return {
+    ...NO_LOGS,
+    note: `${name} has no log that Gangway knows of yet. read_pane shows its screen.`,
+  }
+}
+
 /** An agent's last few messages, if its computer did not answer and they are what was asked for. */
-function fromCopy(
-  roster: Roster,
-  found: Located,
-  wanted: TranscriptQuery,
-): Page<Entry> | undefined {
+function fromCopy(found: KnownAgent, wanted: TranscriptQuery): Page<Entry> | undefined {
   const { limit, since = '', cursor, query } = wanted
-  const messages = roster.statusOf(found)?.messages ?? []
+  const messages = found.log?.messages ?? []
   if (!found.seenAt || found.computer.online || messages.length === 0 || cursor || query)
     return undefined
   const recent = messages.slice(messages.findLastIndex(({ time }) => time && time < since) + 1)
@@ -135,11 +147,11 @@ function fromCopy(
 }
 
 /** Keeps the newest items that fit in a result. The cursor then leads to the rest. */
-function fit<Item>({ agent, computer }: Located, page: Page<Item>) {
+function fit<Item>({ id, name, computer }: KnownAgent, page: Page<Item>) {
   const { origin, path, newestAt = null, note } = page
   const items = takeWhatFits(page.items.map(({ item }) => item).reverse()).reverse()
   const left = page.items.length - items.length
   const nextCursor = left > 0 ? page.items[left]?.cursor : page.nextCursor
-  const who = { agent: nameOf(agent), agentId: agent.id, computer: computer.name }
+  const who = { agent: name, agentId: id, computer: computer.name }
   return { items, ...who, origin, path, newestAt, note, nextCursor }
 }

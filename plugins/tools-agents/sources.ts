@@ -1,4 +1,4 @@
-import { BUILT_IN_KINDS, secretsOf, type AgentKind, type AgentSource } from 'gangway-mcp/agents'
+import { BUILT_IN_KINDS, type AgentKind } from 'gangway-mcp/agents'
 import { Type } from 'gangway-mcp/plugin'
 
 const READABLE = BUILT_IN_KINDS.filter(({ logs }) => logs)
@@ -17,15 +17,3 @@ export const SourcesOptions = Type.Object(
     default: Object.fromEntries(READABLE.map(({ name }) => [name, {}])),
   },
 )
-
-export function createSources(
-  options: Record<string, { dir?: string } | undefined>,
-): AgentSource[] {
-  return READABLE.flatMap((kind) => {
-    const given = options[kind.name]
-    if (!given || !kind.logs) return []
-    const { logins, logs } =
-      given.dir === undefined ? { logins: [], logs: [] } : secretsOf(kind, given.dir)
-    return { ...kind.logs(kind, given.dir), name: kind.name, secretPaths: logins, logPaths: logs }
-  })
-}

@@ -1,9 +1,14 @@
-import { badCursor, excerpt } from 'gangway-mcp/agents'
+import {
+  badCursor,
+  excerpt,
+  placeOf,
+  STATES,
+  type Agents,
+  type KnownAgent,
+} from 'gangway-mcp/agents'
 import { defineTool, GangwayError, takeWhatFits, Type, type Tool } from 'gangway-mcp/plugin'
 import { Cursor, parseSince, Since, UNTRUSTED } from '../arguments.js'
 import type { OpenCount, Tasks } from '../mail/tasks.js'
-import { nameOf, placeOf, type Located, type Roster } from './roster.js'
-import { lastMessageOf, stateOf, STATES } from './statuses.js'
 
 const LAST_MESSAGE_CHARS = 160
 const TextOrNull = Type.Union([Type.String(), Type.Null()])
@@ -17,6 +22,7 @@ const ListedAgent = Type.Object({
   lastActiveAt: TextOrNull,
   lastMessage: Type.Optional(Type.String()),
   paneId: Type.Optional(Type.String()),
+  program: Type.Optional(Type.String()),
   lastAction: TextOrNull,
   description: Type.Optional(Type.String()),
   folder: Type.Optional(Type.String()),
@@ -28,7 +34,7 @@ const ListedAgent = Type.Object({
   ),
 })
 
-export function listAgents(roster: Roster, tasks: Tasks): Tool {
+export function listAgents(registry: Agents, tasks: Tasks): Tool {
   return defineTool({
     name: 'list_agents',
     title: 'List the agents',
@@ -39,7 +45,7 @@ export function listAgents(roster: Roster, tasks: Tasks): Tool {
     allComputers: true,
     input: Type.Object({
       source: Type.Optional(
-        Type.String({ minLength: 1, description: `Such as ${sourceNames(roster)}.` }),
+        Type.String({ minLength: 1, description: `Such as ${registry.sources.join(', ')}.` }),
       ),
       activeSince: Since,
       limit: Type.Integer({ minimum: 1, maximum: 1000, default: 50 }),
@@ -58,32 +64,32 @@ export function listAgents(roster: Roster, tasks: Tasks): Tool {
       const { computers } = context
       const since = parseSince('activeSince', activeSince) ?? ''
       const after = cursor === undefined ? undefined : readCursor(cursor)
-      const { agents, unreachable: errors } = await roster.list(computers, {
-        sources: choose(roster, source),
+      const chosen = source === undefined ? undefined : choose(registry, source)
+      const { agents, unlisted } = await registry.list(context, {
+        sources: chosen === undefined ? undefined : [chosen],
       })
-      const active = agents.filter(({ agent }) => (agent.lastActiveAt ?? '') >= since)
+      const active = agents.filter(
+        (each) => (each.lastActiveAt ?? '') >= since && each.source === (chosen ?? each.source),
+      )
       const rest = active.filter((each) => after === undefined || placeOf(each) < after)
-      const page = await roster.describe(rest.slice(0, limit))
+      const { agents: page, errors } = await registry.describe(rest.slice(0, limit), context)
 
-      const unreachable = errors.map(({ computer, error }) => ({ computer, error: String(error) }))
-      const warnings = new Set([...agents, ...page].flatMap(({ agent }) => agent.warning ?? []))
+      const distinct = new Map(
+        unlisted.map((each) => [`${each.computer.name} ${each.error.code}`, each]),
+      )
+      const unreachable = [...distinct.values()].map(({ computer, error }) => ({
+        computer: computer.name,
+        error: String(error),
+      }))
+      const warnings = [...active, ...page].flatMap(({ listed }) => listed?.warning ?? [])
       const remarks = {
         unreachable: unreachable.length > 0 ? unreachable : undefined,
-        note: [...warnings].join(' ') || undefined,
+        note:
+          [...new Set([...warnings, ...errors.map(({ problem }) => problem)])].join(' ') ||
+          undefined,
       }
       const open = new Map(computers.map(({ name }) => [name, tasks.countOpen(name)]))
-      const panes = new Map(computers.map(({ name }) => [name, roster.panes(name, context)]))
-      const listed = page.map((each) => {
-        const status = roster.statusOf(each)
-        const pane = panes.get(each.computer.name)?.bySession.get(each.agent.id)
-        const said = lastMessageOf(status)
-        return {
-          ...toListed(each, open.get(each.computer.name) ?? []),
-          state: stateOf(status, pane),
-          lastMessage: said && excerpt(said, LAST_MESSAGE_CHARS),
-          paneId: pane?.paneId,
-        }
-      })
+      const listed = page.map((each) => toListed(each, open.get(each.computer.name) ?? []))
       const shown = takeWhatFits(listed, JSON.stringify(remarks).length + 1000)
       const last = rest.length > shown.length ? rest[shown.length - 1] : undefined
       const nextCursor = last && Buffer.from(placeOf(last)).toString('base64url')
@@ -92,28 +98,26 @@ export function listAgents(roster: Roster, tasks: Tasks): Tool {
   })
 }
 
-function toListed({ agent, source, computer, seenAt }: Located, open: readonly OpenCount[]) {
-  const { id, lastActiveAt = null, lastAction = null, description, folder, members } = agent
-  const where = { source: source.name, computer: computer.name }
+function toListed(agent: KnownAgent, open: readonly OpenCount[]) {
+  const { id, name, source, state, lastActiveAt = null, lastAction = null } = agent
+  const { lastMessage, paneId, program, folder, seenAt } = agent
+  const { description, members } = agent.listed ?? {}
   const count = (questions: boolean) =>
     open
       .filter(({ agentId, status }) => agentId === id && (status === 'question') === questions)
       .reduce((sum, each) => sum + each.count, 0)
   const mail = { openTasks: count(false), unansweredQuestions: count(true) }
-  const details = { description, folder, members, ...mail, seenAt }
-  return { id, name: nameOf(agent), ...where, lastActiveAt, lastAction, ...details }
+  return {
+    ...{ id, name, source, computer: agent.computer.name, state, lastActiveAt, lastAction },
+    lastMessage: lastMessage && excerpt(lastMessage, LAST_MESSAGE_CHARS),
+    ...{ paneId, program, description, folder, members, ...mail, seenAt },
+  }
 }
 
-function choose(roster: Roster, source: string | undefined) {
-  if (source === undefined) return roster.sources
-  const chosen = roster.sources.filter(({ name }) => name === source.toLowerCase())
-  if (chosen.length > 0) return chosen
-  const fix = `Choose from: ${sourceNames(roster)}.`
+function choose({ sources }: Agents, source: string): string {
+  if ([...sources, 'pane'].includes(source.toLowerCase())) return source.toLowerCase()
+  const fix = `Choose from: ${sources.join(', ')}.`
   throw new GangwayError('INVALID_ARGUMENTS', 'source is not one that this gateway reads.', fix)
-}
-
-function sourceNames({ sources }: Roster): string {
-  return sources.map(({ name }) => name).join(', ')
 }
 
 function readCursor(cursor: string): string {

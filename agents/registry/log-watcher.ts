@@ -1,0 +1,94 @@
+import { keepRunning } from 'gangway-mcp/loop'
+import type { Computer } from 'gangway-mcp/plugin'
+import type { Change } from './log-watcher.program.js'
+import { BACK_OFF, problemOf, SourceWatcher, type WatcherParts } from './source-watcher.js'
+
+const PROGRAM = new URL('log-watcher.program.cjs', import.meta.url)
+
+/** Tells the registry what one computer's logs show, for as long as one link lasts. */
+export class LogWatcher {
+  /** Resolves once every source has been read, or has failed. */
+  readonly loaded: Promise<unknown>
+  readonly #sources: Map<string, SourceWatcher>
+  #problem: string | undefined
+  /** What is being watched, and the way to start again with other globs. */
+  #watching: { globs: string; ended: AbortController } | undefined
+
+  constructor(
+    private readonly computer: Computer,
+    private readonly parts: WatcherParts,
+  ) {
+    const watchers = parts.kinds.sources.flatMap((name) => {
+      const logs = parts.kinds.logsOf(name)
+      return logs ? new SourceWatcher(computer, name, logs, parts, () => this.#checkGlobs()) : []
+    })
+    this.#sources = new Map(watchers.map((each) => [each.name, each]))
+    this.loaded = Promise.all(watchers.map(({ loaded }) => loaded))
+  }
+
+  /** Why the copy may be incomplete or out of date. */
+  get problems(): string[] {
+    const ofSources = [...this.#sources.values()].map(({ problem }) => problem)
+    return [...new Set([this.#problem, ...ofSources])].filter((each) => each !== undefined)
+  }
+
+  async run(linked: AbortSignal): Promise<void> {
+    const sources = [...this.#sources.values()]
+    if (sources.length === 0) return
+    await Promise.all([this.#poll(linked), ...sources.map((each) => each.run(linked))])
+  }
+
+  /** Something else suggests that a kind's agents have changed. */
+  listSoon(source: string): void {
+    this.#sources.get(source)?.listSoon()
+  }
+
+  hurry(hurryMs: number): void {
+    if (this.#sources.size === 0) return
+    // If this is lost, changes only show a little later.
+    this.computer.run(PROGRAM, { hurryMs }, { timeoutMs: hurryMs }).catch(() => undefined)
+  }
+
+  #poll(linked: AbortSignal): Promise<void> {
+    const { computer } = this
+    const onEvent = (event: unknown) => {
+      const change = event as Change
+      this.#problem = undefined
+      this.#sources.get(change.source)?.notice(change)
+    }
+    const watch = async (signal: AbortSignal) => {
+      for (;;) {
+        const [globs, ended] = [await this.#globs(), new AbortController()]
+        this.#watching = { globs: JSON.stringify(globs), ended }
+        const options = {
+          timeoutMs: Infinity,
+          signal: AbortSignal.any([signal, ended.signal]),
+          onEvent,
+        }
+        await computer.run(PROGRAM, { globs }, options).catch((error: unknown) => {
+          if (!ended.signal.aborted) throw error
+        })
+        if (!ended.signal.aborted) return
+      }
+    }
+    const onError = (error: unknown) => {
+      this.#problem = `Its agents are not being watched. ${problemOf(error)}`
+      for (const each of this.#sources.values()) each.notice({})
+      this.parts.log.warn({ err: error, computer: computer.name }, 'the watch on agents ended')
+    }
+    return keepRunning(watch, { signal: linked, backOff: BACK_OFF, onError })
+  }
+
+  async #globs(): Promise<Record<string, string[]>> {
+    const globs: Record<string, string[]> = {}
+    for (const [name, { logs }] of this.#sources)
+      globs[name] = (await logs.watch?.(this.computer)) ?? []
+    return globs
+  }
+
+  /** A list may have turned up another folder. */
+  async #checkGlobs(): Promise<void> {
+    const watching = this.#watching
+    if (watching && JSON.stringify(await this.#globs()) !== watching.globs) watching.ended.abort()
+  }
+}

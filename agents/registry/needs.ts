@@ -1,0 +1,155 @@
+// Puts an agent's causes into words, as needs, and the ends of its turns, as events.
+import { cutText, type Gangway, type Mask, type NewEvent, type NewNeed } from 'gangway-mcp/plugin'
+import { DAY_MS } from 'gangway-mcp/time-units'
+import { maskedExcerpt, oneLine } from '../logs/fields.js'
+import { nameOf, type Cause } from './state/derive.js'
+import { lastMessageOf } from './state/log.js'
+import { agentOf, type AgentRecord } from './state/record.js'
+
+/** For this long a question is a need, and an agent's logs are read as news. */
+export const RECENT_MS = 7 * DAY_MS
+export const SUMMARY_CHARS = 140
+const SCREEN_SUMMARY_CHARS = 200
+/** Whoever is looking at a pane needs no notice of a turn shorter than this. */
+const BRIEF_TURN_MS = 60_000
+/** A screen that changed for less than this may only have been redrawn. */
+const SHORTEST_GUESSED_TURN_MS = 5000
+/** Whoever may call this may see what logs show. */
+export const LOG_TOOL = 'agent_transcript'
+
+type Wording = Pick<NewNeed, 'kind' | 'summary' | 'since' | 'expiresAt'> & Record<string, unknown>
+
+/** Undefined if it is too old. One that is left out is forgotten with its dismissal, so ages go by `cutoff`. */
+export function toNeed(
+  computer: string,
+  record: AgentRecord,
+  cause: Cause,
+  gangway: Pick<Gangway, 'mask' | 'cutoff'>,
+): NewNeed | undefined {
+  const about = aboutAgent(
+    computer,
+    record,
+    cause.kind === 'dialog' || !(record.listed ?? record.log),
+  )
+  const isWithin = (ms: number, time = record.log?.lastActiveAt) =>
+    Date.parse(time ?? '') > gangway.cutoff(ms)
+  const wording = word(about.agent, cause, isWithin, gangway.mask)
+  return wording && { ...about, ...wording, key: cause.key, dormant: cause.isOutOfSight }
+}
+
+function word(
+  agent: string,
+  cause: Cause,
+  isWithin: (ms: number, time?: string) => boolean,
+  mask: Mask,
+): Wording | undefined {
+  switch (cause.kind) {
+    case 'dialog': {
+      const { questionId, since } = cause
+      const { asks: question, options, multiple, cut } = cause.dialog
+      const summary = summariseScreen(`${agent} asks: ${question}`, mask)
+      return { kind: 'question', summary, since, question, questionId, options, multiple, cut }
+    }
+    case 'question': {
+      const { text: question, time } = cause
+      if (!isWithin(RECENT_MS, time)) return undefined
+      const summary = `${agent} asks: ${lastSentence(question, mask)}`
+      // `send_task` records `askedAt`, when `replyTo` is the need's id.
+      const times = { since: time, askedAt: time, expiresAt: later(time, RECENT_MS) }
+      return { kind: 'question', summary, question, guessed: true, ...times }
+    }
+    case 'failure': {
+      const { text, since } = cause
+      if (!isWithin(DAY_MS, since)) return undefined
+      const summary = `${agent} stopped: ${maskedExcerpt(text, SUMMARY_CHARS, mask)}`
+      return { kind: 'failed', summary, since, expiresAt: since && later(since, DAY_MS) }
+    }
+    case 'failing': {
+      if (!isWithin(DAY_MS, cause.time)) return undefined
+      const command = maskedExcerpt(cause.command, SUMMARY_CHARS, mask)
+      const summary = `${agent} has had one command fail at least ${cause.count} times in a row: ${command}`
+      return { kind: 'stuck', summary, since: cause.since }
+    }
+  }
+}
+
+/** The `agent.finished` event, if this change was the end of a turn. */
+export function finishedEvent(
+  computer: string,
+  before: AgentRecord,
+  after: AgentRecord,
+  mask: Mask,
+): NewEvent | undefined {
+  const type = 'agent.finished'
+  const { terminal, pane, listed, log } = after
+  const turn = before.pane?.turn
+  if (turn && before.pane?.state !== 'idle' && terminal && pane?.state === 'idle') {
+    const durationMs = pane.since - turn.startedAt
+    if (!turn.isCertain && durationMs < SHORTEST_GUESSED_TURN_MS) return undefined
+    const about = aboutAgent(computer, after, true)
+    const { failure, isAttended } = terminal
+    // An agent goes straight from a dialog to rest when a person has just answered it.
+    const isKnown = before.pane?.state === 'blocked' || (isAttended && durationMs < BRIEF_TURN_MS)
+    return {
+      ...about,
+      type,
+      key: `${pane.paneId}:${turn.startedAt}`,
+      summary: summariseScreen(
+        `${about.agent} ${failure ? `stopped: ${failure}` : 'has finished.'}`,
+        mask,
+      ),
+      durationMs,
+      quiet: isKnown || undefined,
+      raisesNeed: failure !== undefined || undefined,
+    }
+  }
+  const message = lastMessageOf(log)
+  const isNew =
+    before.log && (before.log.turn !== 'closed' || message !== lastMessageOf(before.log))
+  if (!listed?.standing || log?.turn !== 'closed' || !message || !isNew || terminal)
+    return undefined
+  const about = aboutAgent(computer, after, false)
+  // A Bot's own app has told its owner already.
+  return {
+    ...about,
+    type,
+    summary: `${about.agent} finished: ${maskedExcerpt(message, 200, mask)}`,
+    quiet: true,
+  }
+}
+
+/** Only those who may see its terminal are told of that. */
+function aboutAgent(computer: string, record: AgentRecord, isOfTerminal: boolean) {
+  const terminal = isOfTerminal ? record.terminal : undefined
+  return {
+    computer,
+    audience: { tool: terminal?.tool ?? LOG_TOOL },
+    agent: nameOf(record),
+    agentId: record.id,
+    paneId: terminal?.paneId,
+    program: record.terminal?.program,
+    folder: agentOf(record)?.folder ?? terminal?.folder,
+  }
+}
+
+/** Masked while its rows are still apart and whole. A need's `question` stays as it is, for the owner. */
+function summariseScreen(text: string, mask: Mask): string {
+  return cutText(mask(text).replaceAll('\n', ' '), SCREEN_SUMMARY_CHARS)
+}
+
+/** The whole of a short message. Of a long one, the last sentence that asks something. */
+export function lastSentence(text: string, mask: Mask): string {
+  const line = oneLine(text, Infinity)
+  return line.length <= SUMMARY_CHARS
+    ? line
+    : maskedExcerpt(askingSentence(line), SUMMARY_CHARS, mask)
+}
+
+export function askingSentence(text: string): string {
+  const line = oneLine(text, Infinity)
+  return line.split(/(?<=[.!?]) /).findLast((sentence) => /[?？؟]/.test(sentence)) ?? line
+}
+
+export function later(time: string, ms: number): string {
+  return new Date(Date.parse(time) + ms).toISOString()
+}

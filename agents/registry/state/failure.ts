@@ -1,0 +1,66 @@
+// An agent's log and its screen may each show the error that it stopped on: in either order, late, or
+// not at all. Whichever is first opens the failure, and the other is then taken to mean the same one.
+import { digest } from './digest.js'
+import type { AgentRecord, Failure } from './record.js'
+
+/** How far apart a log and a screen may show one moment. */
+const SLACK_MS = 5000
+
+export function followFailure(record: AgentRecord): AgentRecord {
+  const error = record.log?.error
+  const lastError = error && digest(`${error.time ?? ''} ${error.text}`)
+  const logged = lastError === record.lastError ? record.failure : byLog(record, lastError)
+  return { ...record, lastError, failure: byExit(record, byScreen(record, logged)) }
+}
+
+/** The error in the log has come, gone or changed. */
+function byLog(
+  { source, id, log, terminal, failure }: AgentRecord,
+  mark: string | undefined,
+): Failure | undefined {
+  const since = log?.error?.time ?? log?.lastActiveAt
+  const at = since === undefined ? (terminal?.at ?? 0) : Date.parse(since)
+  if (!log?.error || mark === undefined)
+    return failure?.witness === 'log' ? { ...failure, over: { at } } : failure
+  const isShownAlready =
+    failure?.witness === 'screen' &&
+    at <= Math.max(failure.over?.at ?? 0, failure.over ? failure.seenAt : failure.seenAt + SLACK_MS)
+  if (isShownAlready) return failure
+  const key = `agent/${source}/${id}/error/${mark}`
+  return { key, text: log.error.text, since, witness: 'log', seenAt: at }
+}
+
+function byScreen(
+  { log, terminal, pane }: AgentRecord,
+  failure: Failure | undefined,
+): Failure | undefined {
+  if (!terminal || !pane || terminal.isOutdated) return failure
+  const { at, state, isGuess, failure: text } = terminal
+  if (failure && !failure.over) {
+    // What the log still shows may merely have scrolled off the screen.
+    const hasGoneOn = state === 'idle' ? !text && !log?.error : state === 'working' && !isGuess
+    return hasGoneOn && failure.witness === 'screen' ? { ...failure, over: { at } } : failure
+  }
+  if (!text) return failure
+  const { over, witness } = failure ?? {}
+  const isBehindLog = over && witness === 'log' && at <= over.at + SLACK_MS
+  // A session that is resumed shows its old error again.
+  if (over?.byExit ? log?.error : isBehindLog) return failure
+  const [key, since] = [
+    `pane:failed:${pane.paneId}:${pane.since}`,
+    new Date(pane.since).toISOString(),
+  ]
+  return { key, text, since, witness: 'screen', seenAt: at }
+}
+
+/** Whoever closes an agent has dealt with it. One that fails and exits by itself has told nobody. */
+function byExit(
+  { log, terminal, pane, running }: AgentRecord,
+  failure: Failure | undefined,
+): Failure | undefined {
+  if (!failure || failure.over) return failure
+  if (pane ?? running)
+    return { ...failure, wasOpen: failure.wasOpen === true || !terminal?.isHeadless }
+  const isGone = (failure.wasOpen && running === false) || !log?.error
+  return isGone ? { ...failure, over: { at: failure.seenAt, byExit: true } } : failure
+}

@@ -1,0 +1,199 @@
+// Joins the observations of one computer into one record for each agent. It does no I/O.
+import { createHash } from 'node:crypto'
+import { isDeepStrictEqual } from 'node:util'
+import type { Agent, Recent } from '../../logs/source.js'
+import { followFailure } from './failure.js'
+import { loseLog, seeLog } from './log.js'
+import type { AgentRecord, PaneMemory, TerminalReport } from './record.js'
+import { seeTerminal, type Moment } from './terminal.js'
+
+const MOST_ALIASES = 20
+
+type Identity = Pick<AgentRecord, 'source' | 'id'>
+
+/** Hears of each record that is added, changed or removed. */
+export type OnChange = (before: AgentRecord | undefined, after: AgentRecord | undefined) => void
+
+export class Roster {
+  readonly #bySource = new Map<string, Map<string, AgentRecord>>()
+  readonly #byPane = new Map<string, AgentRecord>()
+  readonly #followed = new Set<AgentRecord>()
+
+  constructor(
+    stored: Iterable<AgentRecord>,
+    private readonly onChange: OnChange,
+  ) {
+    for (const record of stored) this.#index(undefined, record.log ? followFailure(record) : record)
+  }
+
+  get(source: string, id: string): AgentRecord | undefined {
+    return this.#bySource.get(source)?.get(id)
+  }
+
+  inPane(paneId: string): AgentRecord | undefined {
+    return this.#byPane.get(paneId)
+  }
+
+  /** Of one kind, or of all. */
+  all(source?: string): AgentRecord[] {
+    const groups = source === undefined ? [...this.#bySource.values()] : [this.#of(source)]
+    return groups.flatMap((group) => [...group.values()])
+  }
+
+  /** The few that have a pane, or a log that is being read. Only they can have needs. */
+  get followed(): AgentRecord[] {
+    return [...this.#followed]
+  }
+
+  /** Every agent of a kind. A list of names only leaves the rest as it was. */
+  seeList(source: string, agents: readonly Agent[], now: number, namesOnly = false): void {
+    const ids = new Set(agents.map(({ id }) => id))
+    for (const record of this.all(source)) {
+      if (record.listed && !ids.has(record.id))
+        this.#put(loseLog({ ...record, listed: undefined }, now))
+    }
+    for (const fresh of agents) {
+      const record = this.get(source, fresh.id) ?? { source, id: fresh.id }
+      const known = record.listed
+      const listed =
+        known && namesOnly ? { ...known, ...fresh, lastActiveAt: known.lastActiveAt } : fresh
+      if (!known || !isSame(listed, known)) this.#put({ ...record, listed })
+    }
+  }
+
+  seeDescription(source: string, listed: Agent, described: Agent): void {
+    const record = this.get(source, listed.id)
+    const added = Object.entries(described).filter(
+      ([key, value]) => value !== undefined && !isDeepStrictEqual(value, Reflect.get(listed, key)),
+    )
+    const details = added.length > 0 ? Object.fromEntries(added) : undefined
+    if (record?.listed && !isDeepStrictEqual(details, record.details))
+      this.#put({ ...record, details })
+  }
+
+  seeLog(source: string, id: string, recent: Recent, now: number): void {
+    const record = this.get(source, id)
+    if (record?.listed) this.#put(seeLog(record, recent, now))
+  }
+
+  seeRunning(source: string, id: string, running: boolean | undefined): void {
+    const record = this.get(source, id)
+    if (record && record.running !== running) this.#put({ ...record, running })
+  }
+
+  /** For a log that is too old to follow, or has long been lost. */
+  forgetLog({ source, id }: Identity): void {
+    const record = this.get(source, id)
+    if (record?.log) this.#put({ ...record, log: undefined, lostAt: undefined, running: undefined })
+  }
+
+  /** `source` is the kind whose program it is. */
+  seeTerminal(observer: string, source: string, terminal: TerminalReport, moment: Moment): void {
+    const { paneId, run } = terminal
+    if (this.inPane(paneId)?.pane?.run !== run) this.closePane(paneId)
+    const holder = this.inPane(paneId)
+    const id = this.#idFor(source, terminal, holder)
+    const target = this.get(source, id) ?? { source, id }
+    if (holder && holder !== target) {
+      this.#put(leave(holder, { isMoving: true }))
+      this.#put(takeOver(target, holder))
+    }
+    this.#put(seeTerminal(this.get(source, id) ?? target, observer, terminal, moment))
+  }
+
+  /** Its agent has left it, or it has closed. */
+  closePane(paneId: string): void {
+    const record = this.inPane(paneId)
+    if (record) this.#put(leave(record, { isMoving: false }))
+  }
+
+  amendPane(paneId: string, changes: Partial<PaneMemory>): void {
+    const record = this.inPane(paneId)
+    if (record?.pane) this.#put({ ...record, pane: { ...record.pane, ...changes } })
+  }
+
+  #idFor(
+    source: string,
+    { paneId, program, run, sessionId }: TerminalReport,
+    holder: AgentRecord | undefined,
+  ): string {
+    // One session may be open in two panes. Each has its own dialogs, so the second is an agent of its own.
+    const rival = sessionId === undefined ? undefined : this.get(source, sessionId)?.pane
+    if (sessionId !== undefined && (rival?.paneId ?? paneId) === paneId) return sessionId
+    if (run === undefined) return paneId
+    // A link that cannot be seen for a moment still holds.
+    if (sessionId === undefined && holder?.source === source) return holder.id
+    return `${program}-${createHash('sha256').update(`${paneId} ${run}`).digest('hex').slice(0, 8)}`
+  }
+
+  #put(changed: AgentRecord): void {
+    const before = this.get(changed.source, changed.id)
+    const isKept = changed.listed ?? changed.log ?? changed.pane
+    const after = isKept && followFailure(changed)
+    this.#index(before, after)
+    if (before ?? after) this.onChange(before, after)
+  }
+
+  #index(before: AgentRecord | undefined, after: AgentRecord | undefined): void {
+    if (before) {
+      this.#followed.delete(before)
+      if (before.pane) this.#byPane.delete(before.pane.paneId)
+      if (!after) this.#of(before.source).delete(before.id)
+    }
+    if (!after) return
+    this.#of(after.source).set(after.id, after)
+    if (after.pane) this.#byPane.set(after.pane.paneId, after)
+    if (after.pane ?? after.log) this.#followed.add(after)
+  }
+
+  #of(source: string): Map<string, AgentRecord> {
+    const group = this.#bySource.get(source) ?? new Map<string, AgentRecord>()
+    this.#bySource.set(source, group)
+    return group
+  }
+}
+
+/** `isMoving`: its program goes on in another session, and takes its names and its open failure along. */
+function leave(record: AgentRecord, { isMoving }: { isMoving: boolean }): AgentRecord {
+  const { terminal, pane, running, failure } = record
+  const left = { ...record, terminal: undefined, pane: undefined }
+  // Only a report that names its run can tell that the run has ended.
+  const ended = { ...left, running: pane?.run === undefined ? running : running === true }
+  if (!isMoving) return { ...ended, aliases: aliasesOf(record, pane ? [pane.paneId] : []) }
+  const over = failure && {
+    ...failure,
+    over: failure.over ?? { at: terminal?.at ?? 0, byExit: true },
+  }
+  return { ...ended, givenName: undefined, aliases: undefined, failure: over }
+}
+
+/** The session that a running program has turned out to be in, or has gone on to. */
+function takeOver(
+  session: AgentRecord,
+  { id, aliases = [], terminal, pane, failure }: AgentRecord,
+): AgentRecord {
+  const isCarried = failure && !failure.over && (!session.failure || session.failure.over)
+  return {
+    ...session,
+    terminal,
+    pane,
+    aliases: aliasesOf(session, [...aliases, id]),
+    failure: isCarried ? { ...failure, witness: 'screen' } : session.failure,
+  }
+}
+
+/** Past the limit the oldest go, but for the first, which is the one that `start_agent` gave. */
+function aliasesOf({ id, aliases = [] }: AgentRecord, more: string[]): string[] {
+  const all = [...new Set([...aliases, ...more])].filter((each) => each !== id)
+  return all.toSpliced(1, Math.max(0, all.length - MOST_ALIASES))
+}
+
+/** Quick for the thousands that have not changed. */
+function isSame(one: Agent, other: Agent): boolean {
+  const differs = (key: string) => {
+    const a: unknown = Reflect.get(one, key)
+    const b: unknown = Reflect.get(other, key)
+    return a !== b && !isDeepStrictEqual(a, b)
+  }
+  return !Object.keys(one).some(differs) && !Object.keys(other).some(differs)
+}

@@ -1,6 +1,5 @@
 import * as fs from 'node:fs/promises'
 import type { InputOf, OperationName, ResultOf } from '../protocol/operations.js'
-import { consult } from './commands/consult.js'
 import { detach, exec, execAttached, findDetached, goOnAsJob } from './commands/exec.js'
 import { list } from './files/list.js'
 import { read, readStream } from './files/read.js'
@@ -37,7 +36,7 @@ export const operations: { [Name in OperationName]: Handler<Name> } = {
   },
   ping: () => null,
   processes: () => platform.processes(),
-  ...{ exec, consult, detach, findDetached, findProgram, placeProgram, load, run },
+  ...{ exec, detach, findDetached, findProgram, placeProgram, load, run },
   ...{ read, readStream, list, scan, tail, watch },
   write: (request, context) => write(request, context.body(), context),
   rename: ({ from, to }, { machine }) => fs.rename(machine.resolve(from), machine.resolve(to)),

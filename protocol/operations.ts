@@ -16,7 +16,6 @@ export interface Operations {
   exec: [Omit<ExecOptions, 'signal'> & Command & Timed, ExecResult]
   execAttached: [Command & Timed & jobs.Keeping, ExecResult & { isKept: boolean }]
   goOnAsJob: [{ id: string }, boolean]
-  consult: [{ argv: readonly string[]; line: string } & Timed, string]
   detach: [Command & { name: string; log?: string }, { pid: number; started: boolean }]
   findDetached: [{ name: string }, number | null]
   processes: [null, ProcessInfo[]]

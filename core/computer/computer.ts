@@ -26,12 +26,6 @@ export interface Computer {
   run<Result>(program: URL, input: unknown, options?: RunOptions): Promise<Result>
   processes(): Promise<ProcessInfo[]>
   /**
-   * For a program that only reads, and is slow to start. It must answer each line of its input with one
-   * line, and exit when its input ends. It is kept running between calls, for ten idle minutes. If it
-   * ends or takes over `timeoutMs` (default 45,000), the error is `FAILED`, with its last complaint.
-   */
-  consult(argv: readonly string[], line: string, options?: { timeoutMs?: number }): Promise<string>
-  /**
    * Puts one of the plugin's own files, such as a bundled program, in Gangway's folder there, and gives
    * its path. It is named by its hash, written atomically, and sent only if it is not there yet.
    */

@@ -53,11 +53,6 @@ export function computerHandle(parts: HandleParts): Computer {
       const deadlineMs = timeoutMs + EXEC_GRACE_MS
       return request('exec', { ...options, argv, timeoutMs }, { signal, deadlineMs, acts })
     },
-    async consult(argv, line, { timeoutMs = DEFAULT_TIMEOUT_MS } = {}) {
-      if (line.includes('\n')) throw new TypeError('consult takes one line')
-      const options = { signal: parts.signal, deadlineMs: timeoutMs + EXEC_GRACE_MS }
-      return request('consult', { argv, line, timeoutMs }, options)
-    },
     run: (program, input, options = {}) => run(parts, program, input, options) as Promise<never>,
     processes: () => request('processes', null),
     upload: (file) => upload(request, file),

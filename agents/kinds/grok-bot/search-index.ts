@@ -1,12 +1,17 @@
 // The chat text of all Bots. It is the only live record of those that run on the vendor's servers.
 import { readFileSync } from 'node:fs'
 import { GangwayError, type Computer, type ScanEntry } from 'gangway-mcp/plugin'
-import { fieldAt, listAt, oneLine, parseJson, textAt, toTime } from '../../logs/fields.js'
+import { ProgramClient } from 'gangway-mcp/program'
+import { fieldAt, listAt, oneLine, textAt, toTime } from '../../logs/fields.js'
 import { badCursor } from '../../logs/read-log.js'
 import type { Entry, Page } from '../../logs/source.js'
+import type { run } from './search-index.program.js'
 import { decodePrompt } from './transcript.js'
 
-const PROGRAM = readFileSync(new URL('search-index.py', import.meta.url), 'utf8')
+const program = new ProgramClient<typeof run>(
+  new URL('search-index.program.cjs', import.meta.url),
+  readFileSync(new URL('search-index.py', import.meta.url), 'utf8'),
+)
 const TIMEOUT_MS = 8000
 const SUMMARY_CHARS = 400
 
@@ -74,17 +79,13 @@ export async function readMessages(
 }
 
 async function ask(computer: Computer, request: object): Promise<Page<Entry>['items'][]> {
-  // -I and -S skip the user's packages, and most of Python's start-up with them.
-  const argv = ['python3', '-I', '-S', '-c', PROGRAM]
-  const line = await computer
-    .consult(argv, JSON.stringify(request), { timeoutMs: TIMEOUT_MS })
+  const answers = await program
+    .call(computer, 'ask', { request, timeoutMs: TIMEOUT_MS })
     .catch((error: unknown) => {
-      if (!(error instanceof GangwayError)) throw error
-      if (error.code === 'PROGRAM_MISSING') throw new IndexError('python3 was not found')
-      throw error.code === 'FAILED' ? new IndexError(error.problem) : error
+      const isPythons = error instanceof GangwayError && error.code === 'FAILED'
+      throw isPythons ? new IndexError(error.problem) : error
     })
-  const answers = parseJson(line)
-  if (!Array.isArray(answers)) throw new IndexError(`python3 printed: ${line}`)
+  if (!Array.isArray(answers)) throw new IndexError(`python3 printed: ${JSON.stringify(answers)}`)
   return answers.map((rows) => listAt(rows).map(toItem))
 }
 

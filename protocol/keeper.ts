@@ -24,27 +24,6 @@ export type KeeperState =
   | { state: 'outdated' | 'newer'; release?: string }
   | { state: 'failed'; failure: TrialFailure; marker: string }
 
-/** The steps of a replacement, each with what it takes and gives. */
-export interface UpgradeSteps {
-  /** A trial that got no answer counts as a failure only if the gateway knows that it was fair. */
-  inspect: [{ wasTrialFair: boolean }, KeeperState]
-  /** `trial` is the text of the program that watches over the new keeper. */
-  stage: [KeeperFiles & { trial: string }, null]
-  /** Whether a `keeper ensure` or `keeper status` is waiting for the gateway. */
-  isAsked: [null, boolean]
-  /** It ends the link, so its answer seldom arrives. */
-  begin: [null, null]
-}
-
-export type UpgradeRequest = {
-  [Step in keyof UpgradeSteps]: {
-    step: Step
-    input: UpgradeSteps[Step][0]
-    keeper: string
-    version: KeeperVersion
-  }
-}[keyof UpgradeSteps]
-
 /** The text of `link/keeper-version`. Gateways of every version read it, so its form must not change. */
 export function formatVersion({ release, hash }: KeeperVersion): string {
   return `${release} ${hash}\n`

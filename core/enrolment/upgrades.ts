@@ -5,9 +5,11 @@ import type { Fleet } from '../computer/fleet.js'
 import { computerHandle } from '../computer/handle.js'
 import type { Connection, Link } from '../computer/link.js'
 import { LinkError } from '../computer/transport.js'
+import type { run as steps } from '../../helper/keeper/upgrade/steps.program.js'
 import { codeOf, GangwayError, messageOf } from '../../protocol/errors.js'
-import type { KeeperState, KeeperVersion, UpgradeSteps } from '../../protocol/keeper.js'
+import type { KeeperState } from '../../protocol/keeper.js'
 import { backOffMs, Loop, type Rest } from '../../protocol/loop.js'
+import { ProgramClient } from '../../protocol/program.js'
 import type { Check } from '../status/check.js'
 import type { Status } from '../status/status.js'
 import type { Pipeline } from '../tools/pipeline.js'
@@ -47,10 +49,7 @@ interface Core {
   log: FastifyBaseLogger
 }
 
-type Ask = <Step extends keyof UpgradeSteps>(
-  step: Step,
-  input: UpgradeSteps[Step][0],
-) => Promise<UpgradeSteps[Step][1]>
+type Steps = ProgramClient<typeof steps>
 
 /** Brings each enrolled computer's keeper and link program up to this gateway's. */
 export function upgradeKeepers(core: Core): void {
@@ -92,12 +91,19 @@ class Upgrade {
     const { session, facts } = connection
     link.hold.release()
     if (facts.keeper === undefined) return
-    const ask = asker(link, connection, facts.keeper, this.release.version)
+    const program: Steps = new ProgramClient(STEPS, {
+      keeper: facts.keeper,
+      version: this.release.version,
+    })
+    // The steps run on this very connection, and past the hold.
+    const connect = () => Promise.resolve(connection)
+    const computer = computerHandle({ link, connect, readPolicy: () => ({ deny: [] }) })
     let next: 'inspect' | 'stage' | 'begin' = 'inspect'
 
     const run = async (): Promise<Rest> => {
       if (next === 'inspect') {
-        const { state } = this.#note(await ask('inspect', { wasTrialFair: this.#wasTrialFair() }))
+        const wasTrialFair = this.#wasTrialFair()
+        const { state } = this.#note(await program.call(computer, 'inspect', { wasTrialFair }))
         if (state === 'trying') return LOOK_AGAIN_MS
         // The owner may delete the marker of a failure, to have that version tried again.
         if (state === 'failed') return MARKER_CHECK_MS
@@ -106,11 +112,11 @@ class Upgrade {
       }
       if (core.pause.isOn || performance.now() < this.#notBefore) return LOOK_AGAIN_MS
       if (next === 'stage') {
-        await ask('stage', { ...this.release.files, trial: readShipped(TRIAL) })
+        await program.call(computer, 'stage', { ...this.release.files, trial: readShipped(TRIAL) })
         next = 'begin'
         return 0
       }
-      return (await this.#beginIfIdle(connection, ask)) ? undefined : LOOK_AGAIN_MS
+      return (await this.#beginIfIdle(connection, program, computer)) ? undefined : LOOK_AGAIN_MS
     }
     const onError = (error: unknown) => {
       next = 'inspect'
@@ -120,7 +126,11 @@ class Upgrade {
     void this.#loop.start(session.ended)
   }
 
-  async #beginIfIdle({ session }: Connection, ask: Ask): Promise<boolean> {
+  async #beginIfIdle(
+    { session }: Connection,
+    program: Steps,
+    computer: Computer,
+  ): Promise<boolean> {
     const { link, core } = this
     const actingCalls = await core.pipeline.waitFor(
       ({ tool, computers }) => tool.effect !== 'read' && computers.includes(link.name),
@@ -130,9 +140,10 @@ class Upgrade {
     link.hold.begin(HOLD)
     let isSwitching = false
     try {
-      if (!(await session.activity.drain()) || (await ask('isAsked', null))) return false
+      if (!(await session.activity.drain())) return false
+      if (await program.call(computer, 'isAsked', undefined)) return false
       this.#recordAttempt()
-      await ask('begin', null).catch((error: unknown) => {
+      await program.call(computer, 'begin', undefined, { acts: true }).catch((error: unknown) => {
         if (codeOf(error) !== 'OUTCOME_UNKNOWN') throw error
       })
       isSwitching = true
@@ -182,14 +193,6 @@ class Upgrade {
     if (this.#cancellations > 0) this.#notBefore = now + backOffMs(this.#cancellations, BACK_OFF)
     return found
   }
-}
-
-/** Runs the steps on this very connection, and past the hold. */
-function asker(link: Link, connection: Connection, keeper: string, version: KeeperVersion): Ask {
-  const connect = () => Promise.resolve(connection)
-  const computer = computerHandle({ link, connect, readPolicy: () => ({ deny: [] }) })
-  return (step, input) =>
-    computer.run(STEPS, { step, input, keeper, version }, { acts: step === 'begin' })
 }
 
 function asGangwayError(error: unknown): GangwayError {

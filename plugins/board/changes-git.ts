@@ -1,7 +1,7 @@
 // A repository's config and attributes can name programs, and whoever works in it can write them.
 // This runs git so that it starts none.
 import { execFile } from 'node:child_process'
-import type { ProgramContext } from 'gangway-mcp/plugin'
+import { GangwayError, type ProgramContext } from 'gangway-mcp/program'
 
 const MAX_OUTPUT_BYTES = 8_000_000
 
@@ -34,8 +34,10 @@ export class Repository {
     if (
       Buffer.byteLength(keys) >= MAX_OUTPUT_BYTES ||
       filters.some((name) => name.includes('\uFFFD'))
-    )
-      throw failure(`${top} has a git filter that cannot be turned off, so it was not read.`)
+    ) {
+      const problem = `${top} has a git filter that cannot be turned off, so it was not read.`
+      throw new GangwayError('FAILED', problem, '')
+    }
     return new Repository(top, [...new Set(filters)], context)
   }
 
@@ -70,11 +72,7 @@ function runGit(
           : stderr.includes('not a git repository')
             ? `${folder} is not in a git repository.`
             : `git could not read ${folder}: ${stderr.trim()}`
-      reject(failure(problem))
+      reject(new GangwayError('FAILED', problem, ''))
     })
   })
-}
-
-function failure(problem: string): Error {
-  return Object.assign(new Error(problem), { code: 'FAILED', problem, fix: '' })
 }

@@ -1,9 +1,8 @@
 // Runs on the computer, for read_changes.
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
-import type { Program, ProgramContext } from 'gangway-mcp/plugin'
+import { codeOf, defineProgram, type ProgramContext } from 'gangway-mcp/program'
 import { Repository } from './changes-git.js'
-import type { Changes, ChangesQuery } from './changes.js'
 
 const MOST_FILES = 200
 const MOST_DIFFS = 12
@@ -19,10 +18,23 @@ const REMOVED_KEY =
 const SECRET = { note: 'It is not shown: it may hold secrets, or is outside allowRead.' }
 const FILTERED = 'Its git filter was not run, so git itself may see less of a change, or none.'
 
-type File = Changes['files'][number]
+interface Query {
+  folder: string
+  path?: string
+  maxChars: number
+}
+
+interface File {
+  path: string
+  change: 'added' | 'changed' | 'deleted'
+  diff?: string
+  note?: string
+}
 type Shown = Pick<File, 'diff' | 'note'>
 
-export const run: Program<ChangesQuery, Changes> = async ({ folder, path, maxChars }, context) => {
+export const run = defineProgram({ changes })
+
+async function changes({ folder, path, maxChars }: Query, context: ProgramContext) {
   await context.checkRead(folder)
   const repository = await Repository.around(context.resolve(folder), context)
   const [branch, { changed, submodules }] = await Promise.all([
@@ -93,8 +105,7 @@ async function hasChanges(submodule: string, context: ProgramContext): Promise<b
 async function show(file: File, repository: Repository, context: ProgramContext): Promise<Shown> {
   const { path } = file
   // A file that has been deleted is judged by its name alone.
-  const isGone = (error: unknown) =>
-    error instanceof Error && 'code' in error && /^(ENOENT|ENOTDIR)$/.test(String(error.code))
+  const isGone = (error: unknown) => ['ENOENT', 'ENOTDIR'].includes(codeOf(error) ?? '')
   if (!(await context.checkRead(join(repository.top, path)).then(() => true, isGone))) return SECRET
   const output = await repository.git(diffArguments(file)).catch(() => undefined)
   context.signal.throwIfAborted()

@@ -1,6 +1,8 @@
-import { defineTool, Type, type Static } from 'gangway-mcp/plugin'
+import { defineTool, Type } from 'gangway-mcp/plugin'
+import { ProgramClient } from 'gangway-mcp/program'
+import type { run } from './changes.program.js'
 
-const PROGRAM = new URL('changes.program.cjs', import.meta.url)
+const program = new ProgramClient<typeof run>(new URL('changes.program.cjs', import.meta.url))
 const DEADLINE_MS = 20_000
 const MAX_CHARS = 100_000
 
@@ -16,13 +18,6 @@ const Changes = Type.Object({
   ),
   total: Type.Integer(),
 })
-export type Changes = Static<typeof Changes>
-
-export interface ChangesQuery {
-  folder: string
-  path?: string
-  maxChars: number
-}
 
 export const readChanges = defineTool({
   name: 'read_changes',
@@ -36,7 +31,7 @@ export const readChanges = defineTool({
   }),
   output: Changes,
   run({ folder, path }, { computer, signal }) {
-    const query: ChangesQuery = { folder, path, maxChars: MAX_CHARS }
-    return computer.run<Changes>(PROGRAM, query, { signal, timeoutMs: DEADLINE_MS })
+    const query = { folder, path, maxChars: MAX_CHARS }
+    return program.call(computer, 'changes', query, { signal, timeoutMs: DEADLINE_MS })
   },
 })

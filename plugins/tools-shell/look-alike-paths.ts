@@ -1,8 +1,7 @@
 import { GangwayError, type Computer } from 'gangway-mcp/plugin'
-import type { LookAlike } from './look-alike.program.js'
+import { filesProgram } from './files-client.js'
 import { describeLookAlike } from './look-alikes.js'
 
-const PROGRAM = new URL('./look-alike.program.cjs', import.meta.url)
 const PLAIN_PATH = /^[\w./~-]*$/
 
 /** Gives what `work` does. If that finds nothing at `path`, the error names a look-alike. */
@@ -31,7 +30,7 @@ export async function refuseLookAlike(computer: Computer, path: string): Promise
 }
 
 async function hintFor(computer: Computer, path: string): Promise<string | undefined> {
-  const twin = await computer.run<LookAlike | null>(PROGRAM, { path })
+  const twin = await filesProgram.call(computer, 'findLookAlike', path)
   if (!twin) return undefined
   return `There is a look-alike, ${twin.found}. ${describeLookAlike(twin.found, twin.given)}`
 }

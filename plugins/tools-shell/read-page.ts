@@ -9,10 +9,9 @@ import {
   type Static,
   type ToolContext,
 } from 'gangway-mcp/plugin'
-import type { LinePosition } from './find-line.program.js'
+import { filesProgram } from './files-client.js'
 import { isUtf16 } from './utf16.js'
 
-const FIND_LINE = new URL('./find-line.program.cjs', import.meta.url)
 /** What is left of a result once its longest possible path is in it. */
 const ROOM = MAX_RESULT_CHARS - 5000
 const MAX_IMAGE_BYTES = 16 * 1024 * 1024
@@ -99,7 +98,7 @@ async function readLines(request: PageRequest, { computer }: ToolContext): Promi
   const { offset, linesBefore } =
     startLine === 1
       ? { offset: 0, linesBefore: 0 }
-      : await computer.run<LinePosition>(FIND_LINE, { path, line: startLine })
+      : await filesProgram.call(computer, 'findLine', { path, line: startLine })
   const range = { offset, maxBytes: maxBytes + 3 }
   const { data, ...file } = await computer.files.read(path, { ...range, guarded: true })
   if (data.length === 0 && startLine > 1) {

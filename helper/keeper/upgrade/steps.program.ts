@@ -6,11 +6,11 @@ import {
   formatVersion,
   isNewer,
   parseVersion,
+  type KeeperFiles,
   type KeeperState,
   type KeeperVersion,
-  type UpgradeRequest,
-  type UpgradeSteps,
 } from '../../../protocol/keeper.js'
+import { defineProgram } from '../../../protocol/program.js'
 import { shellJoin } from '../../../protocol/shell-words.js'
 import { nameProcess, signalProcess } from '../../commands/process-tree.js'
 import { platform } from '../../platform/index.js'
@@ -19,26 +19,30 @@ import { ProcessLock } from '../lock.js'
 import { findKeepers, within } from '../processes.js'
 import { install, StagedKeeper, UNANSWERED, writeDurably } from './staged-keeper.js'
 
-export async function run(request: UpgradeRequest) {
-  const staging = new StagedKeeper(fs.realpathSync(join(request.keeper, '../..')))
-  switch (request.step) {
-    case 'inspect':
-      return inspect(staging, request.version, request.input)
-    case 'stage':
-      stage(staging, request.version, request.input)
-      return null
-    case 'isAsked':
-      return isAsked(staging.home)
-    case 'begin':
-      return begin(staging, request.version)
-  }
-}
+/** `trial` is the text of the program that watches over the new keeper. */
+type StagedFiles = KeeperFiles & { trial: string }
+
+/** `keeper` is the path of `bin/keeper`, and `version` is the one that the gateway offers. */
+export const run = defineProgram(
+  ({ keeper, version }: { keeper: string; version: KeeperVersion }) => {
+    const staging = new StagedKeeper(fs.realpathSync(join(keeper, '../..')))
+    return {
+      /** A trial that got no answer counts as a failure only if the gateway knows that it was fair. */
+      inspect: (input: { wasTrialFair: boolean }) => inspect(staging, version, input.wasTrialFair),
+      stage: (files: StagedFiles) => stage(staging, version, files),
+      /** Whether a `keeper ensure` or `keeper status` is waiting for the gateway. */
+      isAsked: () => isAsked(staging.home),
+      /** It ends the link, so its answer seldom arrives. */
+      begin: () => begin(staging, version),
+    }
+  },
+)
 
 /** Also clears away what an earlier attempt left. */
 async function inspect(
   staging: StagedKeeper,
   offered: KeeperVersion,
-  { wasTrialFair }: UpgradeSteps['inspect'][0],
+  wasTrialFair: boolean,
 ): Promise<KeeperState> {
   if (staging.lock.holder() !== undefined) return { state: 'trying' }
   if (fs.existsSync(staging.linkBefore))
@@ -62,11 +66,7 @@ async function inspect(
   return keepers.length > 0 ? { state: 'outdated', release } : { state: 'unkept' }
 }
 
-function stage(
-  staging: StagedKeeper,
-  version: KeeperVersion,
-  files: UpgradeSteps['stage'][0],
-): void {
+function stage(staging: StagedKeeper, version: KeeperVersion, files: StagedFiles): void {
   try {
     fs.mkdirSync(staging.folder, { mode: 0o700 })
     for (const name of ['script', 'program', 'link'] as const)

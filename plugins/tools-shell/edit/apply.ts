@@ -1,6 +1,6 @@
 // An edit splices bytes. The file is never decoded, so whatever is not replaced cannot change.
 import { setImmediate as yieldToOthers } from 'node:timers/promises'
-import { Refusal } from '../refusal.js'
+import { GangwayError } from 'gangway-mcp/program'
 import { isUtf16 } from '../utf16.js'
 import { countNewlines, CR, LF } from './lines.js'
 import { describeLookAlikeIn, describeNearest } from './nearest.js'
@@ -33,7 +33,7 @@ export async function applyEdits(original: Buffer, edits: readonly Edit[]) {
   if (isUtf16(original)) {
     const problem = 'The file is UTF-16 or UTF-32, which edit_file would corrupt.'
     const fix = 'Convert it with iconv first.'
-    throw new Refusal({ code: 'INVALID_ARGUMENTS', problem, fix })
+    throw new GangwayError('INVALID_ARGUMENTS', problem, fix)
   }
   let content = original
   let changes: Change[] = []
@@ -75,16 +75,16 @@ function plan(content: Buffer, edit: Edit, subject: string): Splice[] {
     const fix = oldText.includes('\uFFFD')
       ? 'A � may stand for a byte that is not UTF-8, which no text matches. Edit the text on either side of it.'
       : 'Copy the text exactly as read_file gives it.'
-    throw new Refusal({ code: 'NO_MATCH', problem, fix })
+    throw new GangwayError('NO_MATCH', problem, fix)
   }
   if (splices.length > 1 && !replaceAll) {
     const problem = `${subject} matches more than once, at lines ${listLines(content, splices)}.`
     const fix = 'Add the text around the one that you mean, or set replaceAll.'
-    throw new Refusal({ code: 'MATCH_AMBIGUOUS', problem, fix })
+    throw new GangwayError('MATCH_AMBIGUOUS', problem, fix)
   }
   if (splices.length > MAX_MATCHES) {
     const problem = `${subject} matches over ${MAX_MATCHES} times.`
-    throw new Refusal({ code: 'TOO_LARGE', problem, fix: 'Use sed, with run_command.' })
+    throw new GangwayError('TOO_LARGE', problem, 'Use sed, with run_command.')
   }
   return withoutOverlaps(splices)
 }
@@ -140,7 +140,7 @@ function splice(content: Buffer, splices: Splice[]): Buffer {
   const size = splices.reduce((sum, each) => sum + growthOf(each), content.length)
   if (size > MAX_FILE_BYTES) {
     const problem = `Nothing was changed: the file would grow past ${MAX_FILE_BYTES} bytes.`
-    throw new Refusal({ code: 'TOO_LARGE', problem, fix: 'Use sed, with run_command.' })
+    throw new GangwayError('TOO_LARGE', problem, 'Use sed, with run_command.')
   }
   const result = Buffer.allocUnsafe(size)
   let [read, written] = [0, 0]

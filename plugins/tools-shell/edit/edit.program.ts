@@ -2,8 +2,7 @@ import { isAscii, isUtf8 } from 'node:buffer'
 import { createHash } from 'node:crypto'
 import { readFile, realpath, stat } from 'node:fs/promises'
 import AsyncLock from 'async-lock'
-import type { Program, ProgramContext } from 'gangway-mcp/plugin'
-import { hasCode, Refusal } from '../refusal.js'
+import { codeOf, defineProgram, GangwayError, type ProgramContext } from 'gangway-mcp/program'
 import { applyEdits, MAX_FILE_BYTES, type Edit } from './apply.js'
 import { diffOf } from './diff.js'
 
@@ -12,23 +11,17 @@ const ATTEMPTS = 3
 const MIXED_ENCODINGS =
   'The file is not all UTF-8, but the new text was written as UTF-8. If the file has another encoding, such as Windows-1252, redo this edit with iconv.'
 
-export interface EditRequest {
+interface EditRequest {
   path: string
   edits: Edit[]
   ifSha256?: string
 }
 
-export interface Edited {
-  path: string
-  diff: string
-  sha256: string
-  replacements: number
-  note?: string
-}
-
 const lock = new AsyncLock({ maxPending: Infinity })
 
-export const run: Program<EditRequest, Edited> = async (request, context) => {
+export const run = defineProgram({ edit: editInTurn })
+
+async function editInTurn(request: EditRequest, context: ProgramContext) {
   const path = context.resolve(request.path)
   // A diff, and the lines nearest to a miss, would show what the file holds.
   await context.checkRead(path)
@@ -39,7 +32,7 @@ export const run: Program<EditRequest, Edited> = async (request, context) => {
       try {
         return await edit({ ...request, path }, context)
       } catch (error) {
-        const mayRetry = hasCode(error, 'FILE_CHANGED') && request.ifSha256 === undefined
+        const mayRetry = codeOf(error) === 'FILE_CHANGED' && request.ifSha256 === undefined
         if (!mayRetry || attempt === ATTEMPTS) throw error
       }
     }
@@ -50,13 +43,13 @@ async function edit({ path, edits, ifSha256 }: EditRequest, context: ProgramCont
   context.signal.throwIfAborted()
   if ((await stat(path)).size > MAX_FILE_BYTES) {
     const problem = `${path} is over the ${MAX_FILE_BYTES} bytes that edit_file takes.`
-    throw new Refusal({ code: 'TOO_LARGE', problem, fix: 'Use sed, with run_command.' })
+    throw new GangwayError('TOO_LARGE', problem, 'Use sed, with run_command.')
   }
   const original = await readFile(path)
   const found = createHash('sha256').update(original).digest('hex')
   if (ifSha256 !== undefined && ifSha256 !== found) {
     const problem = `${path} has changed since it was read, and was left as it is.`
-    throw new Refusal({ code: 'FILE_CHANGED', problem, fix: 'Read it again.' })
+    throw new GangwayError('FILE_CHANGED', problem, 'Read it again.')
   }
   const { content, changes, replacements } = await applyEdits(original, edits)
   const diff = diffOf(original, content, changes)

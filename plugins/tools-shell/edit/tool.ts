@@ -1,9 +1,10 @@
 import { defineTool, GangwayError, Type } from 'gangway-mcp/plugin'
+import { ProgramClient } from 'gangway-mcp/program'
 import { IfSha256, Path } from '../inputs.js'
 import { namingLookAlike } from '../look-alike-paths.js'
-import type { Edited } from './edit.program.js'
+import type { run } from './edit.program.js'
 
-const PROGRAM = new URL('./edit.program.cjs', import.meta.url)
+const program = new ProgramClient<typeof run>(new URL('edit.program.cjs', import.meta.url))
 
 export const editFile = defineTool({
   name: 'edit_file',
@@ -36,7 +37,7 @@ export const editFile = defineTool({
       const problem = `Nothing was changed: edits.${idle} has the same oldText and newText.`
       throw new GangwayError('INVALID_ARGUMENTS', problem, 'Correct it, or leave it out.')
     }
-    const edited = computer.run<Edited>(PROGRAM, { path, edits, ifSha256 }, { acts: true })
+    const edited = program.call(computer, 'edit', { path, edits, ifSha256 }, { acts: true })
     return namingLookAlike(computer, path, edited)
   },
 })

@@ -3,7 +3,7 @@ import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { chmodSync, existsSync } from 'node:fs'
 import { text } from 'node:stream/consumers'
-import { hasCode, Refusal } from '../refusal.js'
+import { codeOf, GangwayError } from 'gangway-mcp/program'
 
 /** With these, all that ripgrep can say on stderr is about the pattern: no file's name or contents. */
 const QUIET = ['--no-config', '--no-messages', '--no-ignore-messages']
@@ -33,8 +33,8 @@ export class Ripgrep {
       stdio: ['ignore', 'pipe', 'pipe'],
     })
     await once(child, 'spawn').catch((error: unknown) => {
-      if (!hasCode(error, 'ENOENT')) throw error
-      throw new Refusal({ code: 'PROGRAM_MISSING', problem: 'rg is not installed.', fix: '' })
+      if (codeOf(error) !== 'ENOENT') throw error
+      throw new GangwayError('PROGRAM_MISSING', 'rg is not installed.', '')
     })
     const ended = Promise.all([text(child.stderr), once(child, 'close')])
     ended.catch(() => undefined) // An abort may come after the caller has left the loop.
@@ -51,7 +51,7 @@ export class Ripgrep {
     if (exitCode === 0 || exitCode === 1) return
     if (exitCode !== 2) {
       const problem = 'ripgrep was killed, perhaps for want of memory, so the search is incomplete.'
-      throw new Refusal({ code: 'FAILED', problem, fix: 'Narrow path or glob.' })
+      throw new GangwayError('FAILED', problem, 'Narrow path or glob.')
     }
     if (complaint === '') {
       this.skippedSome = true
@@ -60,6 +60,6 @@ export class Ripgrep {
     // Its advice, after the first paragraph, names flags that the tool does not have.
     const problem = `The pattern is not valid: ${complaint.replace(/^rg: |\n\n[^]*/g, '')}\n`
     const fix = 'Correct it, or set literal. A match lies within one line, with no look-around.'
-    throw new Refusal({ code: 'INVALID_ARGUMENTS', problem, fix })
+    throw new GangwayError('INVALID_ARGUMENTS', problem, fix)
   }
 }

@@ -4,9 +4,8 @@ import { existsSync, realpathSync, statSync } from 'node:fs'
 import { open } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
 import { runInNewContext } from 'node:vm'
-import type { Program } from 'gangway-mcp/plugin'
+import { defineProgram, GangwayError, type ProgramContext } from 'gangway-mcp/program'
 import picomatch from 'picomatch'
-import { Refusal } from '../refusal.js'
 import { Ripgrep } from './ripgrep.js'
 
 const MAX_LINE_BYTES = 400
@@ -47,7 +46,9 @@ export interface Found {
   skippedSome: boolean
 }
 
-export const run: Program<Search, Found> = async (search, context) => {
+export const run = defineProgram({ findPage })
+
+async function findPage(search: Search, context: ProgramContext): Promise<Found> {
   const root = context.resolve(search.path)
   await context.checkRead(root)
   const deadline = AbortSignal.timeout(search.timeoutMs)
@@ -73,7 +74,7 @@ export const run: Program<Search, Found> = async (search, context) => {
   } catch (error) {
     if (!deadline.aborted) throw error
     const problem = `The search did not finish in ${search.timeoutMs / 1000} s, so there may be matches.`
-    throw new Refusal({ code: 'TIMED_OUT', problem, fix: 'Narrow path or glob.' })
+    throw new GangwayError('TIMED_OUT', problem, 'Narrow path or glob.')
   }
   return { matches, more, skippedSome: ripgrep.skippedSome }
 }
@@ -142,7 +143,7 @@ function globFilter(root: string, { glob, ignoreCase }: Search): (paths: string[
       runInNewContext('filter()', { filter }, { timeout: GLOB_DEADLINE_MS })
     } catch {
       const problem = 'The glob takes too long to match.'
-      throw new Refusal({ code: 'INVALID_ARGUMENTS', problem, fix: 'Use fewer wildcards.' })
+      throw new GangwayError('INVALID_ARGUMENTS', problem, 'Use fewer wildcards.')
     }
     return kept
   }

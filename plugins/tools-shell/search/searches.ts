@@ -7,9 +7,10 @@ import {
   type Computer,
   type ToolContext,
 } from 'gangway-mcp/plugin'
-import type { Found, Search } from './search.program.js'
+import { ProgramClient } from 'gangway-mcp/program'
+import type { Found, run, Search } from './search.program.js'
 
-const PROGRAM = new URL('./search.program.cjs', import.meta.url)
+const program = new ProgramClient<typeof run>(new URL('search.program.cjs', import.meta.url))
 const ANSWER_MS = 5000
 const SEARCHES_AT_ONCE = 4
 
@@ -30,7 +31,7 @@ export class Searches {
   async #search(search: Search, computer: Computer): Promise<Found> {
     const attempt = () => {
       const input = { ...search, supplied: this.#supplied.get(computer.name) }
-      return computer.run<Found>(PROGRAM, input, { timeoutMs: search.timeoutMs + ANSWER_MS })
+      return program.call(computer, 'findPage', input, { timeoutMs: search.timeoutMs + ANSWER_MS })
     }
     try {
       return await attempt()

@@ -9,13 +9,13 @@ import {
   type EndedJob,
   type Gangway,
 } from 'gangway-mcp/plugin'
+import { filesProgram } from '../files-client.js'
+import type { Copy } from '../files.program.js'
 import { IfExists, Path } from '../inputs.js'
-import type { Copy } from './copy.program.js'
 import { deliver, findDestination, pathFor, type Copied } from './destination.js'
 import { formatSize } from './size.js'
 import { findSource, hashSource } from './source.js'
 
-const PROGRAM = new URL('./copy.program.cjs', import.meta.url)
 const WAIT_MS = 45_000
 const TIME_LIMIT_MS = 86_400_000
 const UNSURE =
@@ -89,13 +89,8 @@ async function copy(
   signal: AbortSignal,
 ): Promise<Copied> {
   if (reader.name === writer.name) {
-    const onEvent = (bytes: unknown) => report(Number(bytes))
-    return reader.run<Copied>(PROGRAM, request, {
-      acts: true,
-      timeoutMs: Infinity,
-      signal,
-      onEvent,
-    })
+    const options = { acts: true, timeoutMs: Infinity, signal, onEvent: report }
+    return filesProgram.call(reader, 'copy', request, options)
   }
   const { stream, size } = await reader.files.readStream(request.from, { guarded: true, signal })
   async function* counted(chunks: AsyncIterable<Buffer>) {

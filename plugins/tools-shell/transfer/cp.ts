@@ -10,7 +10,7 @@ import { json } from 'node:stream/consumers'
 import { pipeline } from 'node:stream/promises'
 import { SingleBar } from 'cli-progress'
 import { GangwayError, Staging, type PluginCommand } from 'gangway-mcp/plugin'
-import { hasCode } from '../refusal.js'
+import { codeOf } from 'gangway-mcp/program'
 import type { Copied } from './destination.js'
 import { formatDigest, parseDigest } from './digest.js'
 import { checkSize, formatSize } from './size.js'
@@ -141,7 +141,7 @@ async function isRemoteFolder({ computer, path }: Remote, { call }: Session): Pr
     await call('request_file', { computer, path: `${path}/`, expiresMs: 1 })
     return true
   } catch (error) {
-    if (hasCode(error, 'NOT_FOUND')) return false
+    if (codeOf(error) === 'NOT_FOUND') return false
     throw error
   }
 }
@@ -197,7 +197,7 @@ async function send(link: string, options: RequestOptions, session: Session, bod
 }
 
 function explain(error: unknown, signal: AbortSignal): Error {
-  if (hasCode(error, 'FILE_EXISTS') || hasCode(error, 'EEXIST'))
+  if (codeOf(error) === 'FILE_EXISTS' || codeOf(error) === 'EEXIST')
     return new GangwayError('FILE_EXISTS', 'The destination exists.', 'Pass --force to replace it.')
   if (error instanceof GangwayError) return error
   if (signal.aborted) return new GangwayError('CANCELLED', 'Stopped. Nothing was copied.', '')

@@ -1,11 +1,10 @@
 import { posix } from 'node:path'
 import type { Readable } from 'node:stream'
 import { GangwayError, type Computer } from 'gangway-mcp/plugin'
+import { filesProgram } from '../files-client.js'
 import { refuseLookAlike } from '../look-alike-paths.js'
 import type { UploadTerms } from './links.js'
-import type { Found } from './stat.program.js'
 
-const STAT = new URL('./stat.program.cjs', import.meta.url)
 const MAX_NAME_BYTES = 255
 
 type Destination = Omit<UploadTerms, 'kind'>
@@ -16,7 +15,7 @@ export async function findDestination(
   given: string,
   ifExists: Destination['ifExists'],
 ): Promise<Destination> {
-  const { path, type, isWritable } = await computer.run<Found>(STAT, {
+  const { path, type, isWritable } = await filesProgram.call(computer, 'inspect', {
     path: given,
     followLink: true,
   })
@@ -65,7 +64,7 @@ export async function pathFor(
     throw new GangwayError('INVALID_ARGUMENTS', problem, 'Put it at the end of the link.')
   }
   const path = posix.join(folder, name)
-  const { type } = await computer.run<Found>(STAT, { path, followLink: false })
+  const { type } = await filesProgram.call(computer, 'inspect', { path, followLink: false })
   // Writing would follow a symbolic link, to anywhere.
   if (type === 'absent' || (type === 'file' && ifExists === 'overwrite')) return path
   const problem = `The folder already has something named ${name}.`

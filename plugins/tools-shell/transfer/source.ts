@@ -1,9 +1,8 @@
 import type { Computer } from 'gangway-mcp/plugin'
+import { filesProgram } from '../files-client.js'
 import { namingLookAlike } from '../look-alike-paths.js'
-import type { Hashed } from './hash.program.js'
 import { checkSize } from './size.js'
 
-const HASH = new URL('./hash.program.cjs', import.meta.url)
 const HASH_DEADLINE_MS = 30 * 60_000
 
 /** Describes a file that is to be moved, or throws the reason why it may not be. */
@@ -16,5 +15,5 @@ export async function findSource(computer: Computer, path: string) {
 }
 
 export function hashSource(computer: Computer, path: string, signal: AbortSignal) {
-  return computer.run<Hashed>(HASH, { path }, { signal, timeoutMs: HASH_DEADLINE_MS })
+  return filesProgram.call(computer, 'hash', path, { signal, timeoutMs: HASH_DEADLINE_MS })
 }

@@ -17,7 +17,7 @@ import { readShipped, releaseFor, type KeeperRelease } from './release.js'
 import { checkKeeper } from './upgrade-check.js'
 
 const STEPS = new URL('../../helper/keeper/upgrade/steps.program.cjs', import.meta.url)
-const TRIAL = '../helper/keeper/upgrade/trial.program.cjs'
+const TRIAL = '../../helper/keeper/upgrade/trial.program.cjs'
 
 const LOOK_AGAIN_MS = 250
 const MARKER_CHECK_MS = 10_000

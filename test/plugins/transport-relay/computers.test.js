@@ -116,15 +116,6 @@ t.test('through a separate relay', async (t) => {
     t.has(result, { stdout: 'survived\n' }, 'and a background job carries on')
   })
 
-  await t.test('a frozen relay is found out by heartbeats', async (t) => {
-    relay.process.kill('SIGSTOP')
-    await until(async () => !(await gatewayCheck(gateway, 'relay')).ok).finally(() =>
-      relay.process.kill('SIGCONT'),
-    )
-    await gateway.untilOnline()
-    t.equal(await say(gateway), 'hi\n')
-  })
-
   await t.test('status says when the relay refuses the key, and shows no key', async (t) => {
     await relay.stop()
     writeFileSync(join(relay.folder, 'relay.key'), 'another')

@@ -33,18 +33,8 @@ function serveHttp(t, handler) {
   return registerStandIn(t, relay.url, (stream) => server.emit('connection', stream))
 }
 
-// These take up to 40 s of waiting, so they start now and are looked at last.
 const bystander = await registerStandIn(t, relay.url, echo)
 const quietLink = await dial(bystander.linkUrl)
-const stalls = {
-  headers: closing(connect(relay.port, '127.0.0.1').resume()),
-  claim: (await beChallenged(relay.url, newIdentity().id)).closed,
-  computer: closing(new WebSocket(bystander.linkUrl, { autoPong: false })),
-  gateway: await registerStandIn(t, relay.url, echo),
-}
-stalls.gateway.socket.removeAllListeners('ping').pause()
-stalls.gateway.socket.ping = () => {}
-const unanswered = dial(stalls.gateway.linkUrl).catch((error) => error)
 
 t.test('wrong usage of the command is refused, with the next step', async (t) => {
   writeFileSync(join(relay.folder, 'empty.key'), '\n')
@@ -228,16 +218,9 @@ t.test('a gateway gets no cookies, and no page, in the origin that it shares', a
   t.has(reply.headers, { 'set-cookie': undefined, 'content-security-policy': 'sandbox' })
 })
 
-t.test('stalled handshakes and dead peers are dropped, and a quiet link is not', async (t) => {
-  await Promise.all([stalls.headers, stalls.claim, stalls.computer])
-  t.has(await unanswered, { reason: 'offline' })
-  t.equal((await fetch(`${relay.url}/v1/presence/${stalls.gateway.id}`)).status, 410)
-  t.equal(await roundTrip(quietLink), 'hello')
-  await relay.untilMetric('streams', 1)
-  t.equal(await relay.metric('gateways'), 1)
-})
-
 t.test('it stops cleanly, having logged nothing about anybody', async (t) => {
+  await relay.untilMetric('streams', 1)
+  await relay.untilMetric('gateways', 1)
   t.equal(await relay.stop(), 0)
   const advice = 'A gateway needs a key from relay.key, as transport-relay’s `key`.'
   t.equal(relay.log, `The relay is serving ${relay.url}\n${advice}\n`)

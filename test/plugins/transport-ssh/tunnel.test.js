@@ -1,24 +1,14 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
-import { startGateway, TestGateway } from '#fixtures/gateway.js'
-import { freePort, isAlive, run, scratchFolder, until } from '#fixtures/processes.js'
-import { startProxy } from '#fixtures/proxy.js'
+import { startGateway } from '#fixtures/gateway.js'
+import { isAlive, run, scratchFolder, until } from '#fixtures/processes.js'
 import { makeKey } from '#fixtures/sshd.js'
+import { startBehindProxy } from './behind-proxy.js'
 
-const gateway = new TestGateway(t, { via: 'tunnel' })
-gateway.tunnelPort = await freePort()
-const proxy = await startProxy(t, gateway.tunnelPort)
-const transport = { tunnel: `127.0.0.1:${gateway.tunnelPort}`, dial: `127.0.0.1:${proxy.port}` }
-await gateway.configure({ plugins: { 'transport-ssh': transport, 'tools-shell': null } })
-writeFileSync(join(gateway.home, '.bashrc'), 'echo "Welcome, $USER"; printf "\\0\\1\\377"\n')
-await gateway.start()
-await gateway.enrol()
-
+const { gateway, proxy, sh, firstCheck } = await startBehindProxy(t)
 const link = join(gateway.home, '.gangway/link')
 const machineId = readFileSync(gateway.idFile)
-const sh = (command) => gateway.call('run_command', { command })
-const firstCheck = async () => (await gateway.call('status')).computers[0].checks[0]
 
 t.test('a chatty .bashrc leaves output and file reads exact', async (t) => {
   t.has(await sh('echo exact | tee file'), { stdout: 'exact\n', stderr: '' })
@@ -103,19 +93,6 @@ t.test('every request checks the machine id, and an empty one is only temporary'
   writeFileSync(gateway.idFile, machineId)
   t.has(await sh('test -e ran'), { exitCode: 1 })
 })
-
-t.test(
-  'when packets vanish, the call fails, status says so, the link heals and nothing runs twice',
-  async (t) => {
-    const call = gateway.fail('run_command', { command: 'echo once >> count; sleep 40' })
-    await until(() => existsSync(join(gateway.home, 'count')))
-    proxy.freeze()
-    t.match(await firstCheck(), { ok: false, detail: /did not answer/ })
-    t.match(await call, /^OUTCOME_UNKNOWN/)
-    await gateway.untilOnline()
-    t.equal((await sh('cat count')).stdout, 'once\n')
-  },
-)
 
 t.test(
   'when the old connection is frozen and the computer dials again, the new one takes over',

@@ -51,7 +51,7 @@ t.test(
 
     const again = gateway.fail('act', { hook: 'ask', note: 'first' })
     const [second] = await untilAsked(gateway)
-    await asOwner(gateway, 'deny', { id: second.id })
+    t.match(await gateway.cli('deny', second.id), { status: 0, stdout: /note: "first".*Denied/s })
     t.match(await again, /^POLICY_DENIED: The owner denied/)
     t.equal(await timesRun('first'), 1)
     t.same((await gateway.call('heard')).needs, [])

@@ -166,6 +166,19 @@ t.test(
   },
 )
 
+t.test('a device that has unsubscribed gets no more pushes, and the others still do', async (t) => {
+  const other = await openSession(gateway)
+  const [leaving, staying] = [service.newDevice('leaving'), service.newDevice('staying')]
+  service.status = 201
+  await session.call('subscribe_push', leaving.subscription)
+  await other.call('subscribe_push', staying.subscription)
+  await session.call('unsubscribe_push')
+  t.notOk((await session.call('describe_board')).result.subscribed)
+  await raise('after unsubscribing')
+  await until(() => staying.pushes()[0], 'the other device’s push')
+  t.same(leaving.requests(), [])
+})
+
 t.test('a subscription is refused unless it is to a known push service', async (t) => {
   const { subscription } = service.newDevice('unused')
   const attempt = async (more) =>

@@ -2,6 +2,7 @@ import { fileURLToPath } from 'node:url'
 import t from 'tap'
 import { fold, toRequest } from '#plugins/notices/formats.js'
 import { startGateway } from '#fixtures/gateway.js'
+import { asOwner } from '#fixtures/owner.js'
 import { until } from '#fixtures/processes.js'
 import { startWebhook } from '#fixtures/webhook.js'
 
@@ -97,6 +98,11 @@ t.test('notices test says how each destination answered', async (t) => {
   t.equal(status, 1)
   t.match(stdout, /to.0 .* ok .*\n.*to.1 .* ok .*\n.*to.2 .* FAIL .*HTTP 404/)
   t.notMatch(stdout + gateway.log, '/hook')
+  const { destinations } = await asOwner(gateway, 'test_notices')
+  t.same(
+    destinations.map(({ ok }) => ok),
+    [true, true, false],
+  )
 })
 
 t.test('json notices are never folded, and the others wait past five a minute', async (t) => {

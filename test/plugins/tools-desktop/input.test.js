@@ -91,7 +91,7 @@ t.test('a drag presses at one point and lets go at the other', async (t) => {
 t.test('keys go by the names that models use', async (t) => {
   const keys = 'Enter Return Esc ctrl+L PageDown page_up ArrowLeft ctrl+shift+k A F2 ctrl++ é'
   await send('click', BLANK)
-  const events = await eventsOf(() => send('key', { keys }))
+  const events = await eventsOf(() => gateway.call('desktop_key', { keys, screenshot: false }))
   const presses = events
     .filter(({ type, key }) => type === 'keydown' && !['Control', 'Shift'].includes(key))
     .map(({ key, ctrlKey }) => `${ctrlKey ? '^' : ''}${key}`)

@@ -4,7 +4,7 @@ set -eu
 
 missing=
 for package in acl attr busybox chromium curl ffmpeg fonts-dejavu-core iproute2 nginx openssh-client openssh-server \
-  openssl procps python3 shellcheck tmux x11-utils xauth xdotool xvfb zstd; do
+  openssl procps python3 shellcheck strace tmux x11-utils xauth xdotool xvfb zstd; do
   dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
     missing="$missing $package"
 done

@@ -9,7 +9,8 @@ import { KEYS, madeUpKeys, pieceOf, randomText } from '#fixtures/keys.js'
 const FROM_CONFIG = 'https://ntfy.example/a-topic-that-nobody-guesses'
 const masker = new Masker([FROM_CONFIG, 'short'])
 const { mask } = masker
-const holds = (...property) => fc.assert(fc.property(...property), { seed: 22, numRuns: 500 })
+const holds = (t, ...property) =>
+  t.doesNotThrow(() => fc.assert(fc.property(...property), { seed: 22, numRuns: 500 }))
 
 const ORDINARY = [
   'commit 780f5dd4c1b2a3e4f5061728394a5b6c7d8e9f01 (HEAD -> main)',
@@ -144,12 +145,16 @@ t.test('a private key is masked, even if only one end of it shows', async (t) =>
 
 t.test('prose, hashes, UUIDs, paths and code are left alone', async (t) => {
   for (const text of ORDINARY) t.equal(mask(text), text)
-  holds(fc.array(fc.constantFrom(...ORDINARY)), (lines) => {
+  holds(t, fc.array(fc.constantFrom(...ORDINARY)), (lines) => {
     return mask(lines.join('\n')) === lines.join('\n')
   })
-  holds(fc.array(fc.oneof(fc.uuid(), fc.lorem(), fc.stringMatching(/^[\da-f]{40}$/))), (words) => {
-    return mask(words.join(' ')) === words.join(' ')
-  })
+  holds(
+    t,
+    fc.array(fc.oneof(fc.uuid(), fc.lorem(), fc.stringMatching(/^[\da-f]{40}$/))),
+    (words) => {
+      return mask(words.join(' ')) === words.join(' ')
+    },
+  )
 })
 
 t.test('a masked command still shows all that ran', async (t) => {
@@ -197,28 +202,29 @@ const anyKey = fc
   .tuple(fc.nat(), fc.constantFrom(...Object.keys(KEYS)))
   .map(([seed, kind]) => madeUpKeys(seed)[kind])
 
-t.test('a key is found at any offset, and masking again changes nothing', async () => {
-  holds(fc.string({ maxLength: 200 }), anyKey, fc.string(), (before, key, after) => {
+t.test('a key is found at any offset, and masking again changes nothing', async (t) => {
+  holds(t, fc.string({ maxLength: 200 }), anyKey, fc.string(), (before, key, after) => {
     return pieceOf(key, mask(`${before} ${key} ${after}`)) === undefined
   })
   const labelled = fc.constantFrom(...LABELLED).map((text) => text.replace('§', 'hunter2!x'))
   const part = fc.oneof(anyKey, labelled, fc.constantFrom(...ORDINARY))
-  holds(fc.array(part), fc.constantFrom(' ', '\n'), (parts, between) => {
+  holds(t, fc.array(part), fc.constantFrom(' ', '\n'), (parts, between) => {
     const text = parts.join(between)
     const masked = mask(text)
     return mask(masked) === masked && masked.split('\n').length === text.split('\n').length
   })
 })
 
-t.test('what a cut left of a key is masked', async () => {
-  holds(anyKey, fc.nat(170), (key, limit) => {
+t.test('what a cut left of a key is masked', async (t) => {
+  holds(t, anyKey, fc.nat(170), (key, limit) => {
     return pieceOf(key, mask(cutText(`run ${key} now`, limit)), 14) === undefined
   })
 })
 
-t.test('a key that is wrapped over rows is masked on each, and the next line is not', async () => {
+t.test('a key that is wrapped over rows is masked on each, and the next line is not', async (t) => {
   const frames = fc.constantFrom(['', ''], ['    ', ''], ['│ ', ' │'])
   holds(
+    t,
     anyKey,
     fc.integer({ min: 30, max: 120 }),
     fc.nat(29),

@@ -37,9 +37,13 @@ function byScreen(
   if (!terminal || !pane || terminal.isOutdated) return failure
   const { at, state, isGuess, failure: text } = terminal
   if (failure && !failure.over) {
-    // What the log still shows may merely have scrolled off the screen.
-    const hasGoneOn = state === 'idle' ? !text && !log?.error : state === 'working' && !isGuess
-    return hasGoneOn && failure.witness === 'screen' ? { ...failure, over: { at } } : failure
+    if (failure.witness === 'log') return failure
+    // What the log still shows may merely have scrolled off the screen, and a dialog may be about the error.
+    const isCleared = !text && !log?.error
+    const hasLogged = Date.parse(log?.lastActiveAt ?? '') > failure.seenAt + SLACK_MS
+    const hasGoneOn =
+      (state === 'working' && !isGuess) || (isCleared && (state === 'idle' || hasLogged))
+    return hasGoneOn ? { ...failure, over: { at } } : { ...failure, text: text ?? failure.text }
   }
   if (!text) return failure
   const { over, witness } = failure ?? {}

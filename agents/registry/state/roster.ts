@@ -170,9 +170,11 @@ function leave(record: AgentRecord, { isMoving }: { isMoving: boolean }): AgentR
 /** The session that a running program has turned out to be in, or has gone on to. */
 function takeOver(
   session: AgentRecord,
-  { id, aliases = [], terminal, pane, failure }: AgentRecord,
+  { id, aliases = [], listed, terminal, pane, failure }: AgentRecord,
 ): AgentRecord {
-  const isCarried = failure && !failure.over && (!session.failure || session.failure.over)
+  // The later failure stays. One that is over counts too if it was this session's, whose log may yet show it.
+  const isLater = failure && failure.seenAt > (session.failure?.seenAt ?? -Infinity)
+  const isCarried = isLater && !(failure.over && listed)
   return {
     ...session,
     terminal,

@@ -122,7 +122,8 @@ export class Fleet {
     const schema = Type.Object({ ...transport.options?.properties, ...ComputerSettings.properties })
     const settings = document.read(path, schema, fallback)
     try {
-      const route = transport.route({ name, options: settings })
+      const resolvePath = (given: string) => this.config.resolvePath(given)
+      const route = transport.route({ name, options: settings, resolvePath })
       const gateway = { gatewayId: this.store.gatewayId, secretNames: [...secrets.keys()] }
       return new Link({ name, settings, transport, route, records: this.records, ...gateway })
     } catch (error) {

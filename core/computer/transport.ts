@@ -26,7 +26,12 @@ export interface Transport<Options extends TObject = TObject> {
   /** It reaches the gateway's own machine, so no identity is pinned and secrets are withheld. */
   local?: boolean
   /** Called once for each computer, at start-up. Do not connect yet. */
-  route(computer: { name: string; options: Static<Options> }): Route
+  route(computer: {
+    name: string
+    options: Static<Options>
+    /** For an option that names a file on the gateway's machine: `~` is home, and `.` the config's folder. */
+    resolvePath: (path: string) => string
+  }): Route
 }
 
 export interface Route {

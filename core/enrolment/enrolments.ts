@@ -2,6 +2,7 @@ import { EventEmitter } from 'node:events'
 import { join } from 'node:path'
 import Type from 'typebox'
 import type { AuditLog } from '../audit/log.js'
+import type { Publication, Published } from '../auth/publication.js'
 import { OWNER } from '../auth/caller.js'
 import { newSecret, sha256 } from '../auth/secrets.js'
 import type { Fleet } from '../computer/fleet.js'
@@ -60,6 +61,8 @@ export interface DialIn {
   onRevoked(listener: (computer: string) => void): void
   /** The installer with this SHA-256, for a transport that serves downloads itself. */
   installer(hash: string): string | undefined
+  /** Says that the place where computers dial also serves the gateway's `/mcp`, at this URL. */
+  publish(url: string): Published
 }
 
 export class Enrolments {
@@ -109,7 +112,7 @@ export class Enrolments {
       .find((installer) => installer.hash === hash)?.text
   }
 
-  forTransport(transport: string): DialIn {
+  forTransport(transport: string, publication: Publication): DialIn {
     const { records } = this.fleet
     const keysOf = (computer: string) => {
       // The keys of a computer that has left the config are kept for its return, and open nothing.
@@ -119,6 +122,10 @@ export class Enrolments {
     }
     return {
       keysOf,
+      publish(url) {
+        publication.url = url
+        return publication
+      },
       enrol: (given, keys) => this.#enrol(transport, given, keys),
       offer: async (computer, start) => {
         await this.fleet.link(computer).adopt(start)

@@ -8,6 +8,7 @@ import type { Principal } from '../auth/caller.js'
 import { GangwayError } from '../../protocol/errors.js'
 import { suggest } from '../schema/nearest.js'
 import type { PluginIdentity, ToolRegistry } from '../tools/registry.js'
+import type { Tool } from '../tools/tool.js'
 
 type Server = McpServer['server']
 
@@ -20,6 +21,8 @@ export interface Resource {
   meta?: object
   /** Only callers who may call this tool can see it. Default: those who have the plugin. */
   tool?: string
+  /** Added to that tool's `_meta`, as to show it with this page. The tool may be another plugin's. */
+  toolMeta?: object
   read(): string | Promise<string>
 }
 
@@ -58,6 +61,14 @@ export class Catalog {
       throw new Error('a prompt needs a name and a text function')
     if (this.#prompts.has(item.name)) throw new Error(`there is already a prompt "${item.name}"`)
     this.#prompts.set(item.name, { item, plugin })
+  }
+
+  /** A tool's `_meta`: its own, and what resources add. */
+  metaOf({ name, meta }: Tool): object | undefined {
+    let whole = meta
+    for (const { item } of this.#resources.values())
+      if (item.tool === name && item.toolMeta) whole = { ...whole, ...item.toolMeta }
+    return whole
   }
 
   /** Has `server` answer for those that this caller may see. */

@@ -79,7 +79,7 @@ export class McpServers {
     principal,
     takesStructured,
   }: Pick<Client, 'principal' | 'takesStructured'>): McpTool[] {
-    const { tools, fleet } = this.core
+    const { tools, catalog, fleet } = this.core
     const computers = fleet.links
       .map(({ name }) => name)
       .filter((name) => principal.computers?.includes(name) ?? true)
@@ -87,7 +87,7 @@ export class McpServers {
       ...describeTool(entry, computers),
       // A client that is told of an output schema insists on a structured result.
       outputSchema: takesStructured ? describeOutput(entry) : undefined,
-      _meta: tools.metaOf(entry.tool),
+      _meta: catalog.metaOf(entry.tool),
     }))
     return JSON.parse(JSON.stringify(listing), (_, value: unknown) =>
       isRecord(value) ? withPrefixItems(value) : value,

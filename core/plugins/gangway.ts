@@ -11,7 +11,6 @@ import type { Need, NewNeed } from '../events/needs.js'
 import type { Deliver, Outbox, OutboxOptions } from '../events/outbox.js'
 import type { Webhook } from '../events/webhook.js'
 import type { JobKind, JobStarter } from '../jobs/kind.js'
-import type { Published } from '../auth/publication.js'
 import type { Mask } from '../masking/masker.js'
 import type { Prompt, Resource } from '../mcp/catalog.js'
 import type { SessionGrants, SessionProvider } from '../oauth/sessions.js'
@@ -31,15 +30,11 @@ export interface Gangway {
   readonly publicUrl: string
   /** A private folder, for keys. */
   readonly dataDir: string
-  /** Resolves a path from the config, on the gateway's own machine. */
-  resolvePath(path: string): string
   /** Any computer, for work that no caller asked for. A handler uses those in its context. */
   computer(name: string): Computer
 
   /** A function is called once every plugin has loaded, for tools whose schemas depend on that. */
   addTools(tools: readonly Tool[] | (() => readonly Tool[])): void
-  /** Adds to the `_meta` of any plugin's tool, if that tool is there. */
-  addToolMeta(tool: string, meta: object): void
   addResources(resources: readonly Resource[]): void
   addPrompts(prompts: readonly Prompt[]): void
   /** For a tool whose work may outlast a call. Give the tool's output a `job` and a `state`. */
@@ -74,7 +69,7 @@ export interface Gangway {
    * `onReady`, and twice for one caller.
    */
   onWithdraw(withdraw: (callerId: string) => void | Promise<void>): void
-  /** Runs once every plugin has loaded, to check options that name tools or computers. */
+  /** Runs once every plugin has loaded, to check options that name tools, computers or callers. */
   onLoaded(check: (loaded: Loaded) => void): void
   /** An error that names the config's line. `path` is within this plugin's options, and `text` continues a sentence about it. */
   mistake(path: readonly (string | number)[], text: string): Error
@@ -128,8 +123,6 @@ export interface Gangway {
   listTools(callerId: string): McpTool[]
   /** Undefined once its token is revoked or has expired. */
   caller(id: string): Caller | undefined
-  /** Whether a token, a sign-in or the owner has this name or id now. Letter case does not matter. */
-  hasCaller(nameOrId: string): boolean
   /** Records something that happened outside a tool call. With no caller, anybody could have caused it. */
   audit(entry: {
     caller?: Caller
@@ -138,14 +131,10 @@ export interface Gangway {
     details?: object
     outcome: string
   }): void
-  /** The origin at which a caller's browser reaches the plugins' routes. If there is none, it throws. */
-  linkOrigin(caller: Caller): string
   readonly sessions: PluginSessions
 
   /** For a transport whose computers dial in. */
   dialIn(transport: string): DialIn
-  /** For a transport that serves the gateway's `/mcp` at another URL. */
-  publish(url: string): Published
 }
 
 export interface CallOptions {
@@ -163,6 +152,8 @@ export interface CallOptions {
 export interface Loaded {
   tools: readonly Pick<Tool, 'name' | 'effect' | 'ownerOnly' | 'whilePaused'>[]
   computers: readonly string[]
+  /** The owner, and the tokens and sign-ins that work at the moment when you ask. */
+  callers(): Caller[]
 }
 
 /** What waits for the owner now. Keys are the plugin's own. */

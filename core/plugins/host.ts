@@ -1,6 +1,4 @@
-import type { Principal } from '../auth/caller.js'
 import { Webhook } from '../events/webhook.js'
-import { GangwayError } from '../../protocol/errors.js'
 import type { Services } from '../services.js'
 import type { PluginIdentity } from '../tools/registry.js'
 import type { Tool } from '../tools/tool.js'
@@ -15,7 +13,6 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
       return config.publicUrl
     },
     dataDir: config.dataDir,
-    resolvePath: (path) => config.resolvePath(path),
     computer: (name) => fleet.handle(fleet.link(name)),
 
     addTools(added) {
@@ -24,7 +21,6 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
       if (typeof added === 'function') core.onLoaded.unshift(() => add(added()))
       else add(added)
     },
-    addToolMeta: (tool, meta) => tools.addMeta(tool, meta),
     addResources: (added) => added.forEach((each) => core.catalog.addResource(each, plugin)),
     addPrompts: (added) => added.forEach((each) => core.catalog.addPrompt(each, plugin)),
     addJobKind: (kind) => core.jobs.addKind(kind),
@@ -74,11 +70,6 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
 
     ...callsFor(core, plugin),
     caller: (id) => core.grants.holderOf(id),
-    hasCaller(nameOrId) {
-      const given = nameOrId.toLowerCase()
-      const ids = [given, ...core.grants.named(nameOrId).map(({ id }) => id)]
-      return ids.some((id) => core.grants.holderOf(id) !== undefined)
-    },
     audit({ caller, action: tool, computer, details, outcome }) {
       const entry = { tool, computer, arguments: details, outcome }
       if (!caller) {
@@ -92,24 +83,12 @@ export function createHost(core: Services, plugin: PluginIdentity): Gangway {
         client: caller.client,
       })
     },
-    linkOrigin({ remote }: Principal) {
-      if (!remote || config.settings.publicUrl !== undefined) return config.publicUrl
-      const problem =
-        'This gateway is reached through a relay that carries only its /mcp, so a link would lead nowhere.'
-      const fix =
-        'Give the gateway a name of its own with the relay’s --host, and set publicUrl to it.'
-      throw new GangwayError('INVALID_CONFIG', problem, fix)
-    },
     sessions: {
       require: (request) => core.sessions.require(request),
       provide: (provider) => core.sessions.provide(provider),
     },
 
-    dialIn: (transport) => enrolments.forTransport(transport),
-    publish(url) {
-      publication.url = url
-      return publication
-    },
+    dialIn: (transport) => enrolments.forTransport(transport, publication),
   }
 }
 

@@ -1,6 +1,7 @@
 import type { FastifyInstance, FastifyPluginAsync } from 'fastify'
 import pTimeout from 'p-timeout'
 import Type from 'typebox'
+import { OWNER } from '../auth/caller.js'
 import { GangwayError, messageOf } from '../../protocol/errors.js'
 import type { Services } from '../services.js'
 import type { PluginIdentity } from '../tools/registry.js'
@@ -72,9 +73,12 @@ export async function loadPlugins(app: FastifyInstance, core: Services) {
   }
 }
 
-export function announceLoaded({ tools, fleet, onLoaded }: Services): void {
+export function announceLoaded({ tools, fleet, grants, onLoaded }: Services): void {
   const computers = fleet.links.map(({ name }) => name)
-  for (const check of onLoaded) check({ tools: tools.all().map(({ tool }) => tool), computers })
+  const callers = () => [OWNER, ...grants.list().flatMap(({ id }) => grants.holderOf(id) ?? [])]
+  // The tools are listed afresh for each, as an earlier one may have added some.
+  for (const check of onLoaded)
+    check({ tools: tools.all().map(({ tool }) => tool), computers, callers })
 }
 
 /**

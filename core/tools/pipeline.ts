@@ -240,6 +240,7 @@ export class Pipeline {
   async #run({ progress, entry, principal, tool, input, links, control, audit, event }: Prepared) {
     const { config, fleet, tools } = this.core
     const mask = config.masker.maskFor(principal)
+    const reachesRoutes = !principal.remote || config.settings.publicUrl !== undefined
     // A tool may look beyond the default computer, and the audit log says which it used.
     const used = new Set<string>()
     const transfers: HandlerRun['transfers'] = {}
@@ -264,6 +265,7 @@ export class Pipeline {
         caller: principal,
         mask,
         mayCall: (name) => tools.mayCall(name, principal),
+        origin: reachesRoutes ? config.publicUrl : undefined,
         audit,
         log: entry.log,
       },

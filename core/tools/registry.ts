@@ -49,7 +49,6 @@ export interface RegisteredTool {
 
 export class ToolRegistry {
   readonly #tools = new Map<string, RegisteredTool>()
-  readonly #meta = new Map<string, object>()
 
   add(tool: Tool, { name: plugin, log }: PluginIdentity, keptBy?: RegisteredTool['keptBy']): void {
     checkDeclaration(tool)
@@ -66,15 +65,6 @@ export class ToolRegistry {
       keptBy,
       namesComputer: namesComputer(tool),
     })
-  }
-
-  /** Adds to a tool's `_meta`. The tool may come from a plugin that loads later, or not at all. */
-  addMeta(name: string, meta: object): void {
-    this.#meta.set(name, { ...this.#meta.get(name), ...meta })
-  }
-
-  metaOf({ name, meta }: Tool): object | undefined {
-    return this.#meta.has(name) ? { ...meta, ...this.#meta.get(name) } : meta
   }
 
   all(): RegisteredTool[] {

@@ -65,6 +65,8 @@ export interface ToolContext {
   computerNamed: (name: string) => Computer
   /** Whether the caller may call this tool. False if no plugin has it. */
   mayCall: (tool: string) => boolean
+  /** Where the caller reaches the plugins' routes. Undefined through a relay that carries only `/mcp`. */
+  origin: string | undefined
   /** Adds to the `details` of this call's audit entry. */
   audit: (details: object) => void
   /** The plugin's own logger. The caller never sees what goes to it. */

@@ -13,11 +13,11 @@ export function addChatView(gangway: Gangway): void {
       mimeType: 'text/html;profile=mcp-app',
       meta: { ui: { prefersBorder: true, availableDisplayModes: ['inline', 'fullscreen'] } },
       tool: 'overview',
+      toolMeta: { ui: { resourceUri: URI }, 'ui/resourceUri': URI },
       async read() {
         const page = await readFile(new URL('chat.html', import.meta.url), 'utf8')
         return page.replace('<html ', () => `<html data-board="${encodeURI(gangway.publicUrl)}" `)
       },
     },
   ])
-  gangway.addToolMeta('overview', { ui: { resourceUri: URI }, 'ui/resourceUri': URI })
 }

@@ -14,7 +14,7 @@ export default fp<Options>(
       const policy = new Policy(options, (path, text) => gangway.mistake(path, text))
       gangway.addHook((call) => judgeCall(policy, call))
       const checks = waysRound(policy, loaded)
-      gangway.addGatewayCheck(() => [...checks, ...unknownTokens(options, gangway)])
+      gangway.addGatewayCheck(() => [...checks, ...unknownTokens(options, loaded)])
     })
   },
   { name: 'policy', fastify: '5.x' },
@@ -66,9 +66,12 @@ function checkNames(options: Options, loaded: Loaded, gangway: Gangway): void {
 }
 
 /** Tokens come and go, so one that is missing is no mistake in the config. */
-function unknownTokens({ only }: Options, gangway: Gangway): Check[] {
+function unknownTokens({ only }: Options, loaded: Loaded): Check[] {
   const named = new Set(only.flatMap(({ tokens = [] }) => tokens))
-  const unknown = [...named].filter((name) => !gangway.hasCaller(name))
+  const known = new Set(
+    loaded.callers().flatMap(({ id, account }) => [id, account].map((name) => name.toLowerCase())),
+  )
+  const unknown = [...named].filter((name) => !known.has(name.toLowerCase()))
   if (unknown.length === 0) return []
   const list = unknown.map((name) => JSON.stringify(name)).join(', ')
   const detail = `No token or sign-in is called ${list}, so the rules for it hold for nobody.`

@@ -57,6 +57,8 @@ export const DirectOptions = Type.Object({
 type Options = Static<typeof DirectOptions> & { host: string }
 type Target = Options & { user: string; port: number; key: string }
 
+type ResolvePath = (path: string) => string
+
 /** Computers that the gateway dials itself. */
 export class DirectRoutes {
   readonly #db
@@ -69,33 +71,35 @@ export class DirectRoutes {
     this.#db.prepare('DELETE FROM ssh_host_keys WHERE computer = ?').run(computer)
   }
 
-  route(name: string, options: Options): Route {
-    return {
-      start: options.client === 'system' ? this.#system(options) : this.#builtIn(name, options),
-    }
+  route(name: string, options: Options, resolvePath: ResolvePath): Route {
+    if (options.client === 'system') return { start: this.#system(options, resolvePath) }
+    return { start: this.#builtIn(name, options, resolvePath) }
   }
 
-  #system({ hostKey, passphrase, key, sshConfig, ...rest }: Options): StartCommand {
+  #system(
+    { hostKey, passphrase, key, sshConfig, ...rest }: Options,
+    resolvePath: ResolvePath,
+  ): StartCommand {
     if (hostKey !== undefined || passphrase !== undefined)
       throw new Error(
         'with `client: system`, use known_hosts and an agent in place of hostKey and passphrase.',
       )
     const target = {
       ...rest,
-      key: key && this.#keyFile(key),
-      sshConfig: sshConfig && this.gangway.resolvePath(sshConfig),
+      key: key && this.#keepSecret(resolvePath(key)),
+      sshConfig: sshConfig && resolvePath(sshConfig),
     }
     return (argv, signal) => startWithSystemSsh(target, argv, signal)
   }
 
-  #builtIn(name: string, options: Options): StartCommand {
+  #builtIn(name: string, options: Options, resolvePath: ResolvePath): StartCommand {
     if (options.sshConfig !== undefined) throw new Error('sshConfig needs `client: system`.')
     const { host, port = 22, user: username = userInfo().username, passphrase } = options
     const target = {
       ...options,
       port,
       user: username,
-      key: this.#keyFile(options.key ?? DEFAULT_KEY),
+      key: this.#keepSecret(resolvePath(options.key ?? DEFAULT_KEY)),
     }
     return async (argv, signal) => {
       const privateKey = await readKey(name, target)
@@ -110,9 +114,8 @@ export class DirectRoutes {
     }
   }
 
-  /** Resolves a key's path, and keeps it from `read_file`. */
-  #keyFile(path: string): string {
-    const file = this.gangway.resolvePath(path)
+  /** Keeps a key's file from `read_file`, and returns its path. */
+  #keepSecret(file: string): string {
     this.gangway.addSecretPaths([escapeGlob(file)])
     return file
   }

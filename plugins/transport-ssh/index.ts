@@ -53,10 +53,10 @@ export default fp<Options>(
       defineTransport({
         name: 'ssh',
         options: DirectOptions,
-        route({ name, options: { host, ...rest } }) {
+        route({ name, options: { host, ...rest }, resolvePath }) {
           if (name === 'enrol') throw new Error('that name is taken by enrolment. Choose another.')
           if (host === undefined) return tunnelTo(name)
-          return direct.route(name, { ...rest, host })
+          return direct.route(name, { ...rest, host }, resolvePath)
         },
       }),
     )

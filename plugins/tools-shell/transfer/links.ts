@@ -60,8 +60,14 @@ export class Links {
   }
 
   /** The URL ends in a slash, after which `curl -T` adds the file's name. */
-  create(terms: Link['terms'], expiresMs: number, { caller, computer }: ToolContext) {
-    const origin = this.gangway.linkOrigin(caller)
+  create(terms: Link['terms'], expiresMs: number, { caller, computer, origin }: ToolContext) {
+    if (origin === undefined) {
+      const problem =
+        'This gateway is reached through a relay that carries only its /mcp, so a link would lead nowhere.'
+      const fix =
+        'Give the gateway a name of its own with the relay’s --host, and set publicUrl to it.'
+      throw new GangwayError('INVALID_CONFIG', problem, fix)
+    }
     const now = Date.now()
     const cutoff = this.gangway.cutoff(KEPT_AFTER_EXPIRY_MS)
     this.#db.prepare('DELETE FROM file_links WHERE expires_at < ?').run(cutoff)

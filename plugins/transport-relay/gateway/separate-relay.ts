@@ -29,8 +29,9 @@ export function useSeparateRelay(
 ): Registration {
   const { gangway, log } = app
   const mcpUrl = url + pathOf('mcp', identity.id)
-  const published = publish ? gangway.publish(mcpUrl) : undefined
-  const downloads = installerServer((hash) => gangway.dialIn('relay').installer(hash))
+  const dialIn = gangway.dialIn('relay')
+  const published = publish ? dialIn.publish(mcpUrl) : undefined
+  const downloads = installerServer((hash) => dialIn.installer(hash))
   const streams = new Set<Duplex>()
   let dialling = 0
   let isClosed = false

@@ -1,0 +1,31 @@
+// A stranger's plugin whose jobs run in the gateway.
+import { once } from 'node:events'
+import fp from 'fastify-plugin'
+import { defineTool, JobState, Type } from 'gangway-mcp/plugin'
+
+export default fp(async ({ gangway }) => {
+  const jobs = gangway.addJobKind({
+    tool: 'say',
+    data: Type.Object({}),
+    result: async (job) => ({ said: (await job.output()).stdout }),
+  })
+  const say = defineTool({
+    name: 'say',
+    title: 'Say something',
+    description: 'Says the text. With none, it waits until it is stopped.',
+    effect: 'control',
+    input: Type.Object({ text: Type.Optional(Type.String()) }),
+    output: Type.Object({ job: Type.String(), state: JobState }),
+    async run({ text }, context) {
+      async function work(progress, signal) {
+        if (text) return text
+        progress('Waiting')
+        await once(signal, 'abort')
+        throw signal.reason
+      }
+      const job = await jobs.start({ work, timeoutMs: 60_000, label: 'say', data: {} }, context)
+      return { job, state: 'running' }
+    },
+  })
+  gangway.addTools([say])
+})

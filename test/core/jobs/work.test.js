@@ -1,0 +1,27 @@
+import { fileURLToPath } from 'node:url'
+import t from 'tap'
+import { startGateway } from '#fixtures/gateway.js'
+
+const plugin = fileURLToPath(import.meta.resolve('./work-plugin.js'))
+// It is the only plugin with tools, so a job's `work` must need no other.
+const gateway = await startGateway(t, { plugins: { [plugin]: null } })
+
+t.test('work runs in the gateway, and its result outlasts a restart', async (t) => {
+  const { job } = await gateway.call('say', { text: 'Hello' })
+  const done = { state: 'done', result: { said: 'Hello' } }
+  t.has(await gateway.call('get_job', { job, waitMs: 10_000 }), done)
+  await gateway.restart()
+  t.has(await gateway.call('get_job', { job }), done)
+})
+
+t.test('work tells its progress, and can be cancelled', async (t) => {
+  const { job } = await gateway.call('say')
+  t.match(await gateway.call('get_job', { job }), { state: 'running', progress: 'Waiting' })
+  t.has(await gateway.call('cancel_job', { job }), { state: 'cancelled' })
+})
+
+t.test('work is lost if the gateway stops', async (t) => {
+  const { job } = await gateway.call('say')
+  await gateway.restart('SIGKILL')
+  t.has(await gateway.call('get_job', { job }), { state: 'lost' })
+})

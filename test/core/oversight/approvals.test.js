@@ -5,7 +5,9 @@ import { asOwner, untilAsked } from '#fixtures/owner.js'
 import { until } from '#fixtures/processes.js'
 
 const plugin = fileURLToPath(new URL('hooks-plugin.js', import.meta.url))
-const gateway = await startGateway(t, { plugins: { 'tools-shell': null, [plugin]: null } })
+const gateway = await startGateway(t, {
+  plugins: { 'tools-shell': null, board: null, [plugin]: null },
+})
 const timesRun = async (note) =>
   (await gateway.call('heard')).ran.filter((each) => each === note).length
 const newClient = (name) => gateway.connect({ token: gateway.mint({ name }).token })

@@ -15,7 +15,7 @@ export {
 // Tools
 export { defineTool, type Tool, type ToolContext } from './tools/tool.js'
 export type { CoreTool } from './own-tools.js'
-export type { Caller } from './auth/caller.js'
+export type { Caller, Loan } from './auth/caller.js'
 export type { Hook } from './oversight/hooks.js'
 export type { Queue } from './oversight/queues.js'
 export type { Check } from './status/check.js'

@@ -27,6 +27,19 @@ export interface Principal extends Caller {
   /** Undefined means all of them. */
   readonly plugins?: readonly string[]
   readonly computers?: readonly string[]
+  readonly loan?: Loan
+  /** Other callers for whom the same call is made. */
+  readonly alsoFor?: readonly Caller[]
+}
+
+/** Tools that a plugin lends to a model which acts for a caller. They take the place of the caller's own. */
+export interface Loan {
+  /** Whatever the caller's scope and plugins. Never an owner tool. */
+  readonly tools: readonly string[]
+  /** The only computer that they reach, if the caller may use it. */
+  readonly computer: string
+  /** Arguments that are neither listed nor taken. */
+  readonly withheld?: readonly string[]
 }
 
 /** Whoever can open the socket in the data folder could also read its keys. */
@@ -40,6 +53,15 @@ export const OWNER: Principal = {
 
 export function covers(scope: Scope, effect: Scope): boolean {
   return SCOPES.indexOf(scope) >= SCOPES.indexOf(effect)
+}
+
+/** The first caller, with the lent tools, and with no more sight or reach than any of the others. */
+export function borrower(first: Principal, others: readonly Principal[], loan: Loan): Principal {
+  const all = [first, ...others]
+  const weakest = all.reduce((least, each) => (covers(each.scope, least.scope) ? least : each))
+  const mayUse = all.every(({ computers }) => computers?.includes(loan.computer) ?? true)
+  const computers = mayUse ? [loan.computer] : []
+  return { ...first, owner: false, scope: weakest.scope, computers, loan, alsoFor: others }
 }
 
 /** A scope and all that it includes. */

@@ -84,7 +84,7 @@ export class McpServers {
       .map(({ name }) => name)
       .filter((name) => principal.computers?.includes(name) ?? true)
     const listing = tools.permitted(principal).map((entry) => ({
-      ...describeTool(entry, computers),
+      ...describeTool(entry, computers, principal.loan?.withheld),
       // A client that is told of an output schema insists on a structured result.
       outputSchema: takesStructured ? describeOutput(entry) : undefined,
       _meta: catalog.metaOf(entry.tool),
@@ -95,15 +95,22 @@ export class McpServers {
   }
 }
 
-function describeTool({ tool, input }: RegisteredTool, computers: string[]) {
+function describeTool(
+  { tool, input }: RegisteredTool,
+  computers: string[],
+  withheld: readonly string[] = [],
+) {
   const { name, title, description, effect, allComputers } = tool
   const reads = effect === 'read'
   const computer = { type: 'string', description: describeComputers(computers, allComputers) }
+  const properties = Object.entries({ ...input.schema.properties, computer }).filter(
+    ([key]) => !withheld.includes(key),
+  )
   return {
     name,
     title,
     description,
-    inputSchema: { ...input.schema, properties: { ...input.schema.properties, computer } },
+    inputSchema: { ...input.schema, properties: Object.fromEntries(properties) },
     // Every tool that acts is marked destructive, because that is what makes claude.ai ask first.
     annotations: {
       title,

@@ -50,16 +50,20 @@ export class Hooks {
   async check(call: ValidCall): Promise<void> {
     // No hook may keep the owner from pausing, revoking or answering a request.
     if (this.isEmpty || call.tool.ownerOnly) return
-    const { tool, input, computer, computers, principal: caller } = call
-    const question = { tool: tool.name, input, computer, computers, caller }
-    const answers = await Promise.all(this.#hooks.map((each) => consult(each, question)))
+    const { tool, input, computer, computers, principal } = call
+    const question = { tool: tool.name, input, computer, computers }
+    const answers = await Promise.all(
+      [principal, ...(principal.alsoFor ?? [])].flatMap((caller) =>
+        this.#hooks.map((each) => consult(each, { ...question, caller })),
+      ),
+    )
     const verdict = VERDICTS.find((each) => answers.some((answer) => answer.verdict === each))
     // A pause may have begun while a hook was thinking.
     this.core.pause.check(call)
     if (verdict === 'allow') return
 
     const reasons = answers.flatMap((answer) => (answer.verdict === verdict && answer.reason) || [])
-    const reason = cutText(reasons.join(' '), MAX_REASON_CHARS)
+    const reason = cutText([...new Set(reasons)].join(' '), MAX_REASON_CHARS)
     if (reason) call.audit({ reason })
     if (verdict === 'ask') return this.core.approvals.obtain(call, reason)
     const problem = `The owner’s rules refuse this call, so it did not run. ${reason}`.trim()

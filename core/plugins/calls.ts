@@ -1,4 +1,4 @@
-import type { Principal } from '../auth/caller.js'
+import { borrower, OWNER, type Principal } from '../auth/caller.js'
 import { RateLimit } from '../auth/rate-limit.js'
 import { sha256 } from '../auth/secrets.js'
 import { GangwayError } from '../../protocol/errors.js'
@@ -6,10 +6,10 @@ import { MINUTE_MS } from '../../protocol/time-units.js'
 import type { Services } from '../services.js'
 import { toError } from '../tools/outcome.js'
 import type { PluginIdentity } from '../tools/registry.js'
-import type { Gangway } from './gangway.js'
+import type { CallOptions, Gangway } from './gangway.js'
 
-/** The pipeline sees a revocation by itself. Expiry is looked for this often. */
-const EXPIRY_POLL_MS = 1000
+/** The pipeline sees only the revocation of a call's first caller. Other endings are looked for this often. */
+const TOKEN_POLL_MS = 1000
 
 /** A plugin names a caller only by its id, so the rights are always those that are stored now. */
 export function callsFor(
@@ -24,10 +24,22 @@ export function callsFor(
     return holder && { ...holder, owner: holder.owner && inPerson }
   }
 
+  function borrowerOf(
+    callerId: string,
+    { alsoFor = [], ...loan }: NonNullable<CallOptions['loan']>,
+  ) {
+    const first = principalOf(callerId)
+    const others = alsoFor.flatMap((id) => principalOf(id) ?? [])
+    return first && others.length === alsoFor.length ? borrower(first, others, loan) : undefined
+  }
+
   return {
-    async call(callerId, name, input, { signal, progress, inPerson, watching } = {}) {
-      const principal = principalOf(callerId, inPerson)
-      const details = principal?.owner ? undefined : { via: plugin.name }
+    async call(callerId, name, input, { signal, progress, inPerson, watching, loan } = {}) {
+      const principal = loan ? borrowerOf(callerId, loan) : principalOf(callerId, inPerson)
+      const alsoFor = loan?.alsoFor ?? []
+      const details = principal?.owner
+        ? undefined
+        : { via: plugin.name, ...(alsoFor.length > 0 && { alsoFor }) }
       if (!principal) {
         const account = grants.named(callerId).find(({ id }) => id === callerId)?.name
         const refused = { grantId: callerId, account, tool: name, details }
@@ -37,30 +49,33 @@ export function callsFor(
       const unaudited =
         watching && watchAudits.take(sha256(JSON.stringify([callerId, name, input]))) > 0
       const control = new AbortController()
-      const expiry = setInterval(() => {
-        if (hasExpired(callerId)) control.abort(tokenEnded('The token expired during this call.'))
-      }, EXPIRY_POLL_MS).unref()
+      const polling = setInterval(() => {
+        const ending = [callerId, ...alsoFor].map(endingOf).find(Boolean)
+        if (ending) control.abort(tokenEnded(`The token ${ending} during this call.`))
+      }, TOKEN_POLL_MS).unref()
       try {
         const call = { principal, name, arguments: input, control, progress, details, unaudited }
         const outcome = await pipeline.call(call, signal)
         if (!outcome.ok) throw toError(outcome)
         return { result: outcome.result, images: outcome.images }
       } finally {
-        clearInterval(expiry)
+        clearInterval(polling)
       }
     },
 
-    listTools(callerId) {
-      const principal = principalOf(callerId)
+    listTools(holder) {
+      const principal =
+        typeof holder === 'string' ? principalOf(holder) : borrower(OWNER, [], holder)
       return principal ? mcp.listTools({ principal, takesStructured: false }) : []
     },
   }
 
-  function hasExpired(callerId: string): boolean {
+  function endingOf(callerId: string): string | undefined {
     try {
-      return !grants.holderOf(callerId) && !grants.isRevoked(callerId)
+      if (grants.holderOf(callerId)) return undefined
+      return grants.isRevoked(callerId) ? 'was revoked' : 'expired'
     } catch {
-      return false // A database that cannot be read must not end the gateway.
+      return undefined // A database that cannot be read must not end the gateway.
     }
   }
 }

@@ -2,7 +2,7 @@ import type { Tool as McpTool } from '@modelcontextprotocol/server'
 import type { Database } from 'better-sqlite3'
 import type { FastifyRequest } from 'fastify'
 import type { Static, TObject } from 'typebox'
-import type { Caller } from '../auth/caller.js'
+import type { Loan, Caller } from '../auth/caller.js'
 import type { Computer } from '../computer/computer.js'
 import type { Transport } from '../computer/transport.js'
 import type { DialIn } from '../enrolment/enrolments.js'
@@ -120,7 +120,7 @@ export interface Gangway {
     options?: CallOptions,
   ): Promise<{ result: Record<string, unknown>; images: Image[] }>
   /** The tools that `call` would allow, as `tools/list` gives them. None once the token has ended. */
-  listTools(callerId: string): McpTool[]
+  listTools(callerIdOrLoan: string | Loan): McpTool[]
   /** Undefined once its token is revoked or has expired. */
   caller(id: string): Caller | undefined
   /** Records something that happened outside a tool call. With no caller, anybody could have caused it. */
@@ -147,6 +147,11 @@ export interface CallOptions {
   inPerson?: boolean
   /** It is a read that is repeated to stay current, so the same one is audited once in ten minutes. */
   watching?: boolean
+  /**
+   * The caller has these tools in place of its own. With `alsoFor`, the ids of more callers, the call is
+   * made for them all: the hooks judge it for each, it is masked for the weakest, and it ends with any.
+   */
+  loan?: Loan & { alsoFor?: readonly string[] }
 }
 
 export interface Loaded {

@@ -141,7 +141,7 @@ export class Pipeline {
 
     let computer: string | undefined
     try {
-      const entry = tools.authorise(name, principal)
+      const entry = tools.authorise(name, principal, call.arguments)
       const input = checkInput(entry, call.arguments)
       const named = typeof input.computer === 'string' ? input.computer : undefined
       const links = fleet.choose(principal, named)

@@ -106,8 +106,8 @@ export class ToolRegistry {
     return { keys: isRecord(given) ? Object.keys(given) : [] }
   }
 
-  /** Finds a tool, or throws if it does not exist or the caller may not call it. */
-  authorise(name: string, principal: Principal): RegisteredTool {
+  /** Finds a tool, or throws if it does not exist or the caller may not call it with these arguments. */
+  authorise(name: string, principal: Principal, given?: unknown): RegisteredTool {
     const entry = this.#tools.get(name)
     if (!entry || (entry.tool.ownerOnly && !principal.owner)) {
       const names = this.permitted(principal).map(({ tool }) => tool.name)
@@ -118,11 +118,10 @@ export class ToolRegistry {
       )
     }
     const problem = refusal(entry, principal)
-    if (problem === undefined) return entry
-    const fix = principal.owner
-      ? 'Run it in a terminal of your own.'
-      : 'Ask the owner for a token that allows it.'
-    throw new GangwayError('FORBIDDEN', problem, fix)
+    if (problem !== undefined) throw new GangwayError('FORBIDDEN', problem, adviceFor(principal))
+    const withheld = principal.loan?.withheld?.find((key) => isRecord(given) && key in given)
+    if (withheld === undefined) return entry
+    throw new GangwayError('FORBIDDEN', `You may not give ${withheld}.`, 'Leave it out.')
   }
 }
 
@@ -150,16 +149,23 @@ function namesComputer({
 
 function refusal(
   { tool, keptBy }: RegisteredTool,
-  { scope, plugins, owner, atTerminal }: Principal,
+  { scope, plugins, owner, atTerminal, loan }: Principal,
 ): string | undefined {
   if (tool.ownerOnly && !owner) return 'Only the owner may call it.'
   if (tool.ownerOnly === 'terminal' && !atTerminal)
     return 'Only the owner may do this, and not on the board or in a command that was started through the gateway.'
+  if (loan)
+    return loan.tools.includes(tool.name) ? undefined : `${tool.name} is not among your tools.`
   if (!covers(scope, tool.effect)) {
     return `${tool.name} needs the ${tool.effect} scope, and this token has ${scope}.`
   }
   if (plugins && !keptBy(plugins)) return `This token has only the tools of ${plugins.join(', ')}.`
   return undefined
+}
+
+function adviceFor({ loan, owner }: Principal): string {
+  if (loan) return 'Do not look for a way round.'
+  return owner ? 'Run it in a terminal of your own.' : 'Ask the owner for a token that allows it.'
 }
 
 function checkDeclaration(tool: unknown): void {

@@ -83,6 +83,32 @@ t.test('the pause, hooks and approvals hold', async (t) => {
   t.has(await asking, { result: { verdict: 'ask' } })
 })
 
+t.test('a loan replaces the caller’s tools, and lifts none of its other limits', async (t) => {
+  const loan = { tools: ['act', 'list_approvals'], computer: 'bots', withheld: ['verdict'] }
+  const { id } = gateway.mint({ scope: 'read', plugins: [PROBE] })
+  t.has(await call(id, 'act', { text: 'hi' }, { loan }), { result: { text: 'hi' } })
+  t.has(await call(id, 'whoami', {}, { loan }), { code: 'FORBIDDEN' })
+  t.has(await call(id, 'act', { verdict: 'allow' }, { loan }), { code: 'FORBIDDEN' })
+  t.has(await call('owner', 'list_approvals', {}, { loan, inPerson: true }), {
+    code: 'UNKNOWN_TOOL',
+  })
+  const [listed, ...more] = await post('tools', { caller: loan })
+  t.same([Object.keys(listed.inputSchema.properties), more], [['text', 'computer'], []])
+
+  const elsewhere = gateway.mint({ computers: ['other'] }).id
+  t.has(await call(elsewhere, 'act', {}, { loan }), { code: 'FORBIDDEN' })
+  const shared = (other) =>
+    call(
+      'owner',
+      'act',
+      { text: 'password=hunter2hunter2' },
+      { loan: { ...loan, alsoFor: [other] } },
+    )
+  t.has(await shared(elsewhere), { code: 'FORBIDDEN' })
+  t.has(await shared('gw_unknown'), { code: 'UNAUTHORIZED' })
+  t.has(await shared(id), { result: { text: 'password=[secret]' } })
+})
+
 t.test('watching spares the audit log only repeated reads', async (t) => {
   const { id } = gateway.mint()
   for (const tool of ['repeat', 'repeat', 'act', 'act'])

@@ -6,6 +6,7 @@ import { GangwayError } from './errors.js'
 export type { ProcessDetails, ProcessInfo, ProgramContext, RunOptions } from './commands.js'
 export { codeOf, GangwayError, messageOf } from './errors.js'
 export { escapeGlob } from './files.js'
+export { withShortPath } from './short-path.js'
 
 /** Each takes one input. One that emits events names their type, as `ProgramContext<Event>`. */
 type Operations = Record<string, (input: never, context: ProgramContext) => unknown>

@@ -1,12 +1,13 @@
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process'
 import { Readable, Writable } from 'node:stream'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { stripVTControlCharacters } from 'node:util'
 import { ndJsonStream, type Stream } from '@agentclientprotocol/sdk'
-import pTimeout from 'p-timeout'
 
 const STDERR_KEPT = 1500
 const LAST_OUTPUT_MS = 500
 const STOP_GRACE_MS = 2000
+const STOP_POLL_MS = 20
 
 /** The agent as a process: its pipes, its stderr and its exit. */
 export class AgentProcess {
@@ -49,11 +50,23 @@ export class AgentProcess {
     this.#stderr = ''
   }
 
+  /** Waits for its whole group: an adapter ends before its agent, which may still hold the session's lock. */
   async stop(): Promise<void> {
+    const { pid } = this.#child
+    if (!this.running || pid === undefined) return
     for (const signal of ['SIGTERM', 'SIGKILL']) {
-      if (!this.running || this.#child.pid === undefined) return
-      process.kill(-this.#child.pid, signal)
-      await pTimeout(this.ended, { milliseconds: STOP_GRACE_MS, message: false })
+      if (!signalGroup(pid, signal)) return
+      const endsAt = performance.now() + STOP_GRACE_MS
+      while (signalGroup(pid, 0) && performance.now() < endsAt) await sleep(STOP_POLL_MS)
     }
+  }
+}
+
+/** False if no process is left in it. */
+function signalGroup(leader: number, signal: string | 0): boolean {
+  try {
+    return process.kill(-leader, signal)
+  } catch {
+    return false
   }
 }

@@ -27,6 +27,8 @@ export interface AgentKind {
   start?: Start
   /** With these the desktop tools take its agents' names, and the board shows their screens. */
   desktops?: Desktops
+  /** How it differs from the Agent Client Protocol's usual ways, when it is the Coordinator. */
+  acp?: AcpDialect
 }
 
 /** The folder in which it keeps its files. */
@@ -109,6 +111,28 @@ export interface Desktops {
   displays(computer: Computer): Promise<ReadonlyMap<string, string>>
   /** Whether one of its agents is using that display now. */
   isBusy?(computer: Computer, display: string): Promise<boolean>
+}
+
+/**
+ * Plain JSON, since it is sent to the computer. The Coordinator's command may be any wrapper, so every
+ * kind's dialect is applied to every agent. A shape fits a message that has all of its keys and values.
+ */
+export interface AcpDialect {
+  /** The id of the mode in which it asks before any change. */
+  askingMode?: string
+  /** For each mode in which a model of its own decides what may run, one in which it asks instead. */
+  insteadOfSelfReview?: Record<string, string>
+  /** The `_meta` of the client's capabilities. */
+  capabilities?: Record<string, unknown>
+  /** The shape of a failed turn that ends as a good one does, and a JSON pointer to its reason. */
+  failure?: { when: object; reason: string }
+  /** The `_meta` that keeps it from cutting a prompt of more than so many bytes. */
+  longPrompt?: { bytes: number; meta: Record<string, unknown> }
+  /**
+   * The shape of its call of the tool `{tool}` of the MCP server `{server}`. Such a call is permitted even
+   * with `deny`, so no other call may fit, whatever its model writes.
+   */
+  toolCall?: object
 }
 
 const Text = (description: string) => Type.Optional(Type.String({ description }))

@@ -2,7 +2,7 @@
 // `app.agents`. The built-in kinds and plugins have no more than this.
 
 // Defining a kind
-export { defineAgent, programOf, ScreenRules, type AgentKind } from './define.js'
+export { defineAgent, programOf, ScreenRules, type AcpDialect, type AgentKind } from './define.js'
 export { anywhere, secretsOf, withCopies } from './homes.js'
 export { BUILT_IN_KINDS } from './built-in.js'
 

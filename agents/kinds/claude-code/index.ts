@@ -55,4 +55,12 @@ export default defineAgent({
     multiline: true,
     interruptKey: 'Escape',
   },
+  acp: {
+    askingMode: 'default',
+    insteadOfSelfReview: { auto: 'default' },
+    toolCall: {
+      title: 'mcp__{server}__{tool}',
+      _meta: { claudeCode: { mcpServer: { name: '{server}' } } },
+    },
+  },
 })

@@ -40,4 +40,15 @@ export default defineAgent({
     multiline: true,
     interruptKey: 'Escape',
   },
+  acp: {
+    askingMode: 'read-only',
+    insteadOfSelfReview: { agent: 'workspace-write' },
+    // Its adapter ends a failed turn as it ends a good one, unless the client asks for this report.
+    capabilities: { jetbrains: { air: { version: 1, capabilities: ['sessionFailure'] } } },
+    failure: {
+      when: { _meta: { jetbrains: { air: { sessionFailure: { severity: 'error' } } } } },
+      reason: '/_meta/jetbrains/air/sessionFailure/title',
+    },
+    toolCall: { title: '{server}: {tool}', _meta: { is_mcp_tool_call: true } },
+  },
 })

@@ -71,4 +71,10 @@ export default defineAgent({
       leaving: pattern`\bis restarting\b`,
     },
   },
+  acp: {
+    askingMode: 'default',
+    toolCall: {
+      _meta: { 'gemini-cli': { mcp: { server_name: '{server}', tool_name: '{tool}' } } },
+    },
+  },
 })

@@ -38,4 +38,12 @@ export default defineAgent({
     // Escape moves the keyboard from a dialog to the conversation.
     dialogs: { unfocused: 'Tab/Space:', hint: '^ *← → narrow scope' },
   },
+  acp: {
+    // It cuts a prompt of about 99 kB.
+    longPrompt: { bytes: 90_000, meta: { verbatim: true } },
+    toolCall: {
+      rawInput: { tool_name: '{server}__{tool}' },
+      _meta: { 'x.ai/tool': { name: 'use_tool', namespace: 'grok_build' } },
+    },
+  },
 })

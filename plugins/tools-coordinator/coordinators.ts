@@ -47,14 +47,13 @@ export class Coordinators {
     const { home } = await computer.facts()
     const tabs = request.project === ALL ? [] : await this.tabs().list(computer)
     const project = findProject(request.project, tabs, home)
-    const tmux = await this.tabs().tmuxCommand(computer)
 
     this.#checkLimits(caller.id, computer.name, project.project)
     const message = this.store.accept({
       computer: computer.name,
       project: project.project,
       folder: project.folder,
-      briefing: briefing(project, tmux),
+      briefing: briefing(project),
       caller: caller.id,
       sender: senderOf(caller),
       text: request.message,

@@ -1,6 +1,8 @@
 import type { FastifyBaseLogger } from 'fastify'
+import type { AcpDialect } from 'gangway-mcp/agents'
 import { GangwayError, type Computer, type Gangway, type Queue } from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
+import { LentTools } from './lent-tools.js'
 import { MailboxSync } from './mailbox-sync.js'
 import type { AgentOptions } from './options.js'
 import type { MessageStore } from './store.js'
@@ -19,11 +21,15 @@ export class Dispatcher {
   readonly #mailboxes = new Map<string, MailboxSync>()
 
   constructor(
-    private readonly gangway: Gangway,
-    private readonly store: MessageStore,
-    private readonly agent: AgentOptions,
-    log: FastifyBaseLogger,
+    private readonly parts: {
+      gangway: Gangway
+      store: MessageStore
+      agent: AgentOptions
+      dialects: () => AcpDialect[]
+      log: FastifyBaseLogger
+    },
   ) {
+    const { gangway, store, log } = parts
     this.#queue = gangway.addQueue({
       lanes: () => store.busyConversations(),
       run: (conversation) => this.#sync(conversation, { isPaused: false }),
@@ -40,7 +46,7 @@ export class Dispatcher {
 
   /** Takes up what is unanswered on a computer that has just connected. */
   resume({ name }: Computer): void {
-    for (const conversation of this.store.busyConversations(name))
+    for (const conversation of this.parts.store.busyConversations(name))
       void this.#queue.lane(conversation).runNow()
   }
 
@@ -64,7 +70,7 @@ export class Dispatcher {
   }
 
   async #sync(conversation: string, { isPaused }: { isPaused: boolean }) {
-    const isBusy = () => this.store.unanswered(conversation).length > 0
+    const isBusy = () => this.parts.store.unanswered(conversation).length > 0
     if (isBusy()) await this.#mailboxOf(conversation).sync(isPaused)
     if (isBusy()) return SYNC_MS
     this.#mailboxes.get(conversation)?.close()
@@ -75,16 +81,25 @@ export class Dispatcher {
   #mailboxOf(conversation: string): MailboxSync {
     const known = this.#mailboxes.get(conversation)
     if (known) return known
-    const { gangway, store, agent } = this
+    const { gangway, store, agent, dialects, log } = this.parts
     const computer = gangway.computer(store.conversation(conversation).computer)
     const onChange = () => this.#queue.lane(conversation).wake()
-    const mailbox = new MailboxSync(computer, store, agent, conversation, onChange)
+    const askersOf = (handles: readonly string[]) => store.askersOf(conversation, handles)
+    const tools = new LentTools({
+      gangway,
+      log,
+      computer,
+      askersOf,
+      permissions: agent.permissions,
+    })
+    const launch = { ...agent, dialects: dialects() }
+    const mailbox = new MailboxSync(computer, store, launch, tools, conversation, onChange)
     this.#mailboxes.set(conversation, mailbox)
     return mailbox
   }
 
   #obstacle(error: unknown): string | undefined {
-    if (error === undefined) return this.gangway.paused ? PAUSED : undefined
+    if (error === undefined) return this.parts.gangway.paused ? PAUSED : undefined
     if (!(error instanceof GangwayError))
       return 'The gateway could not reach it just now; its log has the cause.'
     return error.code === 'OUTCOME_UNKNOWN' ? 'Contact with the computer was lost.' : error.message

@@ -8,14 +8,15 @@ import { coordinatorTools } from './tools.js'
 
 export { options } from './options.js'
 
-const WITHOUT_PANES: Tabs = { list: async () => [], tmuxCommand: async () => ['tmux'] }
+const WITHOUT_PANES: Tabs = { list: async () => [] }
 
 export default fp<Options>(
   async (app, options) => {
     const { gangway } = app
     const agent = agentOptions(options)
     const store = new MessageStore(gangway)
-    const dispatcher = agent && new Dispatcher(gangway, store, agent, app.log)
+    const dialects = () => app.agents.kinds.flatMap(({ acp }) => acp ?? [])
+    const dispatcher = agent && new Dispatcher({ gangway, store, agent, dialects, log: app.log })
     // Looked up at each call, because tools-panes may load later, or not at all.
     const tabs = () => (app.hasDecorator('tabs') ? app.getDecorator<Tabs>('tabs') : WITHOUT_PANES)
     const tools = coordinatorTools(new Coordinators(store, dispatcher, tabs))

@@ -1,5 +1,7 @@
 import { posix } from 'node:path'
 import { escapeGlob, type Computer } from 'gangway-mcp/plugin'
+import { toolBriefing } from './briefing.js'
+import type { LentTools } from './lent-tools.js'
 import {
   Answer,
   LOG_FILE,
@@ -16,6 +18,7 @@ import { commandOn, type AgentOptions } from './options.js'
 import type { MessageStore } from './store.js'
 
 const RUNNER = new URL('runner/main.program.cjs', import.meta.url)
+const TOOL_SERVER = new URL('bridge/server.program.cjs', import.meta.url)
 const MAX_ANSWER_BYTES = 8 * 1024 * 1024
 const MAX_STARTS_WITHOUT_ANSWER = 3
 const PRIVATE_FILE = { ifExists: 'overwrite', mode: 0o600 } as const
@@ -33,6 +36,7 @@ const DAMAGED = 'The turn ended, but its answer was damaged on the computer. Ask
 export class MailboxSync {
   readonly #closed = new AbortController()
   #isWatching = false
+  #isServingTools = false
   #settingsWritten: string | undefined
   #wasPaused: boolean | undefined
   #startsWithoutAnswer = 0
@@ -40,7 +44,8 @@ export class MailboxSync {
   constructor(
     private readonly computer: Computer,
     private readonly store: MessageStore,
-    private readonly agent: AgentOptions,
+    private readonly agent: AgentOptions & Pick<Settings, 'dialects'>,
+    private readonly tools: LentTools,
     private readonly id: string,
     private readonly onChange: () => void,
   ) {}
@@ -50,6 +55,7 @@ export class MailboxSync {
     const folder = posix.join(gangwayHome, 'coordinator', MAILBOX_VERSION, this.id)
     await this.#withdraw(folder)
     await this.#setPaused(folder, isPaused)
+    this.#serveTools(folder)
     if (!isPaused) await this.#post(folder, home)
     this.#watch(folder)
     await this.#collect(folder)
@@ -82,7 +88,15 @@ export class MailboxSync {
     const letters = this.store.unposted(this.id)
     const { folder: projectFolder, briefing } = this.store.conversation(this.id)
     const command = commandOn(home, this.agent.command)
-    const settings: Settings = { ...this.agent, command, folder: projectFolder, briefing }
+    const tools = this.tools.listed
+    const settings: Settings = {
+      ...this.agent,
+      command,
+      folder: projectFolder,
+      briefing,
+      tools,
+      toolBriefing: toolBriefing(tools),
+    }
     const json = JSON.stringify(settings)
     if (letters.length > 0 || json !== this.#settingsWritten) await write(SETTINGS_FILE, json)
     this.#settingsWritten = json
@@ -101,6 +115,15 @@ export class MailboxSync {
     this.computer.files
       .watch([escapeGlob(folder)], this.onChange, this.#closed.signal)
       .then(ended, ended)
+  }
+
+  /** Also during a pause, since a turn under way may still read. */
+  #serveTools(folder: string): void {
+    if (this.#isServingTools) return
+    this.#isServingTools = true
+    void this.tools.serve(folder, this.#closed.signal).then(() => {
+      this.#isServingTools = false
+    })
   }
 
   async #collect(folder: string): Promise<void> {
@@ -131,7 +154,8 @@ export class MailboxSync {
     const name = `coordinator-${this.id}`
     if (await computer.isDetachedAlive(name)) return
     if (this.#startsWithoutAnswer >= MAX_STARTS_WITHOUT_ANSWER) return this.#giveUp(folder)
-    const argv = [(await computer.facts()).node, await computer.upload(RUNNER), folder]
+    const { node } = await computer.facts()
+    const argv = [node, await computer.upload(RUNNER), folder, await computer.upload(TOOL_SERVER)]
     await computer.detach(name, argv, { log: posix.join(folder, LOG_FILE) })
     this.#startsWithoutAnswer++
   }

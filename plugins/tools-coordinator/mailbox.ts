@@ -1,5 +1,5 @@
 // The mailbox is all that passes between the gateway and a conversation's runner on the computer.
-// It is one folder. Each file has one writer, and all but the last appear whole or not at all:
+// It is one folder. Each file has one writer, and all but the log appear whole or not at all:
 //
 //   settings.json      gateway   how to run the agent; read before each turn
 //   paused             gateway   while it exists, no turn starts
@@ -7,11 +7,14 @@
 //   <handle>.taken     runner    on disk before the agent sees the message, so it is never sent again
 //   <handle>.answer    runner    how its turn ended
 //   session.json       runner    the agent's id for the conversation
+//   tools/socket       helper    where the agent's calls go: see bridge/protocol.ts
 //   runner.log         runner    its own errors, since it last started
 //
 // Once the gateway has stored an answer it removes that message's files, the letter first.
 // A runner can outlive an upgrade of the gateway: add only optional fields, or raise the version.
 
+import type { Tool } from '@modelcontextprotocol/server'
+import type { AcpDialect } from 'gangway-mcp/agents'
 import Type, { type Static, type TSchema } from 'typebox'
 import { Parse } from 'typebox/value'
 
@@ -20,6 +23,7 @@ export const MAILBOX_VERSION = 'v1'
 export const SETTINGS_FILE = 'settings.json'
 export const PAUSED_FILE = 'paused'
 export const SESSION_FILE = 'session.json'
+export const SOCKET_FILE = 'tools/socket'
 export const LOG_FILE = 'runner.log'
 
 /** In the order in which they are written, and removed. */
@@ -33,6 +37,12 @@ export const Settings = Type.Object({
   silenceTimeoutMs: Type.Integer(),
   folder: Type.String(),
   briefing: Type.String(),
+  /** Those of Gangway's tools that the agent is given, as MCP lists them. */
+  tools: Type.Array(Type.Unsafe<Tool>(Type.Object({ name: Type.String() }))),
+  /** Apart from `briefing`, so that a runner which is too old to offer the tools does not promise them. */
+  toolBriefing: Type.String(),
+  /** The `acp` part of every kind of agent. */
+  dialects: Type.Array(Type.Unsafe<AcpDialect>(Type.Object({}))),
 })
 export type Settings = Static<typeof Settings>
 
@@ -44,6 +54,11 @@ export const Letter = Type.Object({
   text: Type.String(),
 })
 export type Letter = Static<typeof Letter>
+
+export const Taken = Type.Object({
+  /** The handles of all the messages in its turn. They stay here even if one is withdrawn. */
+  turn: Type.Array(Type.String()),
+})
 
 export const Answer = Type.Object({
   status: Type.Enum(['done', 'failed']),

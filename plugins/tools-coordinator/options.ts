@@ -7,7 +7,7 @@ export const options = Type.Object({
     Type.Array(Type.String(), {
       minItems: 1,
       description:
-        'An agent that speaks ACP on stdio, such as [grok, agent, stdio]. Without it the Coordinator is off.',
+        'The program and arguments of an agent that speaks ACP on stdio. Without it the Coordinator is off.',
     }),
   ),
   permissions: Type.Optional(
@@ -33,7 +33,10 @@ export const options = Type.Object({
 export type Options = Static<typeof options>
 
 /** The part of a conversation's settings that the owner chooses. */
-export type AgentOptions = Omit<Settings, 'folder' | 'briefing'>
+export type AgentOptions = Pick<
+  Settings,
+  'command' | 'permissions' | 'startTimeoutMs' | 'silenceTimeoutMs'
+>
 
 /** Undefined if the Coordinator is off. */
 export function agentOptions(given: Options): AgentOptions | undefined {

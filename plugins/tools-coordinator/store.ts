@@ -184,6 +184,18 @@ export class MessageStore {
       .all(conversation)
   }
 
+  /** Who sent the messages of a turn, in order. Nobody, once all of them have been answered. */
+  askersOf(conversation: string, handles: readonly string[]): string[] {
+    const messages = this.#db
+      .prepare<[string, string], { caller: string; isOpen: 0 | 1 }>(
+        `SELECT caller, answered_at IS NULL AS isOpen FROM coordinator_messages
+         WHERE conversation = ? AND handle IN (SELECT value FROM json_each(?)) ORDER BY sequence`,
+      )
+      .all(conversation, JSON.stringify(handles))
+    if (!messages.some(({ isOpen }) => isOpen)) return []
+    return [...new Set(messages.map(({ caller }) => caller))]
+  }
+
   /** The next sync takes the caller's messages back, which may be long after, if the computer is away. */
   withdraw(caller: string): void {
     this.#db

@@ -1,6 +1,5 @@
 import fp from 'fastify-plugin'
 import { GangwayError, type Check, type Computer } from 'gangway-mcp/plugin'
-import { tmuxCommand } from './ids.js'
 import { MIGRATIONS } from './migrations.js'
 import { Options, partsOf } from './options.js'
 import type { Tabs } from './public.js'
@@ -52,7 +51,6 @@ export default fp<Options>(
     const tabs: Tabs = {
       list: async (computer) =>
         tabsOf((await terminals.watcher(computer.name).refresh(computer)).values()),
-      tmuxCommand: async (computer) => tmuxCommand(socket, (await computer.facts()).home),
     }
     app.decorate('tabs', tabs)
   },

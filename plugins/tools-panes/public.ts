@@ -11,6 +11,4 @@ export interface Tab {
 /** What other plugins find at `app.tabs`. */
 export interface Tabs {
   list(computer: Computer): Promise<Tab[]>
-  /** The start of a command line that reaches the configured tmux server. */
-  tmuxCommand(computer: Computer): Promise<string[]>
 }

@@ -3,14 +3,13 @@ import { HOUR_MS } from 'gangway-mcp/time-units'
 import pTimeout from 'p-timeout'
 import type { Settings } from '../mailbox.js'
 import { AgentProcess } from './agent-process.js'
-import { chooseMode, chooseOption } from './permissions.js'
-import { MAX_REASON_CHARS, REPORT_FAILURES, type Turn } from './turn.js'
+import { callsLentTool, capabilities, chooseMode, promptMarks } from './dialects.js'
+import { chooseOption } from './permissions.js'
+import { MAX_REASON_CHARS, type Turn } from './turn.js'
 
 const PROTOCOL_VERSION = 1
 const AUTH_REQUIRED = -32000
 const MAX_TURN_MS = 6 * HOUR_MS
-/** The Grok CLI cuts a prompt of about 99 kB unless it is marked `verbatim`. Others ignore the mark. */
-const LONG_PROMPT_BYTES = 90_000
 const EXIT_WAIT_MS = 2000
 const CANCEL_GRACE_MS = 2000
 
@@ -34,7 +33,10 @@ export class Agent {
   /** Updates outside a turn, such as the history that `session/load` replays, are no reply. */
   #current: { sessionId: string; turn: Turn; silence: NodeJS.Timeout } | undefined
 
-  constructor(readonly settings: Settings) {
+  constructor(
+    readonly settings: Settings,
+    private readonly toolServer: acp.McpServer,
+  ) {
     this.#process = new AgentProcess(settings.command, settings.folder)
     this.#connection = acp
       .client({ name: 'gangway' })
@@ -63,7 +65,7 @@ export class Agent {
   async initialize(): Promise<void> {
     const request: acp.InitializeRequest = {
       protocolVersion: PROTOCOL_VERSION,
-      clientCapabilities: { _meta: REPORT_FAILURES },
+      clientCapabilities: { _meta: capabilities(this.settings) },
     }
     const asked = this.#connection.agent.request('initialize', request)
     const response = await this.#withStartTimeout(asked)
@@ -76,7 +78,10 @@ export class Agent {
   }
 
   async newSession(): Promise<string> {
-    const request: acp.NewSessionRequest = { cwd: this.settings.folder, mcpServers: [] }
+    const request: acp.NewSessionRequest = {
+      cwd: this.settings.folder,
+      mcpServers: [this.toolServer],
+    }
     const asked = this.#connection.agent.request('session/new', request)
     const { sessionId, modes } = await this.#withStartTimeout(asked)
     await this.#setMode(sessionId, modes)
@@ -86,13 +91,16 @@ export class Agent {
   /** Says whether the agent has the conversation again. */
   async restore(sessionId: string): Promise<boolean> {
     const { sessionCapabilities, loadSession } = this.#capabilities
-    const request = { sessionId, cwd: this.settings.folder, mcpServers: [] }
+    const request = { sessionId, cwd: this.settings.folder, mcpServers: [this.toolServer] }
     const { agent } = this.#connection
     // Older agents answer with null.
     const attempt = (asked: Promise<Pick<acp.LoadSessionResponse, 'modes'> | null>) =>
       this.#withStartTimeout(asked).then(
         (response) => response ?? {},
-        () => undefined,
+        (error: unknown) => {
+          console.error(`The conversation was not restored. ${String(error)}`)
+          return undefined
+        },
       )
     let restored: Pick<acp.LoadSessionResponse, 'modes'> | undefined
     if (sessionCapabilities?.resume)
@@ -112,7 +120,7 @@ export class Agent {
     const request: acp.PromptRequest = {
       sessionId,
       prompt: [{ type: 'text', text }],
-      ...(Buffer.byteLength(text) > LONG_PROMPT_BYTES && { _meta: { verbatim: true } }),
+      _meta: promptMarks(text, this.settings),
     }
     const response = agent.request('session/prompt', request)
     try {
@@ -144,7 +152,7 @@ export class Agent {
 
   /** A restored session may be back in the agent's default mode, so every opening ends with this. */
   async #setMode(sessionId: string, modes: acp.SessionModeState | null | undefined): Promise<void> {
-    const modeId = modes && chooseMode(modes, this.settings.permissions)
+    const modeId = modes && chooseMode(modes, this.settings)
     if (!modeId) return
     const asked = this.#connection.agent.request('session/set_mode', { sessionId, modeId })
     await this.#withStartTimeout(asked)
@@ -152,7 +160,9 @@ export class Agent {
   }
 
   #decide({ options, toolCall }: acp.RequestPermissionRequest): acp.RequestPermissionResponse {
-    const option = chooseOption(options, this.settings.permissions)
+    // With `deny` it has only those of Gangway's tools that read, and they would be useless if refused.
+    const answer = callsLentTool(toolCall, this.settings) ? 'allow' : this.settings.permissions
+    const option = chooseOption(options, answer)
     this.#current?.silence.refresh()
     this.#current?.turn.decided(toolCall, option?.kind.startsWith('allow') ? 'allowed' : 'refused')
     if (!option) return { outcome: { outcome: 'cancelled' } }

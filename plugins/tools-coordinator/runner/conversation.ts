@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto'
 import { existsSync } from 'node:fs'
 import { isDeepStrictEqual } from 'node:util'
+import type { McpServer } from '@agentclientprotocol/sdk'
 import {
   SavedSession,
   SESSION_FILE,
@@ -27,7 +28,10 @@ interface Live {
 export class Conversation {
   #live: Live | undefined
 
-  constructor(private readonly mailbox: MailboxFolder) {}
+  constructor(
+    private readonly mailbox: MailboxFolder,
+    private readonly toolServer: McpServer,
+  ) {}
 
   /** Whether stopping the agent now would lose the conversation. */
   get livesOnlyInMemory(): boolean {
@@ -52,15 +56,16 @@ export class Conversation {
   async #takeTurn(letters: readonly Letter[]): Promise<Answer | undefined> {
     const settings = this.mailbox.read(SETTINGS_FILE, Settings)
     if (!settings) throw new Error(`${SETTINGS_FILE} is missing or damaged`)
-    const turn = new Turn(settings.permissions)
+    const turn = new Turn(settings)
     try {
       const { agent, session } = await this.#ready(settings, turn)
       const waiting = new Set(this.mailbox.waiting().map(({ handle }) => handle))
       if (!letters.every(({ handle }) => waiting.has(handle))) return undefined
       if (settings.permissions === 'deny' && !agent.isInChosenMode) turn.note(CANNOT_MAKE_IT_ASK)
-      const briefing = session.briefing === settings.briefing ? undefined : settings.briefing
+      const current = `${settings.briefing}\n\n${settings.toolBriefing}`
+      const briefing = session.briefing === current ? undefined : current
       const prompt = composePrompt(letters, randomBytes(4).toString('hex'), briefing)
-      for (const { handle } of letters) this.mailbox.take(handle)
+      this.mailbox.take(letters.map(({ handle }) => handle))
       const response = await agent.prompt(session.sessionId, prompt, turn)
       // An agent drops a refused prompt from its history, and the briefing with it.
       if (briefing !== undefined && response.stopReason !== 'refusal')
@@ -83,12 +88,13 @@ export class Conversation {
     if (!existsSync(settings.folder))
       throw new AgentFailure(`The project’s folder, ${settings.folder}, no longer exists.`)
 
+    const newAgent = () => new Agent(settings, this.toolServer)
     const saved = this.mailbox.read(SESSION_FILE, SavedSession)
-    const restored = saved && (await withNewAgent(settings, (agent) => restore(agent, saved)))
+    const restored = saved && (await withAgent(newAgent(), (agent) => restore(agent, saved)))
     if (restored) return (this.#live = restored)
 
     // A failed restore may have left the agent hung or dead, so this is another process.
-    const fresh = await withNewAgent(settings, async (agent) => {
+    const fresh = await withAgent(newAgent(), async (agent) => {
       return { agent, session: { sessionId: await agent.newSession() } }
     })
     this.mailbox.write(SESSION_FILE, fresh.session)
@@ -101,12 +107,11 @@ async function restore(agent: Agent, session: SavedSession) {
   return (await agent.restore(session.sessionId)) ? { agent, session } : undefined
 }
 
-/** Starts an agent, and stops it again unless `open` gives something. */
-async function withNewAgent<Opened>(
-  settings: Settings,
+/** Initializes a new agent, and stops it again unless `open` gives something. */
+async function withAgent<Opened>(
+  agent: Agent,
   open: (agent: Agent) => Promise<Opened>,
 ): Promise<Opened> {
-  const agent = new Agent(settings)
   let opened: Opened | undefined
   try {
     await agent.initialize()

@@ -7,6 +7,7 @@ import {
   parseFile,
   PAUSED_FILE,
   stagesByHandle,
+  Taken,
   type Answer,
 } from '../mailbox.js'
 
@@ -32,8 +33,14 @@ export class MailboxFolder {
     return this.#unanswered().flatMap(({ handle, taken }) => (taken ? handle : []))
   }
 
-  take(handle: string): void {
-    this.write(fileName(handle, 'taken'), {})
+  /** The handles of the messages in the turn that is under way, if one is. */
+  turn(): string[] | undefined {
+    const [handle] = this.exists ? this.begun() : []
+    return handle === undefined ? undefined : this.read(fileName(handle, 'taken'), Taken)?.turn
+  }
+
+  take(turn: readonly string[]): void {
+    for (const handle of turn) this.write(fileName(handle, 'taken'), { turn })
   }
 
   answer(handle: string, answer: Answer): void {

@@ -1,9 +1,11 @@
-// Runs detached on the computer, so that a turn needs neither the link nor the gateway. Its one
-// argument is a conversation's mailbox. It is started by name, so no two ever share one.
+// Runs detached on the computer, so that a turn needs neither the link nor the gateway. Its arguments
+// are a conversation's mailbox and the path of bridge/server.program. It is started by name, so no two
+// ever share a mailbox.
 
 import { watch } from 'node:fs'
 import { Loop } from 'gangway-mcp/loop'
 import { DAY_MS, MINUTE_MS } from 'gangway-mcp/time-units'
+import { SERVER_NAME } from '../bridge/protocol.js'
 import { Conversation } from './conversation.js'
 import { MailboxFolder } from './mailbox-folder.js'
 import { nextTurn } from './turn.js'
@@ -50,9 +52,15 @@ async function serve(mailbox: MailboxFolder, conversation: Conversation): Promis
   await loop.startUntilFailure()
 }
 
-async function main(folder: string): Promise<void> {
+async function main([folder = '', toolServer = '']: string[]): Promise<void> {
   const mailbox = new MailboxFolder(folder)
-  const conversation = new Conversation(mailbox)
+  const server = {
+    name: SERVER_NAME,
+    command: process.execPath,
+    args: [toolServer, folder],
+    env: [],
+  }
+  const conversation = new Conversation(mailbox, server)
   try {
     await serve(mailbox, conversation)
   } catch (error) {
@@ -62,4 +70,4 @@ async function main(folder: string): Promise<void> {
   }
 }
 
-void main(process.argv[2] ?? '').finally(() => process.exit())
+void main(process.argv.slice(2)).finally(() => process.exit())

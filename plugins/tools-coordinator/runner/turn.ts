@@ -1,7 +1,6 @@
 import type { PromptResponse, SessionUpdate, ToolCallUpdate } from '@agentclientprotocol/sdk'
-import Type from 'typebox'
-import { Check } from 'typebox/value'
 import type { Answer, Letter, Settings } from '../mailbox.js'
+import { callsLentTool, reportedFailure } from './dialects.js'
 
 /** A longer queue is spread over several turns, so that it cannot swamp the agent's context. */
 const MAX_SHARED_BYTES = 80_000
@@ -17,21 +16,11 @@ const STOPPED_EARLY: Record<string, string> = {
   max_turn_requests: 'The agent reached its limit of steps for one turn',
 }
 
-/** Codex's adapter ends a failed turn as it ends a good one, unless the client asks for this report. */
-export const REPORT_FAILURES = {
-  jetbrains: { air: { version: 1, capabilities: ['sessionFailure'] } },
-}
-const FailureReport = Type.Object({
-  jetbrains: Type.Object({
-    air: Type.Object({
-      sessionFailure: Type.Object({ severity: Type.Literal('error'), title: Type.String() }),
-    }),
-  }),
-})
-
 interface ToolCall {
   title?: string
   acts?: boolean
+  /** It is one of Gangway's tools, which the gateway judges itself. */
+  isLent?: boolean
   succeeded?: boolean
   decision?: 'allowed' | 'refused'
 }
@@ -44,7 +33,7 @@ export class Turn {
   readonly #toolCalls = new Map<string, ToolCall>()
   readonly #notes: string[] = []
 
-  constructor(private readonly permissions: Settings['permissions']) {}
+  constructor(private readonly settings: Settings) {}
 
   record(update: SessionUpdate): void {
     if (update.sessionUpdate === 'tool_call') this.#afterTool = this.#text !== ''
@@ -69,11 +58,10 @@ export class Turn {
     this.#notes.push(sentence)
   }
 
-  ended({ stopReason, _meta }: PromptResponse): Answer {
-    if (Check(FailureReport, _meta)) {
-      const reason = _meta.jetbrains.air.sessionFailure.title.slice(0, MAX_REASON_CHARS)
-      return this.failed(`The agent reported an error: ${reason}`)
-    }
+  ended(response: PromptResponse): Answer {
+    const { stopReason } = response
+    const reason = reportedFailure(response, this.settings)?.slice(0, MAX_REASON_CHARS)
+    if (reason !== undefined) return this.failed(`The agent reported an error: ${reason}`)
     if (stopReason === 'end_turn') return { status: 'done', reply: this.#text, ...this.#remarks() }
     return this.failed(`${STOPPED_EARLY[stopReason] ?? 'The agent stopped'} (${stopReason}).`)
   }
@@ -84,12 +72,14 @@ export class Turn {
   }
 
   /** An update holds only the fields that have changed. */
-  #track({ toolCallId, title, kind, status }: ToolCallUpdate): ToolCall {
+  #track(update: ToolCallUpdate): ToolCall {
+    const { toolCallId, title, kind, status } = update
     const call = this.#toolCalls.get(toolCallId) ?? {}
     this.#toolCalls.set(toolCallId, call)
     if (title) call.title = title.slice(0, 200)
     if (kind) call.acts = ACTING_KINDS.includes(kind)
     if (status) call.succeeded = status === 'completed'
+    call.isLent ||= callsLentTool(update, this.settings)
     return call
   }
 
@@ -105,9 +95,9 @@ export class Turn {
     const refused = this.#titlesOf(({ decision }) => decision === 'refused')
     if (refused) notes.push(`The agent was refused permission for: ${refused}.`)
     const unasked = this.#titlesOf(
-      ({ acts, succeeded, decision }) => acts && succeeded && !decision,
+      ({ acts, isLent, succeeded, decision }) => acts && !isLent && succeeded && !decision,
     )
-    if (unasked && this.permissions === 'deny')
+    if (unasked && this.settings.permissions === 'deny')
       notes.push(`The agent did not ask, so permissions: deny could not stop: ${unasked}.`)
     if (this.#omitted > 0)
       notes.push(`The last ${this.#omitted} characters of the reply were not kept. Ask for less.`)

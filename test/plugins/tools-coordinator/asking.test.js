@@ -40,8 +40,8 @@ t.test('a conversation goes on, and only its first message carries the briefing'
 
   const [briefed, plain] = agent.prompts()
   t.match(briefed.text, 'You are the Coordinator for every project')
-  for (const command of ['list-panes', 'new-window', 'paste-buffer', 'kill-pane'])
-    t.match(briefed.text, new RegExp(`-S ${tmux.socket}.* ${command}`))
+  t.match(briefed.text, /MCP server "coordinator".*list_panes.*start_agent/)
+  t.notMatch(briefed.text, /tmux/)
   t.notMatch(plain.text, 'You are the Coordinator')
   t.ok(plain.text.endsWith(`Message from Grok (${sender.id}):\nAnd now?`))
 })
@@ -56,7 +56,7 @@ t.test('each tab has one conversation, named by its id, title or folder', async 
   for (const [index, project] of names.entries())
     t.has(await sender.ask('Hello shop', { project }), { reply: `turn ${index + 1}` }, project)
   t.equal(agent.requests('session/new').at(-1).params.cwd, shop.folder)
-  t.match(agent.prompts('Hello shop')[0].text, 'the project in the tmux session "shop"')
+  t.match(agent.prompts('Hello shop')[0].text, 'the project in the tab "shop"')
 })
 
 t.test('an unknown, closed or ambiguous project is refused, and nothing is sent', async (t) => {
@@ -223,7 +223,7 @@ t.test('a blank or huge message, or a wait over five minutes, is refused', async
 t.test('answered messages leave nothing on the computer', async (t) => {
   const names = () => mailboxes(gateway).flatMap((folder) => readdirSync(folder))
   await until(() => !names().some((name) => name.startsWith('ask_')))
-  t.same([...new Set(names())].sort(), ['runner.log', 'session.json', 'settings.json'])
+  t.same([...new Set(names())].sort(), ['runner.log', 'session.json', 'settings.json', 'tools'])
 })
 
 t.test('status says which program the Coordinator runs', async (t) => {

@@ -2,14 +2,14 @@ import '#fixtures/only-loopback.js'
 import { existsSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
-import { newSender, startCoordinator } from '#fixtures/coordinator.js'
+import { newSender, PARROT, startCoordinator } from '#fixtures/coordinator.js'
 import { hold, startGrok } from '#fixtures/grok.js'
 import { privateTmux } from '#fixtures/tmux.js'
 
 const grok = await startGrok(t)
 const tmux = privateTmux(t)
 const command = ['~/.grok/bin/grok', 'agent', 'stdio']
-const panes = { 'tools-panes': { socket: tmux.socket } }
+const panes = { 'tools-panes': { socket: tmux.socket, agents: PARROT } }
 const gateway = await startCoordinator(t, { command }, { home: grok.home, plugins: panes })
 const ask = async (message, more) => (await newSender(gateway)).ask(message, more)
 
@@ -19,6 +19,14 @@ function modelRuns(choose) {
     if (results.length > 0) return results.join('\n')
     return { call: 'run_terminal_command', input: { command: choose(prompt), description: 'Run' } }
   }
+}
+
+/** The model calls one of Gangway's tools, and then repeats its result. */
+async function use(tool, input = {}) {
+  const step = { call: 'use_tool', input: { tool_name: `coordinator__${tool}`, tool_input: input } }
+  grok.xai.model = ({ results }) => results.at(-1) ?? step
+  const { reply, error } = await ask(`Use ${tool}`)
+  return JSON.parse(reply ?? error)
 }
 
 t.test('a signed-out Grok fails with its reason', async (t) => {
@@ -71,28 +79,18 @@ t.test('a question that Grok puts to a person does not hang its turn', async (t)
   t.has(await ask('Decide'), { status: 'done', reply: 'Nobody answered.' })
 })
 
-t.test('the briefing’s own commands start, list, message, read and close a pane', async (t) => {
+t.test('it starts, lists and closes an agent with Gangway’s tools', async (t) => {
   await tmux.openTab('Ann’s shop')
-  let briefing
-  const run = async (label, values = {}) => {
-    modelRuns((prompt) => {
-      briefing ??= prompt
-      const [, line] = new RegExp(`^- ${label}.*?: (?:first .* Then: )?(.*)$`, 'm').exec(briefing)
-      return line
-        .replace(/\. Close only.*/, '')
-        .replace(/PANE_ID|AGENT|TEXT/g, (name) => values[name])
-    })
-    const { status, reply, error } = await ask(label, { project: 'Ann’s shop' })
-    t.equal(status, 'done', error ?? label)
-    return reply
-  }
-  const [PANE_ID] = /%\d+/.exec(await run('Start', { AGENT: 'rev' }))
-  t.match(await run('List'), new RegExp(`${PANE_ID} .* rev `))
-  await run('Message', { PANE_ID, TEXT: 'stressed' })
-  await tmux.untilShown(PANE_ID, 'desserts')
-  t.match(await run('Read', { PANE_ID }), 'desserts')
-  await run('Close', { PANE_ID })
-  t.has((await gateway.call('list_tabs')).tabs, [{ paneCount: 1 }])
+  const { paneId } = await use('start_agent', { program: 'parrot', folder: grok.home })
+  t.match(
+    (await use('list_panes')).panes.find((pane) => pane.paneId === paneId),
+    { agent: 'parrot' },
+  )
+  await use('interrupt_pane', { paneId, close: true })
+  t.same(
+    (await gateway.call('list_tabs')).tabs.map(({ title }) => title),
+    ['Ann’s shop'],
+  )
 })
 
 t.test('with deny, Grok does not run a command that it asks about', async (t) => {
@@ -104,4 +102,5 @@ t.test('with deny, Grok does not run a command that it asks about', async (t) =>
   modelRuns(() => `rm ${precious}`)
   t.match((await ask('Tidy up')).note, /refused permission for: .*rm /)
   t.ok(existsSync(precious))
+  t.has((await use('list_tabs')).tabs, [{ title: 'Ann’s shop' }], 'it may still read')
 })

@@ -10,9 +10,11 @@ export { BUILT_IN_KINDS } from './built-in.js'
 export { sessionLogs } from './logs/sessions/index.js'
 export { sessionsOfLogs, type Session, type SessionFormat } from './logs/sessions/format.js'
 export type { Step } from './logs/sessions/steps.js'
+export { askActivity, askTranscript } from './logs/ask-source.js'
 export { badCursor, readLog } from './logs/read-log.js'
+export * from './logs/cuts.js'
 export * from './logs/fields.js'
-export { ActivityEvent, Entry, NO_LOGS } from './logs/source.js'
+export { ActivityEvent, cutPage, Entry, mapPage, NO_LOGS, showEntry } from './logs/source.js'
 export type { Agent, AgentSource, Logs, Page, Recent, TranscriptQuery } from './logs/source.js'
 
 // The registry

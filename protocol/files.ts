@@ -177,6 +177,8 @@ export interface LogRecord {
   bytes: number
   /** Absent for a line that is torn, is not JSON, or is over 24 MiB. */
   value?: unknown
+  /** The strings in `value` that were cut, if any. Each has `kept` characters and then a mark. */
+  cuts?: { path: string[]; kept: number; omitted: number }[]
 }
 
 export interface Tail {

@@ -38,6 +38,15 @@ export function jsonSize(text: string): number {
 /** At most `limit` characters of `text`, never half of one, and then how many more there were. */
 export function cutText(text: string, limit: number): string {
   if (text.length <= limit) return text
-  const kept = text.slice(0, limit).replace(/[\uD800-\uDBFF]$/, '')
-  return `${kept}… [${text.length - kept.length} more characters]`
+  const kept = startOf(text, limit)
+  return markCut(kept, text.length - kept.length)
+}
+
+/** At most `limit` characters of `text`, and never half of one. */
+export function startOf(text: string, limit: number): string {
+  return text.slice(0, limit).replace(/[\uD800-\uDBFF]$/, '')
+}
+
+export function markCut(kept: string, omitted: number): string {
+  return `${kept}… [${omitted} more characters]`
 }

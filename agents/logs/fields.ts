@@ -1,11 +1,6 @@
 // Agents' logs are undocumented and change, so they are read a field at a time: one that is missing
 // or of a new type costs only itself, where a schema would refuse the whole record.
 
-import { cutText, type Mask } from 'gangway-mcp/plugin'
-
-const SUMMARY_CHARS = 300
-/** Masked past the end of what is shown, so that a key which starts before it is whole. */
-export const OVERHANG_CHARS = 2000
 /** The last moment whose ISO form has a four-digit year, and so sorts as text. */
 const LATEST_TIME_MS = Date.UTC(10_000, 0) - 1
 const ENDS_IN_QUESTION = /[?？؟](?:[\s*_`"'”’)\]\p{Extended_Pictographic}]|\uFE0F){0,20}$/u
@@ -53,40 +48,7 @@ export function toTime(value: unknown): string | undefined {
   return ms > 0 && ms <= LATEST_TIME_MS ? new Date(ms).toISOString() : undefined
 }
 
-export function oneLine(text: string, limit = SUMMARY_CHARS): string {
-  return shorten(text.replace(/\s+/g, ' ').trim(), limit)
-}
-
-/** The start of a text on one line, for lists, where a count of what was cut is not worth its room. */
-export function excerpt(text: string, limit: number): string {
-  return oneLine(text, limit).replace(/ ?… \[\d+ more characters\]$/, '…')
-}
-
-/** Masks all that will be left of a text once it is cut to `limit`, without the cost of the rest. */
-export function maskStart(text: string, limit: number, mask: Mask): string {
-  return mask(shorten(text, limit + OVERHANG_CHARS))
-}
-
-/** An excerpt that may go into a notice. */
-export function maskedExcerpt(text: string, limit: number, mask: Mask): string {
-  return excerpt(maskStart(text, limit, mask), limit)
-}
-
-/** Like `cutText`, but the count stays true for text that was already cut on the computer. */
-export function shorten(text: string, limit: number): string {
-  const earlier = /… \[(\d+) more characters\]$/.exec(text)
-  if (!earlier) return cutText(text, limit)
-  return cutText(text.slice(0, earlier.index), limit).replace(
-    /(?:… \[(\d+) more characters\])?$/,
-    (_, more?: string) => `… [${Number(more ?? 0) + Number(earlier[1])} more characters]`,
-  )
-}
-
 /** Closing quotes, emphasis and emoji may follow the question mark. */
 export function endsInQuestion(text: string): boolean {
   return ENDS_IN_QUESTION.test(text)
-}
-
-export function wasCut(text: string): boolean {
-  return text.endsWith(' more characters]')
 }

@@ -1,5 +1,5 @@
 import { GangwayError, type Computer, type LogRecord } from 'gangway-mcp/plugin'
-import { parseJson, wasCut } from './fields.js'
+import { parseJson } from './fields.js'
 import type { Entry, Page, TranscriptQuery } from './source.js'
 
 /** Each read asks for twice as many records as the last. After these, the caller gets a cursor. */
@@ -94,9 +94,9 @@ export async function readLog<Item extends { time?: string }>(
 /** The `keep` for a transcript. A text that was cut may hold the query in its missing part. */
 export function wantedBy({ includeTools, query }: TranscriptQuery): (entry: Entry) => boolean {
   const needle = query?.toLowerCase() ?? ''
-  return ({ role, text }) =>
+  return ({ role, text, cut = false }) =>
     (includeTools || (role !== 'tool' && role !== 'scratch')) &&
-    (text.toLowerCase().includes(needle) || wasCut(text))
+    (text.toLowerCase().includes(needle) || cut)
 }
 
 export function badCursor(): GangwayError {

@@ -2,6 +2,7 @@
 // several computers, finds agents by name, and keeps up with changes. Most kinds page with `readLog`.
 
 import { Type, type Check, type Computer, type Static } from 'gangway-mcp/plugin'
+import { cutDown, withMark } from './cuts.js'
 
 /** The small form of a kind of agent, which has only logs. */
 export interface AgentSource<Own extends Agent = Agent> extends Logs<Own> {
@@ -22,6 +23,7 @@ export interface Logs<Own extends Agent = Agent> {
   /** The same agents in the same order, with what `list` left out. It is given one page at a time. */
   describe?(computer: Computer, agents: readonly Own[]): Promise<Own[]>
 
+  /** In these two and in `recent`, a `NOT_FOUND` error means that the agent has no log yet. */
   activity(computer: Computer, agent: Own, query: ActivityQuery): Promise<Page<ActivityEvent>>
   transcript(computer: Computer, agent: Own, query: TranscriptQuery): Promise<Page<Entry>>
 
@@ -87,7 +89,7 @@ export interface TranscriptQuery {
   query?: string
   /** False leaves out the roles `tool` and `scratch`. */
   includeTools: boolean
-  /** Cut longer texts. */
+  /** Cut longer texts, and give their entries `cut` and `omitted`. `files.tail`'s own cut will do too. */
   maxTextChars: number
 }
 
@@ -110,6 +112,7 @@ export const ActivityEvent = Type.Object({
   time: Type.Optional(Type.String({ description: 'Absent where the log has no clock.' })),
   type: Type.String(),
   summary: Type.String(),
+  durationMs: Type.Optional(Type.Number()),
 })
 export type ActivityEvent = Static<typeof ActivityEvent>
 
@@ -120,6 +123,26 @@ export const Entry = Type.Object({
   cut: Type.Optional(Type.Boolean({ description: 'The text is only its start.' })),
   undelivered: Type.Optional(Type.Boolean({ description: 'It never reached the owner.' })),
 })
-export type Entry = Static<typeof Entry>
+/** Its text has no marks until it is shown. `omitted` is how many characters were cut from its end. */
+export type Entry = Static<typeof Entry> & { omitted?: number }
+
+/** An entry as callers see it. */
+export function showEntry({ omitted, ...entry }: Entry): Static<typeof Entry> {
+  return { ...entry, text: withMark({ text: labelled(entry).text, omitted }) }
+}
+
+/** With what a reader must know before its text. */
+export function labelled(entry: Entry): Entry {
+  return entry.undelivered ? { ...entry, text: `[not delivered] ${entry.text}` } : entry
+}
+
+export function mapPage<From, To>(page: Page<From>, change: (item: From) => To): Page<To> {
+  return { ...page, items: page.items.map(({ item, cursor }) => ({ item: change(item), cursor })) }
+}
+
+/** Cuts the texts of a page. Records are cut on the computer, but a message may be made of many. */
+export function cutPage(page: Page<Entry>, limit: number): Page<Entry> {
+  return mapPage(page, (entry) => cutDown(entry, limit))
+}
 
 export const NO_LOGS: Page<never> = { items: [], origin: 'none' }

@@ -1,7 +1,7 @@
 // Asks the kinds for their agents afresh, and tells the registry.
 import { GangwayError, RETRY_OR_STATUS, type Computer } from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
-import { oneLine } from '../logs/fields.js'
+import { oneLine } from '../logs/cuts.js'
 import type { Agent } from '../logs/source.js'
 import type { Kinds } from './kinds.js'
 import type { Registry } from './registry.js'

@@ -1,5 +1,5 @@
 import { GangwayError, nearest, toolAdvice } from 'gangway-mcp/plugin'
-import { oneLine } from '../logs/fields.js'
+import { oneLine } from '../logs/cuts.js'
 
 const MAX_LISTED = 12
 

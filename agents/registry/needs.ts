@@ -1,7 +1,7 @@
 // Puts an agent's causes into words, as needs, and the ends of its turns, as events.
 import { cutText, type Gangway, type Mask, type NewEvent, type NewNeed } from 'gangway-mcp/plugin'
 import { DAY_MS } from 'gangway-mcp/time-units'
-import { maskedExcerpt, oneLine } from '../logs/fields.js'
+import { maskedExcerpt, oneLine } from '../logs/cuts.js'
 import { nameOf, type Cause } from './state/derive.js'
 import { lastMessageOf } from './state/log.js'
 import { agentOf, type AgentRecord } from './state/record.js'
@@ -51,12 +51,12 @@ function word(
       return { kind: 'question', summary, since, question, questionId, options, multiple, cut }
     }
     case 'question': {
-      const { text: question, time } = cause
+      const { text: question, time, cut } = cause
       if (!isWithin(RECENT_MS, time)) return undefined
       const summary = `${agent} asks: ${lastSentence(question, mask)}`
       // `send_task` records `askedAt`, when `replyTo` is the need's id.
       const times = { since: time, askedAt: time, expiresAt: later(time, RECENT_MS) }
-      return { kind: 'question', summary, question, guessed: true, ...times }
+      return { kind: 'question', summary, question, cut, guessed: true, ...times }
     }
     case 'failure': {
       const { text, since } = cause

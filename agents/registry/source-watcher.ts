@@ -3,13 +3,13 @@ import type { FastifyBaseLogger } from 'fastify'
 import { Loop } from 'gangway-mcp/loop'
 import { GangwayError, type Computer, type Gangway } from 'gangway-mcp/plugin'
 import { DAY_MS } from 'gangway-mcp/time-units'
+import { askRecent } from '../logs/ask-source.js'
 import type { Agent, Logs, Recent } from '../logs/source.js'
 import type { Kinds } from './kinds.js'
 import type { Listing } from './listing.js'
 import type { Change } from './log-watcher.program.js'
 import { RECENT_MS } from './needs.js'
 import type { Registry } from './registry.js'
-import { MESSAGES_KEPT } from './state/log.js'
 import type { AgentRecord } from './state/record.js'
 
 /** Of each source on each computer, this many of the most recently active are followed. */
@@ -192,11 +192,7 @@ export class SourceWatcher {
     const { computer, logs } = this
     if (isJustListed && Date.parse(agent.lastActiveAt ?? '') < this.parts.clock.cutoff(RECENT_MS))
       return { messages: [] }
-    if (logs.recent) return logs.recent(computer, agent)
-    const query = { limit: MESSAGES_KEPT, includeTools: false, maxTextChars: 8000 }
-    const { items } = await logs.transcript(computer, agent, query)
-    const entries = items.map(({ item }) => item)
-    return { messages: entries.filter(({ role }) => role === 'user' || role === 'assistant') }
+    return askRecent(logs, computer, agent)
   }
 }
 

@@ -43,6 +43,8 @@ interface NeedFields {
   taskId?: string
   job?: string
   question?: string
+  /** `question` is only part of what was asked. */
+  cut?: boolean
   questionId?: string
   options?: { label: string; detail?: string }[]
   /** It was inferred from an agent's words, so it may be wrong. */

@@ -2,7 +2,7 @@ import { setImmediate as yieldToOthers } from 'node:timers/promises'
 import { GangwayError } from '../../protocol/errors.js'
 import type { LogRecord, Tail, TailOptions } from '../../protocol/files.js'
 import type { InputOf } from '../../protocol/operations.js'
-import { cutText } from '../../protocol/text.js'
+import { markCut, startOf } from '../../protocol/text.js'
 import type { RequestContext } from '../machine.js'
 import { linesBackwards, type Line } from './backwards.js'
 import { OpenFile } from './open-file.js'
@@ -73,7 +73,7 @@ function toRecord({ offset, length, bytes }: Line, options: TailOptions): LogRec
   }
   if (needle !== undefined && !mentions(value, needle, 0)) return undefined
   const { maxTextChars = DEFAULT_TEXT_CHARS } = options
-  return { offset, bytes: length, value: slim(value, maxTextChars, 0) }
+  return { offset, bytes: length, ...slim(value, maxTextChars) }
 }
 
 function mentions(value: unknown, needle: string, depth: number): boolean {
@@ -83,24 +83,46 @@ function mentions(value: unknown, needle: string, depth: number): boolean {
 }
 
 /** A record without its bulk, so that a screenshot in a log never crosses the link. */
-function slim(value: unknown, maxChars: number, depth: number): unknown {
-  if (typeof value === 'string') return slimText(value, maxChars)
-  if (typeof value !== 'object' || value === null) return value
-  if (depth > MAX_DEPTH) return '[nested too deeply]'
-  const inner = (item: unknown) => slim(item, maxChars, depth + 1)
-  if (Array.isArray(value)) {
-    const rest = value.length > MAX_ITEMS ? [`[${value.length - MAX_ITEMS} more items]`] : []
-    return [...value.slice(0, MAX_ITEMS).map(inner), ...rest]
+function slim(record: unknown, maxChars: number): Pick<LogRecord, 'value' | 'cuts'> {
+  const cuts: LogRecord['cuts'] = []
+  const path: string[] = []
+  const slimText = (text: string) => {
+    const plain = withoutEncodedData(text)
+    if (plain.length <= maxChars) return plain
+    const kept = startOf(plain, maxChars)
+    const omitted = plain.length - kept.length
+    cuts.push({ path: [...path], kept: kept.length, omitted })
+    return markCut(kept, omitted)
   }
-  const entries = Object.entries(value).slice(0, MAX_ITEMS)
-  return Object.fromEntries(entries.map(([key, item]) => [key.slice(0, maxChars), inner(item)]))
+  const slimAt = (key: string, value: unknown) => {
+    path.push(key)
+    const slimmed = slimValue(value)
+    path.pop()
+    return slimmed
+  }
+  const slimValue = (value: unknown): unknown => {
+    if (typeof value === 'string') return slimText(value)
+    if (typeof value !== 'object' || value === null) return value
+    if (path.length > MAX_DEPTH) return '[nested too deeply]'
+    if (Array.isArray(value)) {
+      const rest = value.length > MAX_ITEMS ? [`[${value.length - MAX_ITEMS} more items]`] : []
+      return [...value.slice(0, MAX_ITEMS).map((item, at) => slimAt(String(at), item)), ...rest]
+    }
+    const entries = Object.entries(value).slice(0, MAX_ITEMS)
+    return Object.fromEntries(
+      entries.map(([name, item]) => {
+        const key = name.slice(0, maxChars)
+        return [key, slimAt(key, item)]
+      }),
+    )
+  }
+  const value = slimValue(record)
+  return cuts.length > 0 ? { value, cuts } : { value }
 }
 
-function slimText(text: string, maxChars: number): string {
-  if (text.length < 512 && text.length <= maxChars) return text
-  if (!hasLongWord(text)) return cutText(text, maxChars)
-  const plain = text.replace(BASE64_RUN, (run) => `[${run.length} characters of encoded data]`)
-  return cutText(plain, maxChars)
+function withoutEncodedData(text: string): string {
+  if (!hasLongWord(text)) return text
+  return text.replace(BASE64_RUN, (run) => `[${run.length} characters of encoded data]`)
 }
 
 /** Whether 512 characters in a row have no space. On prose this is far quicker than `BASE64_RUN`. */

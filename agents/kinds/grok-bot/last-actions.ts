@@ -1,6 +1,6 @@
 import { basename, dirname } from 'node:path'
 import { escapeGlob, type Computer, type ScanEntry } from 'gangway-mcp/plugin'
-import { oneLine } from '../../logs/fields.js'
+import { excerpt } from '../../logs/cuts.js'
 import type { LogCache } from '../../logs/log-cache.js'
 import type { ActivityEvent } from '../../logs/source.js'
 import { decodeAudit } from './audit.js'
@@ -70,7 +70,7 @@ export async function listWithLastActions(
 }
 
 export function toLastAction({ type, summary }: ActivityEvent): string {
-  return oneLine(`${type}: ${summary}`, 200)
+  return excerpt(`${type}: ${summary}`, 200)
 }
 
 function lastInAudit({ records = [] }: ScanEntry): Last {

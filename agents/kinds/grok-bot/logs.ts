@@ -1,7 +1,7 @@
 import { escapeGlob, type Check, type Computer } from 'gangway-mcp/plugin'
 import { LogCache } from '../../logs/log-cache.js'
 import { readLog, wantedBy } from '../../logs/read-log.js'
-import type { Logs } from '../../logs/source.js'
+import { cutPage, type Logs } from '../../logs/source.js'
 import { decodeAudit } from './audit.js'
 import { listWithLastActions, type TailCaches } from './last-actions.js'
 import { readFreshest } from './origins.js'
@@ -41,10 +41,10 @@ export function botLogs(dir: string): Logs<Bot> {
         },
       }),
 
-    transcript(computer, bot, query) {
+    async transcript(computer, bot, query) {
       const { limit, since, maxTextChars, query: contains } = query
       const wanted = { limit, since, maxTextChars, contains }
-      return readFreshest({ computer, dir, bot }, query.cursor, {
+      const page = await readFreshest({ computer, dir, bot }, query.cursor, {
         logs: ['transcript'],
         readLog: (_, path, cursor) =>
           readLog(computer, path, {
@@ -57,6 +57,7 @@ export function botLogs(dir: string): Logs<Bot> {
           }),
         readIndex: (file, cursor) => readMessages(computer, file, bot.id, { ...wanted, cursor }),
       })
+      return cutPage(page, maxTextChars)
     },
 
     watch: async () => WATCHED.map((glob) => `${escapeGlob(dir)}/${glob}`),

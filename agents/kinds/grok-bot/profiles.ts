@@ -1,6 +1,7 @@
 import { basename, dirname } from 'node:path'
 import { escapeGlob, GangwayError, type Computer } from 'gangway-mcp/plugin'
-import { listAt, oneLine, parseJson, textAt } from '../../logs/fields.js'
+import { oneLine } from '../../logs/cuts.js'
+import { listAt, parseJson, textAt } from '../../logs/fields.js'
 import type { Agent } from '../../logs/source.js'
 
 const MAX_PROFILE_BYTES = 256 * 1024

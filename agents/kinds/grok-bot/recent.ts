@@ -53,7 +53,7 @@ export async function readRecent(
   return {
     messages,
     turn: hasEnded ? 'closed' : isOpen ? 'open' : undefined,
-    commands: records.flatMap(toCommand),
+    commands: audit?.records?.flatMap(toCommand),
     ...(last && isNewest ? { lastActiveAt: last.time, lastAction: toLastAction(last) } : {}),
   }
 }

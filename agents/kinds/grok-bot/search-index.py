@@ -27,8 +27,7 @@ def decode(data):
 def slim(text, limit):
     blob = r"[A-Za-z0-9+/_-]{512}[A-Za-z0-9+/_=-]*"
     text = re.sub(blob, lambda run: f"[{len(run[0])} characters of encoded data]", text or "")
-    more = len(text) - limit
-    return f"{text[:limit]}\u2026 [{more} more characters]" if more > 0 else text
+    return {"body": text[:limit], "omitted": max(len(text) - limit, 0)}
 
 
 def connect(path):
@@ -47,7 +46,7 @@ def answer(request):
     with closing(connect(request["path"])) as index:
         return [
             [
-                {"ms": ms, "entry": entry, "role": role, "body": slim(body, request["maxTextChars"])}
+                {"ms": ms, "entry": entry, "role": role, **slim(body, request["maxTextChars"])}
                 for ms, entry, role, body in index.execute(SELECT, {**DEFAULTS, **query})
             ]
             for query in request["queries"]

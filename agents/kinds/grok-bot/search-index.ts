@@ -2,7 +2,8 @@
 import { readFileSync } from 'node:fs'
 import { GangwayError, type Computer, type ScanEntry } from 'gangway-mcp/plugin'
 import { ProgramClient } from 'gangway-mcp/program'
-import { fieldAt, listAt, oneLine, textAt, toTime } from '../../logs/fields.js'
+import { oneLine } from '../../logs/cuts.js'
+import { fieldAt, listAt, textAt, toTime } from '../../logs/fields.js'
 import { badCursor } from '../../logs/read-log.js'
 import type { Entry, Page } from '../../logs/source.js'
 import type { run } from './search-index.program.js'
@@ -96,7 +97,9 @@ function toItem(row: unknown): { item: Entry; cursor: string } {
   const role = textAt(row, 'role')
   const entry: Entry =
     role === 'user' ? decodePrompt(text) : { role: role === 'assistant' ? role : 'unknown', text }
-  return { item: { ...entry, time: toTime(ms) }, cursor: `${ms}-${textAt(row, 'entry') ?? ''}` }
+  const omitted = Number(fieldAt(row, 'omitted'))
+  const item = { ...entry, time: toTime(ms), ...(omitted > 0 && { cut: true, omitted }) }
+  return { item, cursor: `${ms}-${textAt(row, 'entry') ?? ''}` }
 }
 
 function parseCursor(cursor: string): { time: number; entry: string } {

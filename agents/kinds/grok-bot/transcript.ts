@@ -1,16 +1,8 @@
 import type { LogRecord } from 'gangway-mcp/plugin'
-import {
-  fieldAt,
-  isObject,
-  oneLine,
-  parseJson,
-  shorten,
-  show,
-  textAt,
-  toTime,
-} from '../../logs/fields.js'
+import { cutDown, oneLine, tagCuts, untag } from '../../logs/cuts.js'
+import { fieldAt, isObject, parseJson, show, textAt, toTime } from '../../logs/fields.js'
 import type { Decoded } from '../../logs/read-log.js'
-import type { ActivityEvent, Entry } from '../../logs/source.js'
+import { labelled, type ActivityEvent, type Entry } from '../../logs/source.js'
 
 const HIDDEN_PROMPT = /^\[(?:SAND|GROK_BOT)_HIDDEN_PROMPT\]\s*/
 const ENTRY_TAG = /^\[t\d+[a-z]\d*\]\s*/
@@ -18,7 +10,7 @@ const REPLY_TOOLS = ['send_message', 'SendToUser']
 const FAILURES = ['failure', 'error', 'rejected', 'spawnError']
 const ERROR_FLAGS = ['isError', 'is_error']
 const SKIPPED_LINES = ['metadata', 'turn_ended']
-const TOOL_STEP_CHARS = 2000
+const MAX_CHARS: Partial<Record<Entry['role'], number>> = { tool: 2000, unknown: 300 }
 const EVENT_TYPES: Partial<Record<Entry['role'], string>> = {
   user: 'message_received',
   assistant: 'message_sent',
@@ -34,7 +26,9 @@ export function decodeTranscript(records: readonly LogRecord[]): Decoded<Entry>[
   let unconfirmed: Entry[] = []
   let lastRole: string | undefined
   let nextOffset = 0
-  return records.flatMap(({ value, offset, bytes }) => {
+  const decoded = records.flatMap((record) => {
+    const { offset, bytes } = record
+    const value = tagCuts(record)
     const role = textAt(value, 'role')
     // A search leaves lines out, and with them perhaps a reply's own result.
     const followsGap = offset > nextOffset
@@ -47,6 +41,10 @@ export function decodeTranscript(records: readonly LogRecord[]): Decoded<Entry>[
         : decodeLine(value, unconfirmed)
     return entries.map((item) => ({ item, offset }))
   })
+  return decoded.map(({ item, offset }) => ({
+    item: cutDown({ ...item, ...untag(item.text) }, MAX_CHARS[item.role] ?? Infinity),
+    offset,
+  }))
 }
 
 /** What was said to a Bot, without the host's wrapping. A hidden prompt is the host speaking. */
@@ -66,8 +64,9 @@ export function decodePrompt(raw: string): Entry {
   return { time, role, text: text.replace(HIDDEN_PROMPT, '') }
 }
 
-export function toEvent({ time, role, text }: Entry): ActivityEvent {
-  return { time, type: EVENT_TYPES[role] ?? role, summary: oneLine(text) }
+export function toEvent(entry: Entry): ActivityEvent {
+  const { time, role } = entry
+  return { time, type: EVENT_TYPES[role] ?? role, summary: oneLine(labelled(entry)) }
 }
 
 function decodeLine(line: unknown, unconfirmed: Entry[]): Entry[] {
@@ -137,7 +136,7 @@ function decodeResult(block: unknown, unconfirmed: Entry[]): Entry {
   const time = toTime(fieldAt(outcome, 'timestamp'))
   const reply = unconfirmed.shift()
   if (reply) reply.time = time
-  if (reply && failure) reply.text = `[not delivered] ${reply.text}`
+  if (reply && failure) reply.undelivered = true
   return { time, ...step }
 }
 
@@ -146,9 +145,9 @@ function unpack(value: unknown): unknown {
 }
 
 function toolStep(text: string): Entry {
-  return { role: 'tool', text: shorten(text, TOOL_STEP_CHARS) }
+  return { role: 'tool', text }
 }
 
 function unknown(value: unknown): Entry {
-  return { role: 'unknown', text: oneLine(show(value)) }
+  return { role: 'unknown', text: oneLine(show(value), Infinity) }
 }

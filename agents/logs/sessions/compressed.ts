@@ -2,7 +2,7 @@
 
 import { basename } from 'node:path/posix'
 import { escapeGlob, fixOnComputer, GangwayError, type Computer } from 'gangway-mcp/plugin'
-import { oneLine } from '../fields.js'
+import { oneLine } from '../cuts.js'
 import { GUARDED } from './format.js'
 
 const NOT_INSTALLED = 127

@@ -1,5 +1,6 @@
 // Runs a format's decoder, which may be a stranger's, over lines that may hold anything.
 import type { LogRecord } from 'gangway-mcp/plugin'
+import { tagCuts, untag } from '../cuts.js'
 import { isObject, show, toTime } from '../fields.js'
 import type { Decoded } from '../read-log.js'
 import type { DecodeLine, SessionFormat } from './format.js'
@@ -7,18 +8,24 @@ import { STEP_KINDS, unfamiliar, type Calls, type DecodedStep, type Step } from 
 
 const CHUNKED: Step['kind'][] = ['prompt', 'reply', 'thought']
 
+type TaggedStep = Step & { text: string }
+
 /** The steps in neighbouring records of a log, oldest first. */
 export function decodeSteps(
   format: SessionFormat,
   records: readonly LogRecord[],
 ): Decoded<DecodedStep>[] {
+  const tagged = records.map((record) => ({ ...record, value: tagCuts(record) }))
   const decode =
-    'decode' in format ? format.decode : format.decoderFor(records.map(({ value }) => value))
+    'decode' in format ? format.decode : format.decoderFor(tagged.map(({ value }) => value))
   const calls: Calls = new Map()
-  const steps = records.flatMap((record) =>
+  const steps = tagged.flatMap((record) =>
     stepsIn(record, format, decode, calls).map((item) => ({ item, offset: record.offset })),
   )
-  return format.isStreamed ? joinChunks(steps) : steps
+  return (format.isStreamed ? joinChunks(steps) : steps).map(({ item, offset }) => {
+    const command = item.command === undefined ? undefined : untag(show(item.command))
+    return { item: { ...item, ...untag(item.text), command }, offset }
+  })
 }
 
 function stepsIn(
@@ -26,7 +33,7 @@ function stepsIn(
   format: SessionFormat,
   decode: DecodeLine,
   calls: Calls,
-): DecodedStep[] {
+): TaggedStep[] {
   const unreadable = `A line of ${bytes} bytes that could not be read`
   if (line === undefined) return [{ kind: 'unreadable', text: `${unreadable}.` }]
   if (!isObject(line)) return checked(unfamiliar(line))
@@ -39,7 +46,7 @@ function stepsIn(
 }
 
 /** None, if it has no text and is not the end of a turn. */
-function checked(step: Step, writtenAt?: unknown): DecodedStep[] {
+function checked(step: Step, writtenAt?: unknown): TaggedStep[] {
   if (!STEP_KINDS.includes(step.kind))
     throw new Error(`a step's kind is ${show(step.kind)}, not one of ${STEP_KINDS.join(', ')}.`)
   const text = show(step.text ?? '')
@@ -47,8 +54,8 @@ function checked(step: Step, writtenAt?: unknown): DecodedStep[] {
   return text === '' && step.kind !== 'end' ? [] : [{ ...step, text, time }]
 }
 
-function joinChunks(steps: Decoded<DecodedStep>[]): Decoded<DecodedStep>[] {
-  const joined: Decoded<DecodedStep>[] = []
+function joinChunks(steps: Decoded<TaggedStep>[]): Decoded<TaggedStep>[] {
+  const joined: Decoded<TaggedStep>[] = []
   for (const step of steps) {
     const last = joined.at(-1)?.item
     if (last?.kind === step.item.kind && CHUNKED.includes(last.kind)) last.text += step.item.text

@@ -1,10 +1,11 @@
 import type { Computer, LogRecord } from 'gangway-mcp/plugin'
-import { oneLine, parseJson } from '../fields.js'
+import { oneLine } from '../cuts.js'
+import { parseJson } from '../fields.js'
 import { isCompressed, plainGlobs, readHeads } from './compressed.js'
 import { decodeSteps } from './decode.js'
 import { tailOptions, type Session, type SessionFormat } from './format.js'
-import { History } from './history.js'
-import { toEvents, type Step } from './steps.js'
+import type { History } from './history.js'
+import { lastActionOf, toEvents, type Step } from './steps.js'
 
 const TAIL = { limit: 200, maxScanBytes: 64 * 1024, maxTextChars: 300 }
 /** A first prompt is often in the first lines, but Codex logs long instructions ahead of it. */
@@ -21,7 +22,7 @@ export class Descriptions {
 
   constructor(
     private readonly format: SessionFormat,
-    private readonly history = new History(format),
+    private readonly history: History,
   ) {}
 
   async of(computer: Computer, sessions: readonly Session[]): Promise<Session[]> {
@@ -93,10 +94,9 @@ function describe(
 }
 
 function lastActionIn(format: SessionFormat, records: LogRecord[]): string | undefined {
-  const eventsIn = (part: LogRecord[]) => toEvents(decodeSteps(format, part))
   // With two events in the last few records, the second is whole, and the rest need not be decoded.
-  const recent = eventsIn(records.slice(-RECENT_RECORDS))
-  return (recent.length > 1 ? recent : eventsIn(records)).at(-1)?.item.summary
+  const recent = decodeSteps(format, records.slice(-RECENT_RECORDS))
+  return lastActionOf(toEvents(recent).length > 1 ? recent : decodeSteps(format, records))
 }
 
 /** Callers type a name back to pick a session, so a long one ends in a bare ellipsis, with no count. */

@@ -1,33 +1,19 @@
-import { escapeGlob, type Check, type Computer } from 'gangway-mcp/plugin'
+import type { Check, Computer } from 'gangway-mcp/plugin'
 import { ProgramClient } from 'gangway-mcp/program'
 import { programOf, type AgentKind } from '../../define.js'
 import { asGlob, homeOn } from '../../homes.js'
 import type { run } from '../../processes/main.program.js'
-import { shorten, textAt, toTime } from '../fields.js'
+import { textAt, toTime } from '../fields.js'
 import { LogCache } from '../log-cache.js'
-import { readLog, wantedBy, type LogQuery } from '../read-log.js'
-import { NO_LOGS, type Logs, type Entry, type Page, type TranscriptQuery } from '../source.js'
-import { isCompressed, unpack } from './compressed.js'
-import { decodeSteps } from './decode.js'
-import { Descriptions, toName } from './descriptions.js'
-import {
-  checkFormat,
-  findSessions,
-  GUARDED,
-  tailOptions,
-  type Session,
-  type SessionFormat,
-} from './format.js'
-import { RECENT_TEXT_CHARS, summarize } from './recent.js'
-import { toEntries, toEvents } from './steps.js'
+import type { Logs } from '../source.js'
+import { toName } from './descriptions.js'
+import { checkFormat, findSessions, GUARDED, type Session, type SessionFormat } from './format.js'
+import { sessionReaders } from './readers.js'
 
 const LAST_TIMES = new URL('last-times.program.cjs', import.meta.url)
 const PROCESSES = new ProgramClient<typeof run>(
   new URL('../../processes/main.program.cjs', import.meta.url),
 )
-/** How much of one record a search sees, where it has to be made on the gateway. */
-const SEARCHED_CHARS = 200_000
-const RECENT = { limit: 250, maxScanBytes: 256 * 1024, maxTextChars: RECENT_TEXT_CHARS }
 const TITLES = { limit: 20_000, maxTextChars: 300 }
 
 /**
@@ -47,7 +33,6 @@ function readSessions(
 ): Logs<Session> {
   const { name, home, process } = kind
   if (!home) throw new Error(`the kind "${name}" needs a home for its sessionLogs.`)
-  const descriptions = new Descriptions(format)
   const lastTimes = new LogCache<string | null>()
   const titleCache = new LogCache<Map<unknown, string | undefined>>()
   const folderOn = async (computer: Computer) => dir ?? homeOn(computer, home)
@@ -60,7 +45,10 @@ function readSessions(
       findSessions(computer, root, format),
       readTitles(computer, root, format, titleCache),
     ])
-    return sessions.map((each) => ({ ...each, name: titles?.get(each.id) ?? each.name }))
+    return sessions.map((each) => {
+      const name = titles?.get(each.id) ?? titles?.get(each.logId ?? each.id) ?? each.name
+      return { ...each, name }
+    })
   }
   const list = async (computer: Computer, { namesOnly }: { namesOnly: boolean }) => {
     const roots = (await homesOn(computer)).map(asGlob)
@@ -71,16 +59,7 @@ function readSessions(
 
   return {
     list,
-    describe: (computer, sessions) => descriptions.of(computer, sessions),
-
-    activity: (computer, session, query) =>
-      readSession(computer, session, format, {
-        ...query,
-        maxTextChars: 1000,
-        decode: (records) => toEvents(decodeSteps(format, records)),
-      }),
-
-    transcript: (computer, session, query) => readTranscript(computer, session, format, query),
+    ...sessionReaders(format),
 
     async watch(computer) {
       const { files, titles, alsoWatched = [] } = format
@@ -88,15 +67,6 @@ function readSessions(
       const globs = [files, titles?.file, statusFiles, ...alsoWatched].flatMap((glob) => glob ?? [])
       const roots = (await homesOn(computer)).map(asGlob)
       return roots.flatMap((root) => globs.map((glob) => `${root}/${glob}`))
-    },
-
-    async recent(computer, { log }) {
-      // A compressed log is old, and cannot be read from its end.
-      const logs = isCompressed(log) ? [] : [escapeGlob(log)]
-      const [end] = await computer.files.scan(logs, tailOptions(format, RECENT))
-      if (!end?.records) return { messages: [] }
-      const whole = end.records.filter(({ value }) => value !== undefined)
-      return summarize(decodeSteps(format, whole))
     },
 
     async running(computer, sessions) {
@@ -118,52 +88,6 @@ function readSessions(
       return [{ name, ok: false, optional: true, detail: `There are no sessions in ${dir}.`, fix }]
     },
   }
-}
-
-async function readTranscript(
-  computer: Computer,
-  session: Session,
-  format: SessionFormat,
-  query: TranscriptQuery,
-): Promise<Page<Entry>> {
-  const needle = query.query?.toLowerCase()
-  const isWanted = wantedBy(query)
-  const search: Partial<LogQuery<Entry>> =
-    format.isStreamed && needle !== undefined
-      ? {
-          maxTextChars: SEARCHED_CHARS,
-          keep: (entry) => isWanted(entry) && entry.text.toLowerCase().includes(needle),
-        }
-      : { contains: query.query, keep: isWanted }
-  const page = await readSession<Entry>(computer, session, format, {
-    ...query,
-    ...search,
-    decode: (records) => toEntries(decodeSteps(format, records)),
-  })
-  // Records are cut on the computer, but a message may be made of many.
-  const items = page.items.map(({ item, cursor }) => {
-    return { item: { ...item, text: shorten(item.text, query.maxTextChars) }, cursor }
-  })
-  return { ...page, items }
-}
-
-async function readSession<Item extends { time?: string }>(
-  computer: Computer,
-  { log }: Session,
-  format: SessionFormat,
-  query: LogQuery<Item>,
-): Promise<Page<Item>> {
-  // The unpacked copy is in Gangway's own folder, which the guard would refuse.
-  const trusted = isCompressed(log)
-  const path = trusted ? await unpack(computer, log) : log
-  const tail = { limit: 50, maxTextChars: 100 }
-  const [end] = await computer.files.scan([escapeGlob(path)], { ...(!trusted && GUARDED), tail })
-  if (!end) return NO_LOGS
-  const newestAt = decodeSteps(format, end.records ?? []).findLast(({ item }) => item.time)?.item
-    .time
-  const maxTextChars = Math.max(query.maxTextChars ?? 0, format.minTextChars ?? 0)
-  const page = await readLog(computer, path, { ...query, maxTextChars, trusted })
-  return { ...page, path: log, origin: 'session-log', newestAt }
 }
 
 /** By session id. There are none if the agent keeps its titles in the logs themselves. */

@@ -1,6 +1,5 @@
-import { shorten } from '../fields.js'
 import { wantedBy, type LogQuery } from '../read-log.js'
-import type { Entry, Logs } from '../source.js'
+import { cutPage, type Entry, type Logs } from '../source.js'
 import { decodeSteps } from './decode.js'
 import { Descriptions } from './descriptions.js'
 import type { Session, SessionFormat } from './format.js'
@@ -43,11 +42,7 @@ export function sessionReaders(format: SessionFormat): Readers {
         ...search,
         decode: (records) => toEntries(decodeSteps(format, records)),
       })
-      // Records are cut on the computer, but a message may be made of many.
-      const items = page.items.map(({ item, cursor }) => {
-        return { item: { ...item, text: shorten(item.text, query.maxTextChars) }, cursor }
-      })
-      return { ...page, items }
+      return cutPage(page, query.maxTextChars)
     },
   }
 }

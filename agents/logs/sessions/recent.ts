@@ -1,16 +1,16 @@
 import type { Computer } from 'gangway-mcp/plugin'
-import { shorten } from '../fields.js'
+import { cutDown, withMark } from '../cuts.js'
 import type { Decoded } from '../read-log.js'
 import type { Recent } from '../source.js'
 import { plainGlobs } from './compressed.js'
 import { decodeSteps } from './decode.js'
 import { tailOptions, type Session, type SessionFormat } from './format.js'
 import type { History } from './history.js'
-import { toEntries, toEvents, type DecodedStep, type Step } from './steps.js'
+import { lastActionOf, toEntries, type DecodedStep, type Step } from './steps.js'
 
 const MESSAGES = 5
 const COMMANDS = 50
-export const RECENT_TEXT_CHARS = 1000
+const RECENT_TEXT_CHARS = 1000
 const TAIL = { limit: 250, maxScanBytes: 256 * 1024, maxTextChars: RECENT_TEXT_CHARS }
 const STEPS_FROM_BASE = 50
 
@@ -49,7 +49,9 @@ export async function readRecent(
     maxTextChars: RECENT_TEXT_CHARS,
     decode: (earlier) => decodeSteps(format, earlier),
   })
-  return summarize([...items.map(({ item }) => ({ item, offset: 0 })), ...steps], own)
+  const whole = summarize([...items.map(({ item }) => ({ item, offset: 0 })), ...steps], own)
+  // A session whose first prompt is being edited has no steps left, and is at rest.
+  return steps.length === 0 && session.logId ? { ...whole, turn: 'closed' } : whole
 }
 
 /** Only the last steps, in `news`, can raise a need. A fork inherits the others from its parent. */
@@ -60,21 +62,28 @@ export function summarize(decoded: Decoded<DecodedStep>[], news = decoded): Rece
   const turn = last && TURN_AFTER[last.kind]
   const lastDeed = own.findLast(({ kind }) => kind in TURN_AFTER && kind !== 'end')
   const sincePrompt = own.slice(own.findLastIndex(({ kind }) => kind === 'prompt') + 1)
-  const cut = (text: string) => shorten(text, RECENT_TEXT_CHARS)
   return {
     messages: toEntries(decoded)
       .filter(({ item: { role } }) => role === 'user' || role === 'assistant')
       .slice(-MESSAGES)
-      .map(({ item }) => ({ ...item, text: cut(item.text) })),
+      .map(({ item }) => cutDown(item, RECENT_TEXT_CHARS)),
     turn: last && (own.includes(last) || turn === 'closed') ? turn : undefined,
     error:
-      lastDeed?.kind === 'error' ? { text: cut(lastDeed.text), time: lastDeed.time } : undefined,
+      lastDeed?.kind === 'error'
+        ? { text: withMark(cutDown(lastDeed, RECENT_TEXT_CHARS)), time: lastDeed.time }
+        : undefined,
     commands: sincePrompt
       .flatMap(({ command, kind, time }) =>
-        command === undefined ? [] : { command: cut(command), failed: kind === 'failure', time },
+        command === undefined
+          ? []
+          : {
+              command: withMark(cutDown(command, RECENT_TEXT_CHARS)),
+              failed: kind === 'failure',
+              time,
+            },
       )
       .slice(-COMMANDS),
     lastActiveAt: steps.findLast(({ time }) => time)?.time,
-    lastAction: toEvents(decoded).at(-1)?.item.summary,
+    lastAction: lastActionOf(decoded),
   }
 }

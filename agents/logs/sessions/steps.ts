@@ -1,9 +1,16 @@
 // The steps into which every coding agent's log is decoded, and ways to make the common ones.
-import { fieldAt, oneLine, parseJson, shorten, show, textAt } from '../fields.js'
+import { cutDown, excerpt, oneLine, type Cuttable } from '../cuts.js'
+import { fieldAt, parseJson, show, textAt } from '../fields.js'
 import type { Decoded } from '../read-log.js'
 import type { ActivityEvent, Entry } from '../source.js'
 
-const TOOL_STEP_CHARS = 2000
+/** Steps of any other kind are cut only as the caller asks. */
+const MAX_CHARS: Partial<Record<Step['kind'], number>> = {
+  call: 2000,
+  result: 2000,
+  failure: 2000,
+  unfamiliar: 300,
+}
 
 /** Where each kind of step shows: its role in a transcript, and its type, if any, in the activity. */
 const KINDS = {
@@ -43,8 +50,8 @@ export interface Step {
   command?: string
 }
 
-export interface DecodedStep extends Step {
-  text: string
+export interface DecodedStep extends Pick<Step, 'kind' | 'time'>, Cuttable {
+  command?: Cuttable
 }
 
 export const TURN_END: Step = { kind: 'end' }
@@ -53,26 +60,33 @@ export const TURN_END: Step = { kind: 'end' }
 export type Calls = Map<unknown, { tool: string; command?: string }>
 
 export function toEntries(steps: Decoded<DecodedStep>[]): Decoded<Entry>[] {
-  return steps.flatMap(({ item: { kind, text, time }, offset }) => {
+  return steps.flatMap(({ item, offset }) => {
+    const { kind, time, text, cut, omitted } = cutDown(item, MAX_CHARS[item.kind] ?? Infinity)
     const { role } = KINDS[kind]
-    return role ? [{ item: { time, role, text }, offset }] : []
+    return role ? [{ item: { time, role, text, cut, omitted }, offset }] : []
   })
 }
 
 export function toEvents(steps: Decoded<DecodedStep>[]): Decoded<ActivityEvent>[] {
-  return steps.flatMap(({ item: { kind, text, time }, offset }) => {
-    const { type } = KINDS[kind]
-    return type ? [{ item: { time, type, summary: oneLine(text) }, offset }] : []
+  return steps.flatMap(({ item, offset }) => {
+    const { type } = KINDS[item.kind]
+    return type ? [{ item: { time: item.time, type, summary: oneLine(item) }, offset }] : []
   })
 }
 
+/** The last step that shows in the activity. */
+export function lastActionOf(steps: Decoded<DecodedStep>[]): string | undefined {
+  const last = steps.findLast(({ item }) => KINDS[item.kind].type)
+  return last && excerpt(last.item)
+}
+
 export function call(tool: string, input: unknown): Step {
-  return { kind: 'call', text: shorten(`${tool} ${show(input)}`.trim(), TOOL_STEP_CHARS) }
+  return { kind: 'call', text: `${tool} ${show(input)}`.trim() }
 }
 
 export function outcome(tool: string | undefined, output: string, hasFailed: boolean): Step {
   const text = `${tool ?? 'A tool'} ${hasFailed ? 'failed' : 'returned'}: ${output}`
-  return { kind: hasFailed ? 'failure' : 'result', text: shorten(text, TOOL_STEP_CHARS) }
+  return { kind: hasFailed ? 'failure' : 'result', text }
 }
 
 /** Agents often log the service's whole JSON response, of which only the message is worth reading. */
@@ -87,7 +101,7 @@ export function startsWithTag(text: string): boolean {
 }
 
 export function unfamiliar(value: unknown): Step {
-  return { kind: 'unfamiliar', text: oneLine(show(value)) }
+  return { kind: 'unfamiliar', text: oneLine(show(value), Infinity) }
 }
 
 /** The words in a message's content: text, or a list of blocks. Any other block is named. */

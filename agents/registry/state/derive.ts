@@ -1,5 +1,5 @@
 // The one function that decides what an agent is called, how it is doing and what it needs.
-import { excerpt } from '../../logs/fields.js'
+import { excerpt } from '../../logs/cuts.js'
 import { digest } from './digest.js'
 import type { AgentRecord, DialogReport, LogReport, State } from './record.js'
 

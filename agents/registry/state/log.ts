@@ -1,10 +1,12 @@
 // Takes in what the end of an agent's log shows.
-import { endsInQuestion, shorten } from '../../logs/fields.js'
-import type { Agent, Recent } from '../../logs/source.js'
+import { cutDown } from '../../logs/cuts.js'
+import { endsInQuestion } from '../../logs/fields.js'
+import { showEntry, type Agent, type Entry, type Recent } from '../../logs/source.js'
 import { agentOf, type AgentRecord, type LogReport } from './record.js'
 
-export const MESSAGES_KEPT = 5
+const MESSAGES_KEPT = 5
 const MESSAGE_CHARS = 1000
+const QUESTION_CHARS = 500
 const FAILURES_IN_A_ROW = 5
 
 /** A log that suddenly shows nothing is no evidence, so the last one is kept, as lost. */
@@ -19,7 +21,8 @@ export function loseLog(record: AgentRecord, now: number): AgentRecord {
 }
 
 export function lastMessageOf(log: LogReport | undefined): string | undefined {
-  return log?.messages.findLast(({ role }) => role === 'assistant')?.text
+  const last = log?.messages.findLast(({ role }) => role === 'assistant')
+  return last && showEntry(last).text
 }
 
 function isBlank({ messages, turn, error, failing }: LogReport): boolean {
@@ -36,28 +39,28 @@ function toReport(
   const question = agent?.standing ? questionIn(messages) : undefined
   // A log may have no clock, or a fast one, so a question is never dated after it was first seen.
   const isKnown =
-    earlier?.question?.text === question && earlier?.messages.at(-1)?.time === messages.at(-1)?.time
+    earlier?.question?.text === question?.text &&
+    earlier?.messages.at(-1)?.time === messages.at(-1)?.time
   const written = messages.at(-1)?.time ?? lastActiveAt ?? now
   const askedAt = (isKnown && earlier?.question?.time) || (written < now ? written : now)
   return {
     ...rest,
     lastAction: rest.lastAction ?? agent?.lastAction,
     lastActiveAt,
-    messages: messages
-      .slice(-MESSAGES_KEPT)
-      .map((entry) => ({ ...entry, text: shorten(entry.text, MESSAGE_CHARS) })),
-    question: question === undefined ? undefined : { text: question, time: askedAt },
+    messages: messages.slice(-MESSAGES_KEPT).map((entry) => cutDown(entry, MESSAGE_CHARS)),
+    question: question && { ...question, time: askedAt },
     failing: failureStreak(commands),
   }
 }
 
-function questionIn(messages: Recent['messages']): string | undefined {
+function questionIn(messages: Recent['messages']): Pick<Entry, 'text' | 'cut'> | undefined {
   const last = messages.at(-1)
-  if (last?.role !== 'assistant' || last.text.startsWith('[not delivered]')) return undefined
+  if (last?.role !== 'assistant' || last.undelivered || last.cut) return undefined
   const text = last.text.trim()
-  const end =
-    text.length > 500 ? `…${text.slice(-500).replace(/^\S{0,30}\s|^[\uDC00-\uDFFF]/, '')}` : text
-  return endsInQuestion(end) ? end : undefined
+  if (!endsInQuestion(text)) return undefined
+  if (text.length <= QUESTION_CHARS) return { text }
+  const end = text.slice(-QUESTION_CHARS).replace(/^\S{0,30}\s|^[\uDC00-\uDFFF]/, '')
+  return { text: `…${end}`, cut: true }
 }
 
 function failureStreak(commands: NonNullable<Recent['commands']>): LogReport['failing'] {

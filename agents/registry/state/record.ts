@@ -35,7 +35,7 @@ export interface AgentRecord {
 /** What the end of its log shows. */
 export interface LogReport extends Omit<Recent, 'commands'> {
   /** The end of its last message, if that asks something. */
-  question?: { text: string; time: string }
+  question?: { text: string; time: string; cut?: boolean }
   /** The command that it keeps running, and that keeps failing. */
   failing?: { command: string; count: number; since?: string; time?: string }
 }

@@ -1,4 +1,4 @@
-import { badCursor, maskStart, oneLine, shorten } from 'gangway-mcp/agents'
+import { badCursor, cutDown, maskStart, oneLine, withMark } from 'gangway-mcp/agents'
 import { defineTool, GangwayError, MAX_WAIT_MS, type Mask } from 'gangway-mcp/plugin'
 import { takeWhatFits, Type, type Computer } from 'gangway-mcp/plugin'
 import { AgentName, Cursor, UNTRUSTED } from '../arguments.js'
@@ -153,7 +153,7 @@ function show({ replies, rings }: Mail, task: Task, room: number, mask: Mask) {
     replaces: task.replaces ?? undefined,
     followUp: task.followUp ?? undefined,
     repliedAt: task.repliedAt ?? undefined,
-    reply: reply === null ? undefined : shorten(maskStart(reply, room, mask), room),
+    reply: reply === null ? undefined : withMark(cutDown(maskStart(reply, room, mask), room)),
     guessed: task.guessed ? true : undefined,
     path: task.replyPath ?? undefined,
     note: noteOn(task, rings.noteOn(task), room),

@@ -6,11 +6,10 @@ import {
   later,
   maskedExcerpt,
   RECENT_MS,
-  shorten,
   SUMMARY_CHARS,
 } from 'gangway-mcp/agents'
 import { Loop } from 'gangway-mcp/loop'
-import type { Mask, NewNeed } from 'gangway-mcp/plugin'
+import { cutText, type Mask, type NewNeed } from 'gangway-mcp/plugin'
 import { DAY_MS } from 'gangway-mcp/time-units'
 import type { Address, Task } from './task.js'
 import type { Tasks } from './tasks.js'
@@ -123,10 +122,11 @@ function ofReply(task: Task, mask: Mask): NewNeed {
   const said = maskedExcerpt(reply, SUMMARY_CHARS, mask)
   const need = { ...aboutTask(task, `${status}/${replyNumber}`), since }
   if (status === 'question') {
-    const question = shorten(reply, QUESTION_CHARS)
+    const question = cutText(reply, QUESTION_CHARS)
+    const cut = reply.length > QUESTION_CHARS || undefined
     const summary = `${agent} asks: ${lastSentence(reply, mask)}`
     const guess = { guessed: true, expiresAt: since && later(since, RECENT_MS) }
-    return { ...need, kind: 'question', summary, question, ...(task.guessed ? guess : {}) }
+    return { ...need, kind: 'question', summary, question, cut, ...(task.guessed ? guess : {}) }
   }
   const what = status === 'failed' ? 'failed' : 'gave no clear status for'
   const summary = `${agent} ${what} the task ${taskId}${said && `: ${said}`}`

@@ -1,5 +1,5 @@
 import type { FastifyInstance } from 'fastify'
-import { maskStart, oneLine, shorten } from 'gangway-mcp/agents'
+import { cutDown, maskStart, oneLine, withMark } from 'gangway-mcp/agents'
 import { isTroubled, type Task } from './task.js'
 
 const SUMMARY_CHARS = 200
@@ -18,7 +18,7 @@ export function announceReply(app: FastifyInstance, task: Task): void {
     computer,
     status,
     repliedAt,
-    text: shorten(reply, TEXT_CHARS),
+    text: withMark(cutDown(reply, TEXT_CHARS)),
     url: app.hasDecorator('board') ? app.board.tasksUrl({ computer, agentId }) : undefined,
     audience: { tool: 'agent_replies' },
     raisesNeed: isTroubled(task),

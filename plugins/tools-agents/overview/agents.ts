@@ -1,5 +1,5 @@
 // Which agents the overview shows, and how much of their text.
-import { excerpt, type KnownAgent } from 'gangway-mcp/agents'
+import { excerpt, oneLine, type KnownAgent } from 'gangway-mcp/agents'
 import { seenAt, type Overview, type ShownAgent } from './result.js'
 
 /** The agents' last messages and actions share this many characters, within these bounds for each. */
@@ -45,7 +45,9 @@ export function chooseAgents(
 export function withExcerpts(agents: ShownAgent[]): ShownAgent[] {
   const isCrowded = agents.length * 2 * EXCERPTS.shortest > EXCERPTS.total
   const distinct = agents.map((agent) => {
-    const start = agent.lastMessage && excerpt(agent.lastMessage, 40).replace(/…$/, '')
+    const start = oneLine(agent.lastMessage ?? '', Infinity)
+      .slice(0, 40)
+      .trimEnd()
     const givesWay =
       start && (agent.lastAction?.includes(start) || (isCrowded && agent.state !== 'working'))
     return givesWay ? { ...agent, lastAction: undefined } : agent

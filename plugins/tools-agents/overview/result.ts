@@ -23,6 +23,7 @@ const Need = Type.Object(
     job: Text,
     approvalId: Text,
     question: Text,
+    cut: Type.Optional(Type.Boolean({ description: 'The question is only part of the text.' })),
     questionId: Text,
     options: Type.Optional(Type.Array(Type.Object({ label: Type.String(), detail: Text }, OPEN))),
     guessed: Type.Optional(

@@ -40,11 +40,7 @@ function toSteps(events: Page<ActivityEvent>['items']): Step[] {
       call.item = { ...item, summary: `${call.item.summary} → ${item.summary}` }
       call.key += ' failed'
     } else {
-      steps.push({
-        item,
-        cursor,
-        key: `${item.type} ${item.summary.replace(/durationMs: [\d.]+/, '')}`,
-      })
+      steps.push({ item, cursor, key: `${item.type} ${item.summary}` })
     }
   }
   return steps

@@ -1,7 +1,10 @@
 import {
+  askActivity,
+  askTranscript,
   Entry,
+  mapPage,
   NO_LOGS,
-  wasCut,
+  showEntry,
   type ActivityEvent,
   type Agents,
   type KnownAgent,
@@ -11,7 +14,7 @@ import {
 import { defineTool, takeWhatFits, Type, type Tool } from 'gangway-mcp/plugin'
 import { AgentName, Cursor, parseSince, Since, UNTRUSTED } from '../arguments.js'
 import { FoldedEvent, foldRepeats } from './fold.js'
-import { maskedTranscript, maskPage } from './masked-transcript.js'
+import { maskedTranscript } from './masked-transcript.js'
 
 const TEXT_CHARS = 8000
 const LONE_TEXT_CHARS = 30_000
@@ -55,11 +58,11 @@ export function agentActivity(registry: Agents): Tool {
       const query = { cursor, since: parseSince('since', since) }
       const found = await registry.find(agent, { ...context, exact: false })
       const { source, computer, listed } = found
+      const logs = registry.logsOf(source)
       const read = async (count: number) => {
-        const page =
-          listed &&
-          (await registry.logsOf(source)?.activity(computer, listed, { ...query, limit: count }))
-        return maskPage(page ?? withoutLogs(found), context.mask)
+        if (!logs || !listed) return withoutLogs(found)
+        const page = await askActivity(logs, computer, listed, { ...query, limit: count })
+        return mapPage(page, context.mask)
       }
       const page = await (fold ? readFolded(read, limit) : read(limit))
       const { items: events, ...about } = fit(found, page)
@@ -102,14 +105,14 @@ export function agentTranscript(registry: Agents): Tool {
       }
       const found = await registry.find(agent, { ...context, exact: false })
       const { source, computer, listed } = found
+      const logs = registry.logsOf(source)
       const read = async (asked: TranscriptQuery) =>
-        (listed && (await registry.logsOf(source)?.transcript(computer, listed, asked))) ??
-        withoutLogs(found)
+        logs && listed ? askTranscript(logs, computer, listed, asked) : withoutLogs(found)
       const page =
         fromCopy(found, wanted) ??
         (await (caller.scope === 'control' ? read(wanted) : maskedTranscript(read, wanted, mask)))
-      const { items: entries, ...about } = fit(found, page)
-      const notes = [about.note, page.path && entries.some(({ text }) => wasCut(text)) && CUT]
+      const { items: entries, ...about } = fit(found, mapPage(page, showEntry))
+      const notes = [about.note, page.path && entries.some(({ cut }) => cut) && CUT]
       return { entries, ...about, note: notes.filter(Boolean).join(' ') || undefined }
     },
   })

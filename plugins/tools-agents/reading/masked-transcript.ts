@@ -1,6 +1,8 @@
 import {
+  cutPage,
+  mapPage,
+  masked,
   OVERHANG_CHARS,
-  shorten,
   type Entry,
   type Page,
   type TranscriptQuery,
@@ -21,28 +23,22 @@ export async function maskedTranscript(
   mask: Mask,
 ): Promise<Page<Entry>> {
   const { query, maxTextChars } = wanted
+  const readMasked: Read = async (asked) =>
+    mapPage(await read(asked), (entry) => masked(entry, mask))
   const page =
     query === undefined
-      ? maskPage(await read({ ...wanted, maxTextChars: maxTextChars + OVERHANG_CHARS }), mask)
-      : await search(read, wanted, query.toLowerCase(), mask)
-  const items = page.items.map(({ item, cursor }) => ({
-    item: { ...item, text: shorten(item.text, maxTextChars) },
-    cursor,
-  }))
-  return { ...page, items }
-}
-
-export function maskPage<Item>(page: Page<Item>, mask: Mask): Page<Item> {
-  return { ...page, items: page.items.map(({ item, cursor }) => ({ item: mask(item), cursor })) }
+      ? await readMasked({ ...wanted, maxTextChars: maxTextChars + OVERHANG_CHARS })
+      : await search(readMasked, wanted, query.toLowerCase())
+  return cutPage(page, maxTextChars)
 }
 
 /** The source is not given the query, or its cursors would tell whether a guess at a secret was right. */
-async function search(read: Read, wanted: TranscriptQuery, needle: string, mask: Mask) {
+async function search(read: Read, wanted: TranscriptQuery, needle: string) {
   const everything = { query: undefined, limit: SEARCHED_AT_ONCE, maxTextChars: SEARCHED_CHARS }
   const endsAt = performance.now() + SEARCH_MS
   const found: Page<Entry>['items'] = []
   for (let { cursor } = wanted; ;) {
-    const page = maskPage(await read({ ...wanted, ...everything, cursor }), mask)
+    const page = await read({ ...wanted, ...everything, cursor })
     found.unshift(...page.items.filter(({ item }) => item.text.toLowerCase().includes(needle)))
     const items = found.slice(-wanted.limit)
     cursor = page.nextCursor

@@ -36,8 +36,11 @@ t.test('each state needs its evidence', async (t) => {
 t.test('only a Bot’s delivered message that ends in a question mark is a question', async (t) => {
   for (const text of ['Pay?', '**Pay?**', '支払いますか？', '(Pay?) ❤️'])
     t.equal(questionIn(text), text)
-  for (const text of ['Why? Because.', 'See /a?b=1', '[not delivered] Pay?'])
-    t.notOk(questionIn(text), text)
+  for (const text of ['Why? Because.', 'See /a?b=1']) t.notOk(questionIn(text), text)
+  for (const flag of ['undelivered', 'cut']) {
+    const messages = [{ role: 'assistant', text: 'Pay?', [flag]: true }]
+    t.notOk(seeLog(bot, { messages }, NOW).log.question, flag)
+  }
   t.notOk(questionIn('Pay?', { ...bot, listed: { id: 'a session' } }))
 })
 

@@ -249,7 +249,7 @@ t.test('a search shows a reply as undelivered however long its error is', async 
   const failed = used('send_message', { text: { content: 'Report one' } }, { error })
   appendLog(bot.transcript, [...failed, ...said('Report two', LONG_AGO)])
   t.same((await call('agent_transcript', { agent: 'Unlucky', query: 'report' })).entries, [
-    { role: 'assistant', text: '[not delivered] Report one' },
+    { role: 'assistant', text: '[not delivered] Report one', undelivered: true },
     { role: 'assistant', text: 'Report two', time: iso(LONG_AGO) },
   ])
 })

@@ -2,7 +2,6 @@ import fc from 'fast-check'
 import t from 'tap'
 import { Value } from 'typebox/value'
 import { heard, said, scratch, used } from '#fixtures/bots.js'
-import { shorten } from '#agents/logs/fields.js'
 import { decodeAudit } from '#agents/kinds/grok-bot/audit.js'
 import { decodeTranscript } from '#agents/kinds/grok-bot/transcript.js'
 import { ActivityEvent, Entry } from '#agents/logs/source.js'
@@ -87,12 +86,6 @@ t.test(
     })
   },
 )
-
-t.test('text that is cut twice still says truly how much is missing', async (t) => {
-  check(t, fc.string({ unit: 'grapheme' }), fc.nat(20), fc.nat(20), (text, first, second) => {
-    return shorten(shorten(text, first), second) === shorten(text, Math.min(first, second))
-  })
-})
 
 t.test('an MCP tool that reports an error inside a successful call has failed', async (t) => {
   const result = { success: { isError: true, content: [{ text: 'quota used up' }] } }

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events'
 import { setTimeout as sleep } from 'node:timers/promises'
-import AsyncLock from 'async-lock'
 import type { Agents, KnownAgent, TerminalFeed } from 'gangway-mcp/agents'
+import { KeyedLock } from 'gangway-mcp/locks'
 import { GangwayError, nearest, type Computer, type ToolContext } from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
 import { parseId } from './ids.js'
@@ -89,7 +89,7 @@ export class Terminal {
 /** Finds the panes that a call names, on the computers that its caller may use. */
 export class Terminals {
   readonly #watchers = new Map<string, Watcher>()
-  readonly #locks = new AsyncLock({ maxPending: MOST_WAITING - 1, timeout: LONGEST_WAIT_MS })
+  readonly #locks = new KeyedLock()
   readonly #settings: Settings
   readonly #feed: TerminalFeed
   #rules: Agent[] = []
@@ -138,18 +138,17 @@ export class Terminals {
     signal: AbortSignal,
     work: () => Promise<Result>,
   ): Promise<Result> {
-    let hadLock = false
+    const problem = 'Nothing was sent: too many calls are waiting for this pane.'
+    const crowded = new GangwayError('RATE_LIMITED', problem, 'Send it again when they have gone.')
+    if (this.#locks.queueLength(paneId) >= MOST_WAITING) throw crowded
     const locked = () => {
-      hadLock = true
       if (signal.aborted)
         throw new GangwayError('CANCELLED', 'The call was cancelled, and nothing was typed.', '')
       return work()
     }
-    return this.#locks.acquire(paneId, locked).catch((error: unknown) => {
-      if (hadLock) throw error
-      const problem = 'Nothing was sent: too many calls are waiting for this pane.'
-      throw new GangwayError('RATE_LIMITED', problem, 'Send it again when they have gone.')
-    })
+    return this.#locks.run(paneId, locked, (turn) =>
+      pTimeout(turn, { milliseconds: LONGEST_WAIT_MS, message: crowded }),
+    )
   }
 
   /** The panes of the tab with this id or title, or of every tab. Each is listed once. */

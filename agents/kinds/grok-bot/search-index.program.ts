@@ -1,21 +1,20 @@
 // Keeps search-index.py running on the computer, because Python takes longer to start than to answer.
 import { spawn, type ChildProcessWithoutNullStreams as Child } from 'node:child_process'
-import AsyncLock from 'async-lock'
+import { Semaphore } from 'async-mutex'
 import { codeOf, defineProgram, GangwayError, type ProgramContext } from 'gangway-mcp/program'
 
 const IDLE_MS = 10 * 60_000
 const MAX_ANSWER_CHARS = 32 * 1024 * 1024
 const COMPLAINT_CHARS = 500
-/** Each lane has one Python at work, so a slow question holds up no other until all are busy. */
-const LANES = ['a', 'b', 'c', 'd']
+/** Each question at work has its own Python, so a slow one holds up no other until all are busy. */
+const MOST_PYTHONS = 4
 
 interface Question {
   request: unknown
   timeoutMs: number
 }
 
-const lock = new AsyncLock({ maxPending: Infinity })
-let questions = 0
+const turns = new Semaphore(MOST_PYTHONS)
 /** The one Python that stays between questions. */
 let idle: Child | undefined
 let idleTimer: NodeJS.Timeout | undefined
@@ -23,9 +22,7 @@ let idleTimer: NodeJS.Timeout | undefined
 /** The script answers each line of JSON with another, and exits when its input ends. */
 export const run = defineProgram((script: string) => ({
   ask(question: Question, context: ProgramContext): Promise<unknown> {
-    questions++
-    const lane = LANES.find((each) => !lock.isBusy(each)) ?? LANES[questions % LANES.length]
-    return lock.acquire(String(lane), () => askOrKill(script, question, context))
+    return turns.runExclusive(() => askOrKill(script, question, context))
   },
 }))
 

@@ -1,7 +1,7 @@
 import { isAscii, isUtf8 } from 'node:buffer'
 import { createHash } from 'node:crypto'
 import { readFile, realpath, stat } from 'node:fs/promises'
-import AsyncLock from 'async-lock'
+import { FileLock } from 'gangway-mcp/locks'
 import { codeOf, defineProgram, GangwayError, type ProgramContext } from 'gangway-mcp/program'
 import { applyEdits, MAX_FILE_BYTES, type Edit } from './apply.js'
 import { diffOf } from './diff.js'
@@ -17,7 +17,7 @@ interface EditRequest {
   ifSha256?: string
 }
 
-const lock = new AsyncLock({ maxPending: Infinity })
+const lock = new FileLock()
 
 export const run = defineProgram({ edit: editInTurn })
 
@@ -25,9 +25,7 @@ async function editInTurn(request: EditRequest, context: ProgramContext) {
   const path = context.resolve(request.path)
   // A diff, and the lines nearest to a miss, would show what the file holds.
   await context.checkRead(path)
-  const { dev, ino, nlink } = await stat(path)
-  // A file with one name gets a new inode at each edit, and one with hard links has many paths.
-  return lock.acquire(nlink > 1 ? `${dev}:${ino}` : await realpath(path), async () => {
+  return lock.run(await realpath(path), async () => {
     for (let attempt = 1; ; attempt++) {
       try {
         return await edit({ ...request, path }, context)

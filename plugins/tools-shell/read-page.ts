@@ -10,7 +10,6 @@ import {
   type ToolContext,
 } from 'gangway-mcp/plugin'
 import { filesProgram } from './files-client.js'
-import { isUtf16 } from './utf16.js'
 
 /** What is left of a result once its longest possible path is in it. */
 const ROOM = MAX_RESULT_CHARS - 5000
@@ -20,8 +19,8 @@ const LARGE_IMAGE_BYTES = 1024 * 1024
 const LARGE_IMAGES_AT_ONCE = 2
 const IMAGE_SIGNATURE = /^(89504e470d0a1a0a|ffd8ff|474946383[79]61|52494646.{8}57454250)/
 const NOT_UTF8 = 'Some bytes are not UTF-8 and show as �. For the exact bytes, ask for base64.'
-const UTF16 =
-  'The file seems to be UTF-16, so this text is garbled. Read it with iconv, by run_command.'
+const HAS_NUL =
+  'The file holds NUL bytes. If it is UTF-16, this text is garbled: read it with iconv, by run_command.'
 const TAIL_CUT = 'Those lines do not all fit. To see the earlier ones, read from a lower offset.'
 const LINE_CUT = 'This line does not fit in a page. For the rest of it, read from nextOffset.'
 
@@ -139,12 +138,12 @@ function hashIfWhole(shown: Buffer, { size }: { size: number }): string | undefi
 }
 
 /** UTF-16 can pass for UTF-8, and a short line is too little to tell, so all that was `read` is judged. */
-function decodingNote(shown: Buffer, read: Buffer): string | false {
-  if (isUtf16(read)) return UTF16
-  return !isUtf8(shown) && NOT_UTF8
+function decodingNote(shown: Buffer, read: Buffer): string | undefined {
+  return noteOf(read.includes(0) && HAS_NUL, !isUtf8(shown) && NOT_UTF8)
 }
 
-const noteOf = (...notes: (string | false)[]) => notes.filter(Boolean).join(' ') || undefined
+const noteOf = (...notes: (string | false | undefined)[]) =>
+  notes.filter(Boolean).join(' ') || undefined
 
 const imageTurns = new Map<string, Semaphore>()
 

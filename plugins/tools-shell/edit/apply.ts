@@ -1,13 +1,13 @@
 // An edit splices bytes. The file is never decoded, so whatever is not replaced cannot change.
 import { setImmediate as yieldToOthers } from 'node:timers/promises'
 import { GangwayError } from 'gangway-mcp/program'
-import { isUtf16 } from '../utf16.js'
 import { countNewlines, CR, LF } from './lines.js'
 import { describeLookAlikeIn, describeNearest } from './nearest.js'
 
 export const MAX_FILE_BYTES = 32 * 1024 * 1024
 const MAX_MATCHES = 100_000
 const LISTED_MATCHES = 20
+const UTF16_MARKS = ['fffe', 'feff']
 
 export interface Edit {
   oldText: string
@@ -30,9 +30,11 @@ interface Splice {
 
 /** Applies each edit to the result of the one before. Throws if any of them does not apply. */
 export async function applyEdits(original: Buffer, edits: readonly Edit[]) {
-  if (isUtf16(original)) {
-    const problem = 'The file is UTF-16 or UTF-32, which edit_file would corrupt.'
-    const fix = 'Convert it with iconv first.'
+  // UTF-16 with no Latin letter and no line break can lack a NUL, and then only its mark shows it.
+  if (original.includes(0) || UTF16_MARKS.includes(original.toString('hex', 0, 2))) {
+    const problem = 'The file seems to be binary, UTF-16 or UTF-32, which edit_file would corrupt.'
+    const fix =
+      'Convert it with iconv first. If it is text with a stray NUL, use sed, with run_command.'
     throw new GangwayError('INVALID_ARGUMENTS', problem, fix)
   }
   let content = original

@@ -49,9 +49,11 @@ t.test('an edit gives a diff, and the hash for the next', async (t) => {
 })
 
 t.test('bytes that are not UTF-8 stay as they are, and UTF-16 is refused', async (t) => {
-  t.same(await edited(latin1('caf\xe9 a \xff\0'), ' a ', ' b '), latin1('caf\xe9 b \xff\0'))
+  t.same(await edited(latin1('caf\xe9 a \xff'), ' a ', ' b '), latin1('caf\xe9 b \xff'))
   const edit = { oldText: 'a', newText: 'bc' }
-  for (const text of ['\uFEFFa', 'a text with no mark']) {
+  t.match(await refused(Buffer.from('a binary\0file'), edit), /binary/)
+  // One byte of 慢 is that of "a".
+  for (const text of ['\uFEFFa', 'a text with no mark', '\uFEFF慢', '慢 with no mark']) {
     t.match(await refused(Buffer.from(text, 'utf16le'), edit), /UTF-16.*iconv/)
     t.match(await refused(Buffer.from(text, 'utf16le').swap16(), edit), /UTF-16/)
   }

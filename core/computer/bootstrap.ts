@@ -6,7 +6,7 @@ import { messageOf } from '../../protocol/errors.js'
 import type { Setup } from '../../protocol/wire.js'
 import { LinkError, type RemoteProcess, type StartCommand } from './transport.js'
 
-const NO_NODE = 'gangway: no usable Node'
+const NO_NODE = 'GANGWAY_NO_NODE'
 const STDERR_KEPT = 1000
 
 // Both scripts keep to one line with no backslash, which any login shell passes on unharmed.

@@ -1,6 +1,6 @@
 // Runs the jobs whose work is a function in the gateway, and answers for them as the helper does for its own.
 import pTimeout from 'p-timeout'
-import { codeOf } from '../../protocol/errors.js'
+import { codeOf, dataOf, GangwayError, type ErrorData } from '../../protocol/errors.js'
 import type { Ending, StreamPage } from '../../protocol/jobs.js'
 import type { InputOf, ResultOf } from '../../protocol/operations.js'
 import type { GatewayWork } from './kind.js'
@@ -23,12 +23,13 @@ interface Outcome {
   ending: Ending
   stdout: string
   stderr: string
+  error?: ErrorData
 }
 
 interface Running {
   control: AbortController
   ended: Promise<void>
-  progress: { line: string }
+  progress: { line: string; fraction?: number }
 }
 
 /** What is stored while the job runs, and so what is found if the gateway stops first. */
@@ -56,6 +57,15 @@ export class GatewayRunner {
 
   isRunning(id: string): boolean {
     return this.#running.has(id)
+  }
+
+  fractionDone(id: string): number | undefined {
+    return this.#running.get(id)?.progress.fraction
+  }
+
+  errorOf(id: string): GangwayError | undefined {
+    const { error } = this.#outcome(id)
+    return error && new GangwayError(error.code, error.problem, error.fix)
   }
 
   readonly ask: AskRunner = (name, input) => this.#operations[name](input)
@@ -108,13 +118,18 @@ async function perform(
   const end = (state: Ending['state'], exitCode?: number): Ending => {
     return { state, exitCode, durationMs: Math.round(performance.now() - started) }
   }
+  const report = (line: string, fraction?: number) => {
+    progress.line = line
+    progress.fraction = fraction
+  }
   try {
-    const stdout = await work((line) => (progress.line = line), AbortSignal.any([cancel, deadline]))
+    const stdout = await work(report, AbortSignal.any([cancel, deadline]))
     return { ending: end('done', 0), stdout, stderr: '' }
   } catch (error) {
     let ending = end('done', 1)
     if (cancel.aborted || deadline.aborted) ending = end(cancel.aborted ? 'cancelled' : 'timed_out')
     if (codeOf(error) === 'OUTCOME_UNKNOWN') ending = end('lost')
-    return { ending, stdout: '', stderr: String(error) }
+    const data = error instanceof GangwayError ? dataOf(error) : undefined
+    return { ending, stdout: '', stderr: String(error), error: data }
   }
 }

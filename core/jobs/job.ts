@@ -54,7 +54,7 @@ export class Job<Data extends TObject = TObject, Result extends object = object>
     private readonly kind: KnownKind<Data, Result>,
     private readonly records: JobRecords,
     private readonly context: ToolContext,
-    inGateway: GatewayRunner,
+    private readonly inGateway: GatewayRunner,
   ) {
     this.id = record.id
     this.#request = record.outcome === null ? helperOf(context.computer) : inGateway.ask
@@ -62,6 +62,10 @@ export class Job<Data extends TObject = TObject, Result extends object = object>
 
   get elapsedMs(): number {
     return Math.max(0, Date.now() - Date.parse(this.record.startedAt))
+  }
+
+  get fractionDone(): number | undefined {
+    return this.inGateway.fractionDone(this.id)
   }
 
   /** How it ended, or undefined if it is still running after `waitMs` or the call is cancelled. */
@@ -160,6 +164,7 @@ export class Job<Data extends TObject = TObject, Result extends object = object>
       data: this.#data(),
       state,
       exitCode: ending.exitCode ?? null,
+      error: this.inGateway.errorOf(id),
       durationMs: ending.durationMs,
       maxResultChars,
       output,

@@ -2,6 +2,7 @@
 // call, the link and the gateway. `get_job` and `cancel_job` work on every kind.
 import Type, { type Static, type TObject } from 'typebox'
 import type { ExecResult } from '../../protocol/commands.js'
+import type { GangwayError } from '../../protocol/errors.js'
 import { DAY_MS } from '../../protocol/time-units.js'
 import type { ToolContext } from '../tools/tool.js'
 
@@ -38,6 +39,8 @@ export interface EndedJob<Data> {
   state: 'done' | 'timed_out' | 'cancelled' | 'lost'
   /** Null unless it is `done`. */
   exitCode: number | null
+  /** What its `work` threw, if that was a `GangwayError`. */
+  error?: GangwayError
   durationMs: number
   /** Keep the result within this many characters of JSON, so that it also fits in `get_job`'s. */
   maxResultChars: number
@@ -61,9 +64,13 @@ interface ScriptJob {
 /**
  * Work that must run in the gateway, such as a copy between computers. It resolves to the job's stdout,
  * and must end soon after `signal` aborts. If it throws, that is stderr and the exit code is 1. If the
- * gateway stops first, or the error is `OUTCOME_UNKNOWN`, the job is `lost`.
+ * gateway stops first, or the error is `OUTCOME_UNKNOWN`, the job is `lost`. `fraction` is how much is
+ * done, from 0 to 1.
  */
-export type GatewayWork = (progress: (line: string) => void, signal: AbortSignal) => Promise<string>
+export type GatewayWork = (
+  progress: (line: string, fraction?: number) => void,
+  signal: AbortSignal,
+) => Promise<string>
 
 interface JobTerms<Data> {
   /** Default: home. */

@@ -42,6 +42,7 @@ export function jobTools(jobs: Jobs) {
       state: JobState,
       elapsedMs: Type.Integer(),
       progress: Type.String(),
+      fractionDone: Type.Optional(Type.Number({ description: 'From 0 to 1, if it is known.' })),
       after: Type.String(),
       more: Type.Optional(Type.Boolean({ description: 'More progress is ready to be read.' })),
       result: Type.Optional(
@@ -60,6 +61,7 @@ export function jobTools(jobs: Jobs) {
         ...outcome,
         elapsedMs: ending?.durationMs ?? job.elapsedMs,
         progress: page.text,
+        fractionDone: job.fractionDone,
         after: formatAfter(page.next),
         more: page.more || undefined,
       }

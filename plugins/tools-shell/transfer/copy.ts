@@ -54,13 +54,18 @@ export function copyFile(gangway: Gangway) {
       ])
       const to = await pathFor(target, destination, posix.basename(from))
 
-      const work = async (progress: (line: string) => void, signal: AbortSignal) => {
+      const work = async (
+        progress: (line: string, fraction?: number) => void,
+        signal: AbortSignal,
+      ) => {
         // The context's computers stop with the call, which the job outlasts.
         const [reader, writer] = [gangway.computer(source.name), gangway.computer(target.name)]
         progress('Hashing the file')
         const options = { ifExists, ...(await hashSource(reader, from, signal)) }
-        const report = (bytes: number) =>
-          progress(`${Math.floor((bytes / (size || 1)) * 100)}% of ${formatSize(size)}`)
+        const report = (bytes: number) => {
+          const fraction = Math.min(1, bytes / (size || 1))
+          progress(`${Math.floor(fraction * 100)}% of ${formatSize(size)}`, fraction)
+        }
         return JSON.stringify(await copy(reader, writer, { from, to, options }, report, signal))
       }
       const label = `copy ${posix.basename(from)}`
@@ -75,10 +80,12 @@ async function resultOf(job: EndedJob<unknown>): Promise<Partial<Copied> & { not
   if (job.state !== 'done') return job.state === 'lost' ? { note: UNSURE } : {}
   const { stdout, stderr } = await job.output()
   if (job.exitCode === 0) return JSON.parse(stdout) as Copied
+  if (!job.error) throw new GangwayError('FAILED', 'Nothing was copied.', stderr)
+  const { code, problem, advice } = job.error
   // Other codes, such as COMPUTER_OFFLINE, would say that the job itself cannot be reached.
-  const [, code = 'FAILED', why = stderr] =
-    /^((?:FILE|DISK|PERMISSION)_\w+): (.*)$/s.exec(stderr) ?? []
-  throw new GangwayError(code, 'Nothing was copied.', why)
+  if (/^(FILE|DISK|PERMISSION)_/.test(code))
+    throw new GangwayError(code, `Nothing was copied. ${problem}`, advice)
+  throw new GangwayError('FAILED', `Nothing was copied. ${code}: ${problem}`, advice)
 }
 
 async function copy(

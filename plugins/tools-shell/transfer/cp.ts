@@ -29,7 +29,7 @@ interface Remote {
 
 interface CopyJob {
   state: string
-  progress: string
+  fractionDone?: number
   result?: Copied & { note?: string }
   error?: string
 }
@@ -96,13 +96,13 @@ async function copyBetween(source: Remote, target: Remote, session: Session): Pr
   for (;;) {
     if (signal.aborted) await call('cancel_job', { job })
     const reply: unknown = await call('get_job', { job, waitMs: POLL_MS })
-    const { state, progress, result, error } = reply as CopyJob
+    const { state, fractionDone = 0, result, error } = reply as CopyJob
     if (state === 'done' && result) return result
     if (state !== 'running') {
       const [, code = 'FAILED', problem] = /^([A-Z_]+): (.*)$/s.exec(error ?? '') ?? []
       throw new GangwayError(code, problem ?? `The copy ended as ${state}.`, result?.note ?? '')
     }
-    session.show(Number(/(\d+)%/.exec(progress)?.[1] ?? 0) / 100)
+    session.show(fractionDone)
   }
 }
 

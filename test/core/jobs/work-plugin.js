@@ -1,13 +1,13 @@
 // A stranger's plugin whose jobs run in the gateway.
 import { once } from 'node:events'
 import fp from 'fastify-plugin'
-import { defineTool, JobState, Type } from 'gangway-mcp/plugin'
+import { defineTool, GangwayError, JobState, Type } from 'gangway-mcp/plugin'
 
 export default fp(async ({ gangway }) => {
   const jobs = gangway.addJobKind({
     tool: 'say',
     data: Type.Object({}),
-    result: async (job) => ({ said: (await job.output()).stdout }),
+    result: async (job) => ({ said: (await job.output()).stdout, threw: job.error?.code }),
   })
   const say = defineTool({
     name: 'say',
@@ -18,8 +18,9 @@ export default fp(async ({ gangway }) => {
     output: Type.Object({ job: Type.String(), state: JobState }),
     async run({ text }, context) {
       async function work(progress, signal) {
+        if (text === '') throw new GangwayError('INVALID_ARGUMENTS', 'It is empty.', 'Say more.')
         if (text) return text
-        progress('Waiting')
+        progress('Waiting', 0.25)
         await once(signal, 'abort')
         throw signal.reason
       }

@@ -16,8 +16,18 @@ t.test('work runs in the gateway, and its result outlasts a restart', async (t) 
 
 t.test('work tells its progress, and can be cancelled', async (t) => {
   const { job } = await gateway.call('say')
-  t.match(await gateway.call('get_job', { job }), { state: 'running', progress: 'Waiting' })
+  t.match(await gateway.call('get_job', { job }), {
+    state: 'running',
+    progress: 'Waiting',
+    fractionDone: 0.25,
+  })
   t.has(await gateway.call('cancel_job', { job }), { state: 'cancelled' })
+})
+
+t.test('what work throws reaches its kind as data', async (t) => {
+  const { job } = await gateway.call('say', { text: '' })
+  const { result } = await gateway.call('get_job', { job, waitMs: 10_000 })
+  t.has(result, { threw: 'INVALID_ARGUMENTS' })
 })
 
 t.test('work is lost if the gateway stops', async (t) => {

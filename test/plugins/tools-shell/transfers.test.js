@@ -324,7 +324,10 @@ async function beginCopy(name) {
   fs.mkdirSync(to)
   const from = largeFile(name, 500_000_000)
   const { job } = await call('copy_file', { from, to, toComputer: 'laptop', background: true })
-  await until(async () => /% of 500 MB/.test((await call('get_job', { job })).progress))
+  await until(async () => {
+    const { progress, fractionDone } = await call('get_job', { job })
+    return /% of 500 MB/.test(progress) && fractionDone > 0
+  })
   return { job, untilClean: () => until(() => fs.readdirSync(to).length === 0) }
 }
 

@@ -51,6 +51,7 @@ t.test(
     await tools.call('interrupt_pane', { paneId: started.paneId, close: true })
     t.has(await tools.call('send_message', { paneId, message: 'Go' }), { delivery: 'submitted' })
     t.match(pane.messages(), [`Grok (${sender.id}): Go`])
+    await tmux.untilShown(pane.target, 'Finished')
     pane.set({ dialog: true })
     const question = await pane.answer('Yes')
     t.match(await tools.fail('send_message', { paneId, message: 'y' }), /^PANE_BLOCKED/)
@@ -75,6 +76,7 @@ t.test('even for the owner it has no other tool', async (t) => {
 t.test('no name or id leads it to an agent on another computer', async (t) => {
   const pane = await openAgent(t)
   const { after } = await pane.send('Go')
+  await tmux.untilShown(pane.target, 'Finished')
   pane.set({ dialog: true })
   const { paneId, questionId, choice } = await pane.answer('Yes')
   const { agentId, tabId } = await pane.listed()

@@ -1,6 +1,9 @@
 // Tests for the example plugins. Run them in their folder: node --test plugins.test.js
 import assert from 'node:assert/strict'
-import { mkdirSync, writeFileSync } from 'node:fs'
+import { spawnSync } from 'node:child_process'
+import { mkdirSync, mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { dirname } from 'node:path'
 import { test } from 'node:test'
 import { startTestGateway, transportContract } from 'gangway-mcp/testing'
 
@@ -24,22 +27,33 @@ test('the job plugin', async (t) => {
   assert.deepEqual(await gateway.call('list_archives'), { paths: ['notes.tgz'] })
 })
 
-test('the source plugin', async (t) => {
-  const plugins = { 'tools-agents': { mailDir: '~/mail' }, './source-plugin.js': null }
+test('the agent plugin', async (t) => {
+  const socket = `${mkdtempSync(`${tmpdir()}/scribe-`)}/tmux`
+  const plugins = { 'tools-agents': null, 'tools-panes': { socket }, './agent-plugin.js': null }
   const gateway = await startTestGateway({ plugins })
-  t.after(() => gateway.close())
+  t.after(async () => {
+    await gateway.close()
+    spawnSync('tmux', ['-S', socket, 'kill-server'])
+    rmSync(dirname(socket), { recursive: true })
+  })
 
-  let overview = await gateway.call('overview')
-  const line = { time: new Date().toISOString(), role: 'assistant', text: 'May I deploy?' }
-  mkdirSync(`${gateway.home}/workers`)
-  writeFileSync(`${gateway.home}/workers/ada.jsonl`, `${JSON.stringify(line)}\n`)
-  while (overview.needs.length === 0) {
-    overview = await gateway.call('overview', { after: overview.after, waitMs: 20_000 })
-    assert.notEqual(overview.events.length, 0)
-  }
-  assert.equal(overview.needs[0].summary, 'ada asks: May I deploy?')
-  assert.equal(overview.agents[0].source, 'worker')
-  assert.deepEqual((await gateway.call('agent_transcript', { agent: 'ada' })).entries, [line])
+  const start = { program: 'scribe', folder: '~', title: 'Notes', prompt: 'Buy milk' }
+  const { agentId, after } = await gateway.call('start_agent', start)
+  const { questionId } = await gateway.call('wait_for_pane', { agent: agentId, after })
+  const { agents, needs } = await gateway.call('overview')
+  assert.deepEqual(
+    agents.map(({ name, state }) => [name, state]),
+    [['Notes', 'blocked']],
+  )
+  assert.match(needs[0].summary, /^Notes asks: .*Buy milk Keep this\?$/)
+
+  await gateway.call('answer_pane', { questionId, choice: 'No' })
+  const { entries } = await gateway.call('agent_transcript', { agent: 'Notes' })
+  assert.deepEqual(
+    entries.map(({ role }) => role),
+    ['user', 'assistant'],
+  )
+  assert.equal(entries[1].text, 'Dropped.')
 })
 
 test('the transport plugin', async (t) => {

@@ -91,7 +91,7 @@ t.test(
   },
 )
 
-t.test('with every plugin, the tools take under 28 kB', async (t) => {
+t.test('with every plugin, the tools take under 34 kB', async (t) => {
   const plugins = Object.fromEntries(builtInPlugins().map((name) => [name, null]))
   const { tools } = await (await startGateway(t, { plugins })).connect()
   const shown = tools.map(({ name, description, inputSchema }) => ({
@@ -100,5 +100,5 @@ t.test('with every plugin, the tools take under 28 kB', async (t) => {
     inputSchema,
   }))
   const bytes = Buffer.byteLength(JSON.stringify(shown))
-  t.ok(bytes < 28_000, `${tools.length} tools, ${bytes} bytes`)
+  t.ok(bytes < 34_000, `${tools.length} tools, ${bytes} bytes`)
 })

@@ -1,34 +1,14 @@
 // What the mail of 0.1.0 and 0.2.0 left unfinished. Each release's own data gets rows in that release's form.
 import { createHash } from 'node:crypto'
-import { readFileSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
 import t from 'tap'
-import { parse, stringify } from 'yaml'
-import { openSqlite } from '#core/store/sqlite.js'
 import { until } from '#fixtures/processes.js'
 import { startWebhook } from '#fixtures/webhook.js'
-import { releases, restoredGateway } from './releases.js'
+import { restored, setPlugins } from './releases.js'
 
 const REPLIES = [
   { taskId: 'counted', status: 'done', reply: 'There are "12".\nAll é.' },
   { taskId: 'asked', status: 'question', reply: 'Which logs?' },
 ]
-
-async function restored(t, version) {
-  const { tunnel } = releases.find((release) => release.version === version)
-  const gateway = await restoredGateway(t, tunnel)
-  const insert = (table, row) => {
-    const columns = Object.keys(row)
-    const values = columns.map((column) => `@${column}`)
-    run(`INSERT INTO ${table} (${columns}) VALUES (${values})`, row)
-  }
-  const run = (sql, values = {}) => {
-    const db = openSqlite(join(gateway.dataDir, 'gangway.db'))
-    db.prepare(sql).run(values)
-    db.close()
-  }
-  return { gateway, insert, run, bot: { computer: 'bots', agentId: tunnel.botId, agent: 'Ops' } }
-}
 
 /** Stores the replies, and gives the notices of them that `notify` was still trying to post. */
 function addReplies({ insert, bot }) {
@@ -39,12 +19,6 @@ function addReplies({ insert, bot }) {
     const row = { id: `waiting-${at}`, createdAt: Date.now(), dueAt: Date.now(), attempts: 3 }
     return { row, notice: { event: 'reply', ...task } }
   })
-}
-
-function setDestinations(gateway, to) {
-  const config = parse(readFileSync(gateway.configFile, 'utf8'))
-  config.plugins.notices = { to }
-  writeFileSync(gateway.configFile, stringify(config))
 }
 
 async function restartAndDrain(gateway) {
@@ -79,11 +53,11 @@ for (const [version, leaveWaiting] of Object.entries(LEAVE_WAITING)) {
     for (const waiting of addReplies(data)) leaveWaiting(data, waiting)
     const [replies, everything, jobs] = await Promise.all([t, t, t].map(startWebhook))
     const onlyJobs = { url: jobs.url, events: ['job.ended'] }
-    setDestinations(gateway, [onlyJobs])
+    setPlugins(gateway, { notices: { to: [onlyJobs] } })
     await restartAndDrain(gateway)
 
     const wanting = [{ url: replies.url, events: ['task.replied'] }, { url: everything.url }]
-    setDestinations(gateway, [onlyJobs, ...wanting])
+    setPlugins(gateway, { notices: { to: [onlyJobs, ...wanting] } })
     await restartAndDrain(gateway)
     await restartAndDrain(gateway)
     t.same(heardBy(replies), ['task.replied asked', 'task.replied counted'], 'they had waited on')
@@ -111,7 +85,7 @@ t.test('a destination that heard of a reply under 0.2.0 does not hear of it agai
     { subscriber: `notices/${channel}` },
   )
   const to = [old, added].map(({ url }) => ({ url, events: ['task.replied'] }))
-  setDestinations(data.gateway, to)
+  setPlugins(data.gateway, { notices: { to: to } })
   await restartAndDrain(data.gateway)
   t.same([heardBy(old).length, heardBy(added).length], [0, 2])
 })

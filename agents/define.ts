@@ -96,6 +96,8 @@ export interface FolderLogs {
   id: string
   /** A pattern whose first group is a date. Its last match in a log says when the session was last in use. */
   usedAt: string
+  /** A pattern for the end of a log that has just been resumed. The file's own time then says when. */
+  resumed?: string
 }
 
 export interface Start {

@@ -55,6 +55,12 @@ export class AgentProcesses<Kind extends ProcessKind = ProcessKind> {
     return place
   }
 
+  /** Its home, unless that is the one in which its kind is read anyway. */
+  async otherHomeOf(run: Run<Kind>): Promise<string | undefined> {
+    const { home } = await this.placeOf(run)
+    return home === this.#expectedHome(run.kind) ? undefined : home
+  }
+
   /** What its status file says of it, in the first of its homes that has one. */
   async reportsOf(run: Run<Kind>): Promise<Report[]> {
     const format = run.kind.process?.statusFile
@@ -103,15 +109,17 @@ export class AgentProcesses<Kind extends ProcessKind = ProcessKind> {
     return { home, folder, since, isLocal }
   }
 
-  /** Its own comes first. A wrapper or a setting may move its files without its environment showing it. */
-  async #homesOf(run: Run<Kind>): Promise<string[]> {
-    const { dir, home: { usual, variable = '', inside = '' } = {} } = run.kind
+  #expectedHome({ dir, home }: Kind): string | undefined {
+    const { usual, variable = '', inside = '' } = home ?? {}
     const moved = this.machine.env[variable]
     const expected = dir ?? (moved ? join(moved, inside) : usual)
-    const { home } = await this.placeOf(run)
-    return [
-      ...new Set([home, expected && this.machine.resolve(expected)].flatMap((each) => each ?? [])),
-    ]
+    return expected && this.machine.resolve(expected)
+  }
+
+  /** Its own comes first. A wrapper or a setting may move its files without its environment showing it. */
+  async #homesOf(run: Run<Kind>): Promise<string[]> {
+    const homes = [await this.otherHomeOf(run), this.#expectedHome(run.kind)]
+    return homes.flatMap((each) => each ?? [])
   }
 
   async #byFolder(run: Run<Kind>, format: FolderLogs): Promise<string | undefined> {

@@ -30,13 +30,17 @@ export async function logsUsedSince(
       const file = await stat(path).catch(() => undefined)
       if (!file || file.mtimeMs < since) continue
       const id = new RegExp(format.id, 'u').exec(await readPart(path, HEAD_BYTES))?.[1]
-      const dates = (await readPart(path, -TAIL_BYTES)).matchAll(new RegExp(format.usedAt, 'gu'))
-      const usedAt = Date.parse([...dates].at(-1)?.[1] ?? '')
+      const usedAt = lastUse(await readPart(path, -TAIL_BYTES), file.mtimeMs, format)
       if (id !== undefined && usedAt >= since) logs.push({ id, madeAt: file.birthtimeMs, usedAt })
     }
     break
   }
   return logs.sort((a, b) => b.usedAt - a.usedAt)
+}
+
+function lastUse(tail: string, writtenAt: number, { usedAt, resumed }: FolderLogs): number {
+  if (resumed !== undefined && new RegExp(resumed, 'u').test(tail)) return writtenAt
+  return Date.parse([...tail.matchAll(new RegExp(usedAt, 'gu'))].at(-1)?.[1] ?? '')
 }
 
 /** Which log is one run's own, from look to look. */

@@ -1,11 +1,14 @@
 // What the registry asks about the agents outside panes. It runs on the computer because it is asked
 // often, and the answers are far smaller than the list of processes.
 import { join } from 'node:path'
+import { Loop } from 'gangway-mcp/loop'
 import { defineProgram, type ProcessInfo, type ProgramContext } from 'gangway-mcp/program'
 import { AgentProcesses } from './agent-processes.js'
 import { filesIn } from './files.js'
 import type { ProcessKind } from './runs.js'
 import { readReports } from './status-file.js'
+
+const SEARCH_MS = 10_000
 
 export interface OpenSessions {
   ids: string[]
@@ -33,6 +36,29 @@ export const run = defineProgram({
       isComplete &&= open.length > 0
     }
     return { ids: [...new Set(ids)], isComplete }
+  },
+
+  /** Tells of each run that keeps its files elsewhere than its kind does, until it is cancelled. */
+  async watchHomes(
+    kinds: (ProcessKind & { source: string })[],
+    context: ProgramContext<{ source: string; dir: string }>,
+  ): Promise<void> {
+    const agents = new AgentProcesses(kinds, context)
+    let told = new Set<string>()
+    const search = async () => {
+      await agents.search()
+      const seen = new Set<string>()
+      for (const each of agents.runs) {
+        const dir = await agents.otherHomeOf(each)
+        if (dir === undefined || !(await agents.placeOf(each)).isLocal) continue
+        const home = { source: each.kind.source, dir }
+        if (!told.has(JSON.stringify(home))) context.emit(home)
+        seen.add(JSON.stringify(home))
+      }
+      told = seen
+      return SEARCH_MS
+    }
+    await new Loop({ run: search }).startUntilFailure(context.signal)
   },
 })
 

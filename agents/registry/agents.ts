@@ -9,6 +9,7 @@ import { Kinds, type Homes, type OwnersParts } from './kinds.js'
 import { COPY_DEADLINE_MS, inTime, Listing, type Unlisted } from './listing.js'
 import { LogWatcher } from './log-watcher.js'
 import { LOG_TOOL } from './needs.js'
+import { OtherHomes } from './other-homes.js'
 import { Registry, type IsAnswered, type Viewer } from './registry.js'
 import { pull, TerminalFeed, type LiveAgents, type TerminalObserver } from './terminals.js'
 import { isPresent, placeOf, viewOf, type KnownAgent } from './view.js'
@@ -28,7 +29,7 @@ export class Agents {
   constructor(app: FastifyInstance) {
     const { gangway, log } = app
     this.#gangway = gangway
-    const kinds = (this.#kinds = new Kinds(gangway))
+    const kinds = (this.#kinds = new Kinds(gangway, new OtherHomes(gangway, log)))
     const registry = (this.#registry = new Registry(gangway, kinds, log))
     const listing = (this.#listing = new Listing(registry, kinds))
     gangway.onLoaded(({ computers }) => {

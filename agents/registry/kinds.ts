@@ -4,6 +4,7 @@ import { BUILT_IN_KINDS } from '../built-in.js'
 import { programOf, type AgentKind } from '../define.js'
 import { secretsOf } from '../homes.js'
 import type { Logs } from '../logs/source.js'
+import type { OtherHome, OtherHomes } from './other-homes.js'
 
 /** The `source` of an agent in a terminal whose log is not known. */
 export const PANE_SOURCE = 'pane'
@@ -20,7 +21,10 @@ export class Kinds {
   /** Undefined while no plugin has asked for logs to be read. */
   #homes: Homes | undefined
 
-  constructor(private readonly gangway: Gangway) {
+  constructor(
+    private readonly gangway: Gangway,
+    private readonly otherHomes: OtherHomes,
+  ) {
     for (const kind of BUILT_IN_KINDS) this.add(kind)
   }
 
@@ -62,7 +66,7 @@ export class Kinds {
         `the program "${programOf(kind)}" belongs to the kind "${twin.name}". Give yours another program.`,
       )
     this.#added.set(name, known ? { ...known, logs: undefined, ...kind } : kind)
-    this.guard(kind)
+    for (const dir of [undefined, ...this.otherHomes.of(name)]) this.guard(kind, dir)
     if (!known) this.gangway.addCheck((computer) => this.logsOf(name)?.check?.(computer) ?? [])
   }
 
@@ -86,6 +90,14 @@ export class Kinds {
     this.gangway.addLogPaths(logs)
   }
 
+  /** A running agent keeps its files here. Returns whether that is news. */
+  seeHome(home: OtherHome): boolean {
+    const kind = this.#added.get(home.source)
+    if (!kind || !this.otherHomes.see(home)) return false
+    this.guard(kind, home.dir)
+    return true
+  }
+
   dirOf(name: string): string | undefined {
     return this.#homes?.[name]?.dir
   }
@@ -100,7 +112,8 @@ export class Kinds {
   logsOf(name: string): Logs | undefined {
     if (!this.#logs.has(name) && this.isRead(name)) {
       const kind = this.all.find((each) => each.name === name && each.logs)
-      if (kind?.logs) this.#logs.set(name, kind.logs(kind, this.dirOf(name)))
+      const othersOn = (computer: string) => this.otherHomes.of(name, computer)
+      if (kind?.logs) this.#logs.set(name, kind.logs(kind, this.dirOf(name), othersOn))
     }
     return this.#logs.get(name)
   }

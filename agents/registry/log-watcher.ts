@@ -1,5 +1,6 @@
 import { keepRunning } from 'gangway-mcp/loop'
 import type { Computer } from 'gangway-mcp/plugin'
+import { PROCESSES, toProcessKind } from '../processes/client.js'
 import type { Change } from './log-watcher.program.js'
 import { BACK_OFF, problemOf, SourceWatcher, type WatcherParts } from './source-watcher.js'
 
@@ -35,7 +36,11 @@ export class LogWatcher {
   async run(linked: AbortSignal): Promise<void> {
     const sources = [...this.#sources.values()]
     if (sources.length === 0) return
-    await Promise.all([this.#poll(linked), ...sources.map((each) => each.run(linked))])
+    await Promise.all([
+      this.#poll(linked),
+      this.#findHomes(linked),
+      ...sources.map((each) => each.run(linked)),
+    ])
   }
 
   /** Something else suggests that a kind's agents have changed. */
@@ -77,6 +82,26 @@ export class LogWatcher {
       this.parts.log.warn({ err: error, computer: computer.name }, 'the watch on agents ended')
     }
     return keepRunning(watch, { signal: linked, backOff: BACK_OFF, onError })
+  }
+
+  /** An agent outside the panes shows where it keeps its files only by its process. */
+  async #findHomes(linked: AbortSignal): Promise<void> {
+    const { computer, parts } = this
+    const kinds = parts.kinds.all
+      .filter(({ name, home }) => home && this.#sources.has(name))
+      .map((kind) => ({ ...toProcessKind(kind, parts.kinds.dirOf(kind.name)), source: kind.name }))
+    if (kinds.length === 0) return
+    const watch = (signal: AbortSignal) =>
+      PROCESSES.call(computer, 'watchHomes', kinds, {
+        timeoutMs: Infinity,
+        signal,
+        onEvent: (home) => {
+          if (parts.kinds.seeHome({ ...home, computer: computer.name })) this.listSoon(home.source)
+        },
+      })
+    const onError = (err: unknown) =>
+      parts.log.warn({ err, computer: computer.name }, 'the search for agents’ homes ended')
+    await keepRunning(watch, { signal: linked, backOff: BACK_OFF, onError })
   }
 
   async #globs(): Promise<Record<string, string[]>> {

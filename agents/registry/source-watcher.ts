@@ -25,7 +25,7 @@ const UUID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/gi
 
 export interface WatcherParts {
   registry: Pick<Registry, 'observe' | 'roster'>
-  kinds: Pick<Kinds, 'sources' | 'logsOf'>
+  kinds: Pick<Kinds, 'all' | 'sources' | 'logsOf' | 'dirOf' | 'seeHome'>
   listing: Pick<Listing, 'refresh'>
   clock: Pick<Gangway, 'cutoff'>
   log: FastifyBaseLogger

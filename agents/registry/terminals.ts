@@ -48,9 +48,10 @@ export class TerminalFeed {
         listSoon(computer, source)
       }
       for (const terminal of changed) {
-        const { paneId, program, sessionId = '' } = terminal
+        const { paneId, program, home, sessionId = '' } = terminal
         const listing = () => kinds.sources.find((each) => roster.get(each, sessionId))
         const source = sources.get(program) ?? listing() ?? program
+        if (home && kinds.seeHome({ computer, source, dir: home })) listSoon(computer, source)
         const before = roster.inPane(paneId)
         roster.seeTerminal(name, source, terminal, { now, nonce: randomUUID() })
         const after = roster.inPane(paneId)

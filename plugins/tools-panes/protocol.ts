@@ -24,6 +24,8 @@ export interface PaneStatus {
   /** Changes when another run of an agent takes over the pane. */
   run?: string
   sessionId?: string
+  /** Where its agent keeps its files, if that is not where its kind does. */
+  home?: string
   state: State
   evidence: string
   /** The state without the guess that a screen which keeps changing is working. */

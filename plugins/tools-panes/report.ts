@@ -10,11 +10,11 @@ export const AUDIENCE = { tool: 'list_panes' }
 export function toReport(status: PaneStatus, at: number): TerminalReport | undefined {
   const { paneId, agent: program, state, tabs, dialog, size } = status
   if (program === undefined || state === 'none') return undefined
-  const { run, sessionId, givenName, folder, evidence, failure } = status
+  const { run, sessionId, home, givenName, folder, evidence, failure } = status
   const { isOutdated, isHeadless, isAttended } = status
   return {
     ...AUDIENCE,
-    ...{ paneId, program, run, sessionId, givenName, folder, at },
+    ...{ paneId, program, run, sessionId, home, givenName, folder, at },
     ...{ state, evidence, failure, isOutdated, isHeadless, isAttended },
     title: `${program} in ${tabs[0].title}`,
     isGuess: state !== status.shownState,

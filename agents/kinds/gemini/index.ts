@@ -37,6 +37,7 @@ export default defineAgent({
       id: '"sessionId": *"([^"]+)"',
       // Not the file's time: as it starts, it adds a summary to the log of the session before.
       usedAt: '"lastUpdated": *"([^"]+)"',
+      resumed: pattern`\{"\$set": *\{"sessionId":.*\s*$`,
     },
   },
   // The id on its command line tells it from another that starts in the same folder.

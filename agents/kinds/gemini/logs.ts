@@ -27,8 +27,13 @@ export const geminiLogs: SessionFormat = {
     ])
     const folders = new Map(markers.map(({ path, head }) => [dirname(path), head?.trim()]))
     // A file's name has only the start of the id.
+    const headers = new Map<string, unknown>()
+    for (const file of files)
+      if (textAt(headerOf(file), 'sessionId')) headers.set(stemOf(file), headerOf(file))
     return files.flatMap((file) => {
-      const header = parseJson(file.head?.split('\n', 1)[0]?.trim())
+      // A prompt that comes while it is still resuming goes to a second file, which has no header.
+      const own = headerOf(file)
+      const header = textAt(own, 'sessionId') ? own : (headers.get(stemOf(file)) ?? own)
       if (textAt(header, 'kind') === 'subagent') return []
       const id = textAt(header, 'sessionId') ?? basename(file.path, '.jsonl')
       const folder = folders.get(join(file.path, '../..'))
@@ -40,4 +45,13 @@ export const geminiLogs: SessionFormat = {
   about: (lines) => ({
     name: lines.map((line) => textAt(line, '$set', 'summary')).findLast(Boolean),
   }),
+}
+
+function headerOf({ head }: { head?: string }): unknown {
+  return parseJson(head?.split('\n', 1)[0]?.trim())
+}
+
+/** A log's path without the minute in which it was made. */
+function stemOf({ path }: { path: string }): string {
+  return join(dirname(path), path.slice(path.lastIndexOf('-')))
 }

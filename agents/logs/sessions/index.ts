@@ -1,8 +1,7 @@
 import type { Check, Computer } from 'gangway-mcp/plugin'
-import { ProgramClient } from 'gangway-mcp/program'
-import { programOf, type AgentKind } from '../../define.js'
+import type { AgentKind } from '../../define.js'
 import { asGlob, homeOn } from '../../homes.js'
-import type { run } from '../../processes/main.program.js'
+import { PROCESSES, toProcessKind } from '../../processes/client.js'
 import { textAt, toTime } from '../fields.js'
 import { LogCache } from '../log-cache.js'
 import type { Logs } from '../source.js'
@@ -11,9 +10,6 @@ import { checkFormat, findSessions, GUARDED, type Session, type SessionFormat } 
 import { sessionReaders } from './readers.js'
 
 const LAST_TIMES = new URL('last-times.program.cjs', import.meta.url)
-const PROCESSES = new ProgramClient<typeof run>(
-  new URL('../../processes/main.program.cjs', import.meta.url),
-)
 const TITLES = { limit: 20_000, maxTextChars: 300 }
 
 /**
@@ -71,7 +67,7 @@ function readSessions(
 
     async running(computer, sessions) {
       const { ids, isComplete } = await PROCESSES.call(computer, 'openSessions', {
-        kind: { program: programOf(kind), home, dir, process },
+        kind: toProcessKind(kind, dir),
         homes: await homesOn(computer),
       })
       const certain = sessions.filter(({ id }) => isComplete || ids.includes(id))

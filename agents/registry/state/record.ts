@@ -65,6 +65,8 @@ export interface TerminalReport extends Omit<LiveAgent, 'since'> {
   at: number
   /** Changes when another run of a program takes the pane over. Without it, turns are not followed. */
   run?: string
+  /** The folder in which it keeps its files, if that is not its kind's. It is then read and guarded too. */
+  home?: string
   givenName?: string
   evidence?: string
   /** It counts as working only because its screen keeps changing. */

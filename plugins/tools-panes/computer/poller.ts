@@ -170,7 +170,8 @@ export class Poller {
     pane.isSettling = mayMislead && pane.changes > 0 && !isMoving
     if (pane.isSettling && (pane.status || at - pane.openedAt < 2 * SETTLE_MS)) return
     const sessionId = running && (statusFile?.sessionId ?? pane.session?.id)
-    pane.status = conclude(look, isMoving && reading.state !== 'blocked', sessionId)
+    const home = running && (await this.panes.processes.otherHomeOf(running))
+    pane.status = { ...conclude(look, isMoving && reading.state !== 'blocked', sessionId), home }
   }
 
   /** Unless `inFull`, a change that matters only to someone who is looking is kept for later. */

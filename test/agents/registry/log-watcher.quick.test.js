@@ -11,7 +11,7 @@ t.test('a list that cannot be read on connecting forgets no agent', async (t) =>
   const news = new EventEmitter()
   let list = () => Promise.reject(new Error('The folder is not mounted yet.'))
   const logs = { list: () => list().finally(() => setImmediate(() => news.emit('listed'))) }
-  const kinds = { sources: ['grok-bot'], logsOf: () => logs }
+  const kinds = { all: [], sources: ['grok-bot'], logsOf: () => logs }
   const registry = { roster: () => roster, observe: (_, see) => see(roster, Date.now()) }
   const computer = {
     name: 'bots',

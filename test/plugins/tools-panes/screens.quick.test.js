@@ -218,3 +218,14 @@ t.test('a menu in any words is a question, with its labels and its focus', async
   })
   t.doesNotThrow(() => fc.assert(property, { seed: 14, numRuns: 300 }))
 })
+
+t.test('a question that is asked once in a run stays the same under a late banner', async (t) => {
+  const contextsOf = (question) =>
+    ['', 'Tips for getting started\n\n'].map((above) => {
+      const lines = [question, '● 1. Yes', '  2. No'].map((line) => `│ ${line.padEnd(38)} │`)
+      const screen = `${above}╭${RULE}╮\n${lines.join('\n')}\n╰${RULE}╯`
+      return read('gemini', '', screen).dialog.context
+    })
+  t.equal(...contextsOf('Do you trust the files in this folder?'))
+  t.not(...contextsOf('Allow execution of [Shell]?'))
+})

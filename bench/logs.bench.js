@@ -10,24 +10,24 @@ const ANSWER = 'The tests pass, and here is why. '.repeat(40)
 
 /** Each is 60 to 90 kB. */
 function writeLog(home, number) {
-  const id = sessionId(number)
+  const [id, title] = [sessionId(number), `Mend the test number ${number}`]
   const turns = (turn) => Array.from({ length: TURNS }, (_, at) => turn(number + at)).flat()
   const message = (type, text) => ({ type, content: [{ type: 'text', text }] })
   if (number % 3 === 0) {
-    const turn = (at) => [claude.line('user', at, id), claude.line('assistant', at, ANSWER)]
+    const turn = (at) => [claude.line('user', at, title), claude.line('assistant', at, ANSWER)]
     claude.write(join(home, '.claude'), id, turns(turn))
   } else if (number % 3 === 1) {
     const turn = (at) => [
-      codex.item(at, message('UserMessage', id)),
+      codex.item(at, message('UserMessage', title)),
       codex.item(at, message('AgentMessage', ANSWER)),
     ]
     codex.write(join(home, '.codex'), id, turns(turn))
   } else {
     const turn = (at) => [
-      grok.chunk(at, 'user_message', id),
+      grok.chunk(at, 'user_message', title),
       grok.chunk(at, 'agent_message', ANSWER),
     ]
-    grok.write(join(home, '.grok'), id, turns(turn), { generated_title: id })
+    grok.write(join(home, '.grok'), id, turns(turn), { generated_title: title })
   }
 }
 
@@ -49,5 +49,15 @@ export default async function logs(bench) {
     measured: `${ms(later)} (the first call ${ms(first)})`,
     target: '1000 ms',
     met: Math.max(first, later) <= 1000,
+  })
+
+  const { agents } = await gateway.call('list_agents')
+  const readBy = (agent) => () => gateway.call('agent_transcript', { agent, limit: 5 })
+  const [byName] = await medians([readBy(agents[0].name)], { runs: 50 })
+  bench.report({
+    what: '`agent_transcript` of one of those, by name',
+    measured: ms(byName),
+    target: '50 ms',
+    met: byName <= 50,
   })
 }

@@ -25,7 +25,7 @@ export { cutText, markCut, startOf } from '../protocol/text.js'
 export { takeWhatFits } from './tools/outcome.js'
 export { previewImage } from './tools/preview.js'
 export { parseTime } from './times.js'
-export { nearest } from './schema/nearest.js'
+export { nearest, suggest } from './schema/nearest.js'
 export { Html, markup } from './html.js'
 export { RateLimit } from './auth/rate-limit.js'
 

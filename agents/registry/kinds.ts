@@ -5,6 +5,7 @@ import { programOf, type AgentKind } from '../define.js'
 import { secretsOf } from '../homes.js'
 import type { Logs } from '../logs/source.js'
 import type { OtherHome, OtherHomes } from './other-homes.js'
+import { checkKind } from './check-kind.js'
 
 /** The `source` of an agent in a terminal whose log is not known. */
 export const PANE_SOURCE = 'pane'
@@ -50,11 +51,8 @@ export class Kinds {
 
   /** A built-in kind whose logs are not read may be given other parts, under its own name. */
   add(kind: AgentKind): void {
+    checkKind(kind)
     const { name } = kind
-    if (typeof name !== 'string' || !/^[a-z][a-z\d-]*$/.test(name))
-      throw new Error(
-        `the kind of agent "${name}" needs a name of lower-case letters, digits and hyphens.`,
-      )
     const known = this.#added.get(name)
     if (name === PANE_SOURCE || (known && (!BUILT_IN_KINDS.includes(known) || this.isRead(name))))
       throw new Error(`there is already a kind of agent named "${name}".`)

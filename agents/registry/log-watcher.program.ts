@@ -3,7 +3,7 @@
 import { statSync } from 'node:fs'
 import { setImmediate as yieldToOthers } from 'node:timers/promises'
 import { Loop } from 'gangway-mcp/loop'
-import type { Program, ProgramContext } from 'gangway-mcp/plugin'
+import { defineProgram, type ProgramContext } from 'gangway-mcp/program'
 
 const POLL_MS = { hurried: 250, busy: 500, quiet: 1500 }
 /** The computer counts as quiet once no file has changed for this long. */
@@ -21,19 +21,22 @@ export interface Change {
   cameOrWent?: boolean
 }
 
-/** Watch these sources' globs until cancelled, or have the watch that is running poll more often. */
-type Request = { globs: Record<string, string[]> } | { hurryMs: number }
-
 let hurriedUntil = 0
 let polling: Loop | undefined
 
-export const run: Program<Request, void> = async (request, context) => {
-  if ('globs' in request) return watch(request.globs, context)
+export const run = defineProgram({ watch, hurry })
+
+/** Has the watch that is running poll more often, for this long. */
+function hurry(ms: number): void {
   if (hurriedUntil < performance.now()) polling?.wake()
-  hurriedUntil = performance.now() + request.hurryMs
+  hurriedUntil = performance.now() + ms
 }
 
-async function watch(globs: Record<string, string[]>, context: ProgramContext): Promise<void> {
+/** Watches each source's globs until it is cancelled. */
+async function watch(
+  globs: Record<string, string[]>,
+  context: ProgramContext<Change>,
+): Promise<void> {
   const known = new Map<string, Map<string, string>>()
   let changedAt = 0
   const poll = async () => {
@@ -45,7 +48,7 @@ async function watch(globs: Record<string, string[]>, context: ProgramContext): 
       changedAt = performance.now()
       const isFew = paths && paths.length <= MAX_PATHS_REPORTED
       const cameOrWent = paths?.some((path) => before?.has(path) !== now.has(path))
-      context.emit({ source, paths: isFew ? paths : undefined, cameOrWent } satisfies Change)
+      context.emit({ source, paths: isFew ? paths : undefined, cameOrWent })
     }
     const files = [...known.values()].reduce((sum, each) => sum + each.size, 0)
     const usual = performance.now() - changedAt < QUIET_MS ? 'busy' : 'quiet'

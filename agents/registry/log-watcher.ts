@@ -1,10 +1,11 @@
 import { keepRunning } from 'gangway-mcp/loop'
 import type { Computer } from 'gangway-mcp/plugin'
+import { ProgramClient } from 'gangway-mcp/program'
 import { PROCESSES, toProcessKind } from '../processes/client.js'
-import type { Change } from './log-watcher.program.js'
+import type { Change, run } from './log-watcher.program.js'
 import { BACK_OFF, problemOf, SourceWatcher, type WatcherParts } from './source-watcher.js'
 
-const PROGRAM = new URL('log-watcher.program.cjs', import.meta.url)
+const program = new ProgramClient<typeof run>(new URL('log-watcher.program.cjs', import.meta.url))
 
 /** Tells the registry what one computer's logs show, for as long as one link lasts. */
 export class LogWatcher {
@@ -51,13 +52,12 @@ export class LogWatcher {
   hurry(hurryMs: number): void {
     if (this.#sources.size === 0) return
     // If this is lost, changes only show a little later.
-    this.computer.run(PROGRAM, { hurryMs }, { timeoutMs: hurryMs }).catch(() => undefined)
+    program.call(this.computer, 'hurry', hurryMs, { timeoutMs: hurryMs }).catch(() => undefined)
   }
 
   #poll(linked: AbortSignal): Promise<void> {
     const { computer } = this
-    const onEvent = (event: unknown) => {
-      const change = event as Change
+    const onEvent = (change: Change) => {
       this.#problem = undefined
       this.#sources.get(change.source)?.notice(change)
     }
@@ -70,7 +70,7 @@ export class LogWatcher {
           signal: AbortSignal.any([signal, ended.signal]),
           onEvent,
         }
-        await computer.run(PROGRAM, { globs }, options).catch((error: unknown) => {
+        await program.call(computer, 'watch', globs, options).catch((error: unknown) => {
           if (!ended.signal.aborted) throw error
         })
         if (!ended.signal.aborted) return

@@ -62,7 +62,7 @@ async function checkTmux(watcher: Watcher, computer: Computer): Promise<Check[]>
   const check = { name: 'tmux', optional: true }
   try {
     const [version, panes] = await Promise.all([
-      watcher.run(computer, 'version', {}),
+      watcher.program.call(computer, 'version', undefined),
       watcher.refresh(computer),
     ])
     if (!version)

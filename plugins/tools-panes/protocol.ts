@@ -92,31 +92,19 @@ export interface Launch {
   title?: string
 }
 
-/** The input and the result of each operation. */
-export interface Operations {
-  /** Polls until it is cancelled, and emits an `Update` whenever something has changed. */
-  watch: [object, undefined]
-  /** For as long as it runs, polls are more frequent, and every change of a screen is an update. */
-  hurry: [object, undefined]
-  /** Polls now. The result is the version of the update that tells all that it found. */
-  refresh: [object, number]
-  /** Panes that have closed are left out. `thorough` looks for the agent anew, and asks `readsKeys`. */
-  look: [{ paneIds: string[]; historyRows?: number; thorough?: boolean }, Snapshot[]]
-  /** False means that the guard did not hold, and nothing was typed. */
-  type: [{ paneId: string; guard: Guard } & Keystrokes, boolean]
-  launch: [Launch, { paneId: string; tabId: string; folder: string; run?: string }]
-  close: [{ paneId: string }, null]
-  version: [object, string]
+export interface LookQuery {
+  paneIds: string[]
+  historyRows?: number
+  /** Looks for the agent anew, and asks `readsKeys`. */
+  thorough?: boolean
 }
+
+export type Typing = { paneId: string; guard: Guard } & Keystrokes
 
 export interface Settings {
   socket: string | undefined
   kinds: PaneKind[]
 }
-
-export type Request = {
-  [Name in keyof Operations]: { operation: Name; input: Operations[Name][0] }
-}[keyof Operations] & { computer: string; options: Settings }
 
 /** Changes with all that decides what a key would do in a dialog. */
 export function dialogMark({ subject, context, items, focus }: Dialog): string {

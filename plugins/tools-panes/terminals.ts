@@ -9,7 +9,7 @@ import { paneKinds } from './options.js'
 import type {
   Guard,
   Keystrokes,
-  Operations,
+  LookQuery,
   PaneStatus,
   PaneTab,
   Settings,
@@ -49,9 +49,11 @@ export class Terminal {
   }
 
   /** Its screen at this instant. */
-  async look(options: Omit<Operations['look'][0], 'paneIds'> = {}): Promise<Snapshot | undefined> {
+  async look(options: Omit<LookQuery, 'paneIds'> = {}): Promise<Snapshot | undefined> {
     const input = { ...options, paneIds: [this.paneId] }
-    return (await this.watcher.run(this.computer, 'look', input, { signal: UNSTOPPABLE }))[0]
+    return (
+      await this.watcher.program.call(this.computer, 'look', input, { signal: UNSTOPPABLE })
+    )[0]
   }
 
   /** The first look that satisfies `isDone`, or the last one in time. Undefined once `run` has left. */
@@ -74,7 +76,7 @@ export class Terminal {
   async type(strokes: Keystrokes, guard: Guard): Promise<boolean> {
     const input = { paneId: this.paneId, guard, ...strokes }
     try {
-      return await this.watcher.run(this.computer, 'type', input, {
+      return await this.watcher.program.call(this.computer, 'type', input, {
         acts: true,
         signal: UNSTOPPABLE,
       })

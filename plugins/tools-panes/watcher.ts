@@ -3,7 +3,9 @@ import { EventEmitter, once } from 'node:events'
 import type { Agents, KnownAgent, TerminalFeed, TerminalReport } from 'gangway-mcp/agents'
 import { keepRunning } from 'gangway-mcp/loop'
 import { GangwayError, type Computer, type ToolContext } from 'gangway-mcp/plugin'
-import type { Operations, PaneStatus, Settings, Snapshot, Update } from './protocol.js'
+import { ProgramClient, type RunOptions } from 'gangway-mcp/program'
+import type { run } from './computer/main.program.js'
+import type { PaneStatus, Settings, Snapshot, Update } from './protocol.js'
 import { toReport } from './report.js'
 
 const PROGRAM = new URL('computer/main.program.cjs', import.meta.url)
@@ -13,8 +15,6 @@ const UPDATE_MS = 15_000
 /** How far back a message and the waits that follow it look. */
 export const RECENT_ROWS = 500
 const SHARED_LOOK_MS = 150
-
-type RunOptions = Parameters<Computer['run']>[2]
 
 export interface WatcherParts {
   options: Settings
@@ -27,6 +27,7 @@ export class Watcher {
   panes: ReadonlyMap<string, PaneStatus> | undefined
   /** False while `panes` is not being kept up to date. */
   isLive = false
+  readonly program: ProgramClient<typeof run>
 
   readonly #events = new EventEmitter().setMaxListeners(0)
   readonly #statuses = new Map<string, { status: PaneStatus; at: number }>()
@@ -41,17 +42,8 @@ export class Watcher {
   constructor(
     readonly name: string,
     private readonly parts: WatcherParts,
-  ) {}
-
-  /** Calls computer/main.program.ts. */
-  run<Name extends keyof Operations>(
-    computer: Computer,
-    operation: Name,
-    input: Operations[Name][0],
-    options?: RunOptions,
-  ): Promise<Operations[Name][1]> {
-    const request = { operation, input, computer: this.name, options: this.parts.options }
-    return computer.run(PROGRAM, request, options)
+  ) {
+    this.program = new ProgramClient(PROGRAM, { ...parts.options, computer: name })
   }
 
   /** Keeps the copy up to date for as long as a link lasts. */
@@ -59,12 +51,14 @@ export class Watcher {
     this.#link = computer
     this.#version = -1
     this.#setPace()
-    const onEvent = (update: unknown) => this.#apply(update as Update)
+    const onEvent = (update: Update) => this.#apply(update)
     // Whoever asks for the panes after a failure meets the same error, and `status` shows it.
     const watch = () =>
-      this.run(computer, 'watch', {}, { timeoutMs: Infinity, onEvent }).finally(() => {
-        if (this.#link === computer) this.isLive = false
-      })
+      this.program
+        .call(computer, 'watch', undefined, { timeoutMs: Infinity, onEvent })
+        .finally(() => {
+          if (this.#link === computer) this.isLive = false
+        })
     await keepRunning(watch, { signal, backOff: BACK_OFF })
   }
 
@@ -73,7 +67,7 @@ export class Watcher {
     computer: Computer,
     options?: RunOptions,
   ): Promise<ReadonlyMap<string, PaneStatus>> {
-    const version = await this.run(computer, 'refresh', {}, options)
+    const version = await this.program.call(computer, 'refresh', undefined, options)
     const signal = AbortSignal.timeout(UPDATE_MS)
     while (!this.panes || this.#version < version) {
       await once(this.#events, 'update', { signal }).catch(() => {
@@ -97,7 +91,9 @@ export class Watcher {
     const known = this.#looks.get(pane)
     if (known && performance.now() - known.at < SHARED_LOOK_MS) return known.look
     const input = { paneIds: [pane.paneId], historyRows: RECENT_ROWS }
-    const look = this.run(this.#link ?? computer, 'look', input).then(([snapshot]) => snapshot)
+    const look = this.program
+      .call(this.#link ?? computer, 'look', input)
+      .then(([snapshot]) => snapshot)
     this.#looks.set(pane, { at: performance.now(), look })
     return look
   }
@@ -130,7 +126,9 @@ export class Watcher {
     this.#hurry?.abort()
     if (this.#waits === 0 || !this.#link) return
     const { signal } = (this.#hurry = new AbortController())
-    this.run(this.#link, 'hurry', {}, { timeoutMs: Infinity, signal }).catch(() => undefined)
+    this.program
+      .call(this.#link, 'hurry', undefined, { timeoutMs: Infinity, signal })
+      .catch(() => undefined)
   }
 
   #apply({ version, at, paneIds, changed }: Update): void {

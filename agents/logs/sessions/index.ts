@@ -1,4 +1,5 @@
 import type { Check, Computer } from 'gangway-mcp/plugin'
+import { ProgramClient } from 'gangway-mcp/program'
 import type { AgentKind } from '../../define.js'
 import { asGlob, homeOn } from '../../homes.js'
 import { PROCESSES, toProcessKind } from '../../processes/client.js'
@@ -7,9 +8,10 @@ import { LogCache } from '../log-cache.js'
 import type { Logs } from '../source.js'
 import { toName } from './descriptions.js'
 import { checkFormat, findSessions, GUARDED, type Session, type SessionFormat } from './format.js'
+import type { run } from './last-times.program.js'
 import { sessionReaders } from './readers.js'
 
-const LAST_TIMES = new URL('last-times.program.cjs', import.meta.url)
+const LAST_TIMES = new ProgramClient<typeof run>(new URL('last-times.program.cjs', import.meta.url))
 const TITLES = { limit: 20_000, maxTextChars: 300 }
 
 /**
@@ -124,7 +126,7 @@ async function dateByLines(
 ) {
   const versions = sessions.map(({ log, version }) => ({ path: log, version }))
   const times = await cache.get(computer, versions, async (logs) => {
-    const found = await computer.run<unknown[]>(LAST_TIMES, logs)
+    const found = await LAST_TIMES.call(computer, 'lastTimes', logs)
     return new Map(logs.map((log, at) => [log, toTime(found[at]) ?? null]))
   })
   return sessions.map((each) => ({

@@ -1,7 +1,7 @@
 // Runs on the computer, so that only the times of thousands of logs cross the link.
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs'
 import { setImmediate as yieldToOthers } from 'node:timers/promises'
-import type { Program } from 'gangway-mcp/plugin'
+import { defineProgram } from 'gangway-mcp/program'
 
 /** Nearly always the first is enough. */
 const TAIL_BYTES = [4 * 1024, 64 * 1024, 1024 * 1024]
@@ -44,10 +44,13 @@ function lastTime(path: string): string | undefined {
 }
 
 /** The last `timestamp` in each JSONL log. Synchronous reads are several times faster here. */
-export const run: Program<string[], (string | null)[]> = async (paths) => {
+async function lastTimes(paths: string[]): Promise<(string | null)[]> {
   const times = []
   for (const path of paths) {
-    if (times.push(lastTime(path) ?? null) % 50 === 0) await yieldToOthers()
+    times.push(lastTime(path) ?? null)
+    if (times.length % 50 === 0) await yieldToOthers()
   }
   return times
 }
+
+export const run = defineProgram({ lastTimes })

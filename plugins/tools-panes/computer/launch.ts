@@ -5,12 +5,12 @@ import { hostname } from 'node:os'
 import { basename, delimiter, join, resolve } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { isAlive } from 'gangway-mcp/agents/processes'
-import type { ProgramContext } from 'gangway-mcp/plugin'
-import type { Launch, Operations } from '../protocol.js'
+import { GangwayError, type ProgramContext } from 'gangway-mcp/program'
+import type { Launch } from '../protocol.js'
 import { parseLines } from '../screen/rows.js'
 import { shorten } from '../screen/text.js'
 import type { Panes } from './panes.js'
-import { Failure, runProgram } from './programs.js'
+import { runProgram } from './programs.js'
 import { NAME_OPTION } from './tmux.js'
 
 /** Installers put agents here, and add such folders to PATH only for interactive shells. */
@@ -26,15 +26,19 @@ export async function launch(
   panes: Panes,
   { program, folder: given, worktree: branch, title }: Launch,
   context: ProgramContext,
-): Promise<Operations['launch'][1]> {
+): Promise<{ paneId: string; tabId: string; folder: string; run?: string }> {
   const { command = [], folders = [] } = panes.agents.find(({ name }) => name === program) ?? {}
   const [name = '', ...args] = command
   const source = context.resolve(given)
   if (!(await stat(source).catch(() => undefined))?.isDirectory()) {
-    throw new Failure('NOT_FOUND', `There is no folder ${source}.`, 'Name one that exists.')
+    throw new GangwayError('NOT_FOUND', `There is no folder ${source}.`, 'Name one that exists.')
   }
   if (!(await panes.tmux.run(['-V']))) {
-    throw new Failure('PROGRAM_MISSING', 'tmux is not installed on this computer.', 'Install it.')
+    throw new GangwayError(
+      'PROGRAM_MISSING',
+      'tmux is not installed on this computer.',
+      'Install it.',
+    )
   }
   const path = await findProgram(name, program, folders, context)
   const argv = [path, ...args.map((word) => word.replaceAll('{uuid}', randomUUID()))]
@@ -81,7 +85,7 @@ async function findProgram(
     )
     if (isRunnable) return path
   }
-  throw new Failure(
+  throw new GangwayError(
     'PROGRAM_MISSING',
     `The program ${name} is not installed on this computer, or not on its PATH.`,
     `Install it, or give its path in tools-panes.agents.${agent}.command.`,
@@ -95,23 +99,31 @@ async function addWorktree(source: string, branch: string, context: ProgramConte
   const succeeds = async (...words: string[]) => (await git(...words)).ending === 'succeeded'
   const found = await git('rev-parse', '--show-toplevel', '--show-prefix')
   if (found.ending === 'missing') {
-    throw new Failure('PROGRAM_MISSING', 'git is not installed on this computer.', 'Install it.')
+    throw new GangwayError(
+      'PROGRAM_MISSING',
+      'git is not installed on this computer.',
+      'Install it.',
+    )
   }
   if (found.ending !== 'succeeded') {
     const problem = `${source} is not in a git repository that can be used (${found.stderr.trim()}).`
-    throw new Failure('NOT_FOUND', problem, 'Name one, or leave worktree out.')
+    throw new GangwayError('NOT_FOUND', problem, 'Name one, or leave worktree out.')
   }
   if (branch.startsWith('-') || !(await succeeds('check-ref-format', `refs/heads/${branch}`))) {
     const problem = `"${branch}" cannot be the name of a branch.`
-    throw new Failure('INVALID_ARGUMENTS', problem, 'Use a name such as fix-login.')
+    throw new GangwayError('INVALID_ARGUMENTS', problem, 'Use a name such as fix-login.')
   }
   const [root = '', prefix = ''] = found.stdout.split('\n')
   const path = `${root}-${branch.replaceAll('/', '-')}`
   if (await succeeds('show-ref', '--verify', `refs/heads/${branch}`)) {
-    throw new Failure('FILE_EXISTS', `The branch ${branch} exists already.`, 'Name a new branch.')
+    throw new GangwayError(
+      'FILE_EXISTS',
+      `The branch ${branch} exists already.`,
+      'Name a new branch.',
+    )
   }
   if (await stat(path).catch(() => undefined)) {
-    throw new Failure(
+    throw new GangwayError(
       'FILE_EXISTS',
       `${path} is in the way of the worktree.`,
       'Name another branch.',
@@ -127,7 +139,11 @@ async function addWorktree(source: string, branch: string, context: ProgramConte
   if (added.ending !== 'succeeded') {
     if (added !== made) await remove()
     const problem = `git could not make the worktree: ${added.stderr.trim() || 'it took too long'}.`
-    throw new Failure('FAILED', problem, 'Check the repository, which needs at least one commit.')
+    throw new GangwayError(
+      'FAILED',
+      problem,
+      'Check the repository, which needs at least one commit.',
+    )
   }
   const inside = resolve(join(path, prefix))
   return { folder: (await stat(inside).catch(() => undefined)) ? inside : path, remove }
@@ -163,7 +179,7 @@ async function untilStarted(panes: Panes, target: string, program: string) {
       if (capture) await panes.tmux.run(['kill-pane', '-t', target])
       const lines = parseLines(capture?.plain ?? '').filter(Boolean)
       const problem = `${program} ended as it started. ${shorten(lines.slice(-12).join('\n'), 1500)}`
-      throw new Failure('FAILED', problem, 'Run it in a terminal there to see what it needs.')
+      throw new GangwayError('FAILED', problem, 'Run it in a terminal there to see what it needs.')
     }
     const [look] = await panes.look([capture.paneId])
     const hasState = look && !['none', 'unknown'].includes(look.reading.state)

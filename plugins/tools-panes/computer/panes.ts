@@ -1,6 +1,6 @@
 import { AgentProcesses, isAlive, type Machine, type Run } from 'gangway-mcp/agents/processes'
 import { parseId } from '../ids.js'
-import { dialogMark, type Guard, type Operations, type Snapshot } from '../protocol.js'
+import { dialogMark, type Guard, type LookQuery, type Snapshot, type Typing } from '../protocol.js'
 import { lookForDialog } from '../screen/redraw.js'
 import { parseLines, parseRows } from '../screen/rows.js'
 import { compileAgent, type Agent, type PaneKind } from '../screen/rules.js'
@@ -56,7 +56,7 @@ export class Panes {
     return Promise.all(captures.map((capture) => this.#read(capture)))
   }
 
-  async snapshots({ paneIds, ...options }: Operations['look'][0]): Promise<Snapshot[]> {
+  async snapshots({ paneIds, ...options }: LookQuery): Promise<Snapshot[]> {
     const looks = await this.look(paneIds, options)
     const snapshots = looks.map(async ({ capture, running, run, reading, rows }) => {
       const { paneId, isFullScreen, takesInput, plain } = capture
@@ -69,7 +69,7 @@ export class Panes {
   }
 
   /** The last look is taken here, so that the delay of the link does not come between it and the keys. */
-  async type({ paneId, guard, ...strokes }: Operations['type'][0]): Promise<boolean> {
+  async type({ paneId, guard, ...strokes }: Typing): Promise<boolean> {
     const lookOnce = async () => (await this.look([paneId]))[0]
     const isAllowed = (each: Look) => holds(guard, each)
     const look = await (guard.dialog ? lookForDialog(lookOnce, isAllowed) : lookOnce())

@@ -1,19 +1,8 @@
 import { execFile } from 'node:child_process'
-import type { ProgramContext } from 'gangway-mcp/plugin'
+import type { ProgramContext } from 'gangway-mcp/program'
 
 const DEADLINE_MS = 10_000
 const MAX_OUTPUT = 48 * 1024 * 1024
-
-/** Reaches the gateway as a `GangwayError`, which a bundled program cannot import. */
-export class Failure extends Error {
-  constructor(
-    readonly code: string,
-    readonly problem: string,
-    readonly fix: string,
-  ) {
-    super(problem)
-  }
-}
 
 export interface RunOptions {
   stdin?: string

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto'
-import type { ProgramContext } from 'gangway-mcp/plugin'
+import { GangwayError, type ProgramContext } from 'gangway-mcp/program'
 import { formatId, serverName } from '../ids.js'
 import type { Keystrokes, PaneTab } from '../protocol.js'
-import { Failure, runProgram, type RunOptions } from './programs.js'
+import { runProgram, type RunOptions } from './programs.js'
 
 const NO_SERVER =
   /^(no server running|server exited|lost server|no current target|error connecting to .*\((No such file|Connection refused))/m
@@ -94,9 +94,9 @@ export class Tmux {
     if (ending === 'succeeded' || (ending === 'failed' && PANE_CLOSED.test(stderr))) return stdout
     if (ending === 'too large') {
       const problem = 'These panes hold more than 48 MiB of text.'
-      throw new Failure('TOO_LARGE', problem, 'Name one tab at a time.')
+      throw new GangwayError('TOO_LARGE', problem, 'Name one tab at a time.')
     }
-    throw new Failure(
+    throw new GangwayError(
       'TMUX_FAILED',
       `tmux failed on ${this.computer}: ${ending === 'late' ? 'no answer in 10 s' : stderr.trim()}.`,
       'Check that `tmux ls` works there, and the socket option of tools-panes.',

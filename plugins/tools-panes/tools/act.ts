@@ -182,7 +182,7 @@ export function interruptPane({ terminals }: Services) {
           // A turn may run in a daemon that outlives the pane, so it is stopped first where it can be.
           const mayStop = !close || (before.takesInput && agent.interruptKey !== undefined)
           const done = mayStop ? await interrupt(terminal, before, agent) : { interrupted: false }
-          if (close) await watcher.run(computer, 'close', { paneId }, { acts: true })
+          if (close) await watcher.program.call(computer, 'close', { paneId }, { acts: true })
           const unseen = await lookAgain(terminal)
           // A turn that was stopped has not finished.
           if (done.interrupted) watcher.forget(paneId, 'turn')
@@ -231,7 +231,7 @@ export function startAgent({ terminals, receipts, prompts }: Services) {
       const text = prompt && compose(printable(prompt, 'prompt'), caller, multiline)
       const watcher = terminals.watcher(computer.name)
       const options = { acts: true, timeoutMs: LAUNCH_MS, signal: UNSTOPPABLE }
-      const { run, ...started } = await watcher.run(computer, 'launch', launch, options)
+      const { run, ...started } = await watcher.program.call(computer, 'launch', launch, options)
       const { paneId } = started
       const terminal = terminals.find(paneId, { computers: [computer] })
       const state = async () => (await lookAgain(terminal)) ?? stateNow(terminal, context)

@@ -38,7 +38,9 @@ export function searchPanes(terminals: Terminals, numbers: LineNumbers) {
         const its = panes.filter((each) => each.computer === computer).map(({ pane }) => pane)
         if (its.length === 0) return []
         const input = { paneIds: its.map(({ paneId }) => paneId), historyRows: HISTORY_ROWS }
-        const snapshots = await terminals.watcher(computer.name).run(computer, 'look', input)
+        const snapshots = await terminals
+          .watcher(computer.name)
+          .program.call(computer, 'look', input)
         const snapshotOf = new Map(snapshots.map((each) => [each.paneId, each]))
         return its.flatMap((pane) => {
           const snapshot = snapshotOf.get(pane.paneId)

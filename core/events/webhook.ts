@@ -12,7 +12,7 @@ const NEVER_SENT =
 const RATE_LIMIT_REST_MS = 5000
 const REASON_CHARS = 160
 
-type Body = string | Uint8Array
+type Body = string | Uint8Array<ArrayBuffer>
 
 export type Posted =
   | {

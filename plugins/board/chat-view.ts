@@ -1,11 +1,13 @@
 import { readFile } from 'node:fs/promises'
-import type { Gangway } from 'gangway-mcp/plugin'
+import escapeHtml from 'escape-html'
+import type { FastifyInstance } from 'fastify'
+import { describeKinds } from './kinds.js'
 
 /** Chats keep a view by its URI. Raise the number when an old copy could not show today's results. */
 const URI = 'ui://gangway/board-1'
 
 /** Has `overview` shown as an MCP App, in the chats that can. */
-export function addChatView(gangway: Gangway): void {
+export function addChatView({ gangway, agents }: FastifyInstance): void {
   gangway.addResources([
     {
       uri: URI,
@@ -16,7 +18,10 @@ export function addChatView(gangway: Gangway): void {
       toolMeta: { ui: { resourceUri: URI }, 'ui/resourceUri': URI },
       async read() {
         const page = await readFile(new URL('chat.html', import.meta.url), 'utf8')
-        return page.replace('<html ', () => `<html data-board="${encodeURI(gangway.publicUrl)}" `)
+        // These travel in the page, since all that is in a result costs the model characters.
+        const url = escapeHtml(gangway.publicUrl)
+        const kinds = escapeHtml(JSON.stringify(describeKinds(agents.kinds)))
+        return page.replace('<html ', () => `<html data-board="${url}" data-kinds="${kinds}" `)
       },
     },
   ])

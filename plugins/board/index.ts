@@ -1,8 +1,11 @@
+import type { FastifyInstance } from 'fastify'
 import fp from 'fastify-plugin'
-import { defineTool, Type, type Gangway, type Static } from 'gangway-mcp/plugin'
+import { defineTool, Type, type Static } from 'gangway-mcp/plugin'
 import { address } from './addresses.js'
 import { readChanges } from './changes.js'
 import { addChatView } from './chat-view.js'
+import { findAgent } from './find-agent.js'
+import { describeKinds, Kinds } from './kinds.js'
 import { pageRoutes } from './page.js'
 import { OPTIONAL_TOOLS } from './protocol.js'
 import type { Board } from './public.js'
@@ -19,6 +22,9 @@ export const options = Type.Object({
   }),
 })
 
+export type BoardTool =
+  ReturnType<typeof describeBoard | typeof findAgent> | typeof readChanges | Push['tools'][number]
+
 export default fp<Static<typeof options>>(
   async (app, { pushServices }) => {
     const { gangway } = app
@@ -27,14 +33,14 @@ export default fp<Static<typeof options>>(
     const links = new SignInLinks(gangway)
 
     gangway.needs.setUrl(({ id }) => urlOf('need', id))
-    gangway.addTools([describeBoard(gangway, push), links.tool, ...push.tools])
+    gangway.addTools([describeBoard(app, push), findAgent(app.agents), links.tool, ...push.tools])
     await app.register(pageRoutes)
     await app.register(sessionRoutes, { links })
     await app.register(toolRoutes)
 
     app.addHook('onReady', async () => {
       links.dropThoseOfAddresses()
-      if (app.hasPlugin('tools-agents')) addChatView(gangway)
+      if (app.hasPlugin('tools-agents')) addChatView(app)
       // A gateway that was set up to read no files reads none for the board either.
       if (app.hasPlugin('tools-shell')) gangway.addTools([readChanges])
     })
@@ -51,16 +57,18 @@ export default fp<Static<typeof options>>(
   { name: 'board', fastify: '5.x' },
 )
 
-function describeBoard(gangway: Gangway, push: Push) {
+function describeBoard({ gangway, agents }: FastifyInstance, push: Push) {
   return defineTool({
     name: 'describe_board',
     title: 'Describe the board',
-    description: 'Tells the board’s page about its session, and which of its tools are loaded.',
+    description:
+      'Tells the board’s page about its session, the kinds of agent, and which of its tools are loaded.',
     effect: 'read',
     ownerOnly: true,
     input: Type.Object({}),
     output: Type.Object({
       tools: Type.Array(Type.String()),
+      kinds: Kinds,
       paused: Type.Boolean(),
       restored: Type.Boolean({ description: 'It is paused because it came from a backup.' }),
       session: Type.String({ description: 'Its id among the tokens.' }),
@@ -69,6 +77,7 @@ function describeBoard(gangway: Gangway, push: Push) {
     }),
     run: async (_, context) => ({
       tools: OPTIONAL_TOOLS.filter((tool) => context.mayCall(tool)),
+      kinds: describeKinds(agents.kinds),
       paused: gangway.paused,
       restored: gangway.pausedBy === 'restore',
       session: context.caller.id,

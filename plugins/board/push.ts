@@ -188,7 +188,9 @@ export class Push {
       { vapidDetails, TTL: KEPT_BY_SERVICE_SECONDS, urgency: 'high' },
     )
     try {
-      await gangway.webhook('The push service', endpoint).deliver(body, headers, signal)
+      await gangway
+        .webhook('The push service', endpoint)
+        .deliver(new Uint8Array(body), headers, signal)
     } catch (error) {
       const status = error instanceof Error && 'status' in error && error.status
       // With these, the service says that the browser has dropped the subscription.

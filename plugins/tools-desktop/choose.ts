@@ -1,6 +1,6 @@
+import type { FastifyInstance } from 'fastify'
 import type { AgentKind, Agents } from 'gangway-mcp/agents'
 import { GangwayError, Type, type Computer, type ToolContext } from 'gangway-mcp/plugin'
-import type { Board } from '../board/public.js'
 import { describeRunning, Display, runningDisplays, withoutX11 } from './display.js'
 
 export interface Target {
@@ -26,7 +26,7 @@ export function displayName(written: string): string {
 
 export function displayChooser(
   settings: { display?: string; xauthority?: string },
-  services: () => { agents: Agents; board?: Board },
+  services: () => { agents: Agents; board?: FastifyInstance['board'] },
 ): ChooseDisplay {
   const { xauthority } = settings
   return async ({ agent, display }, { computer, computers }, { exact }) => {

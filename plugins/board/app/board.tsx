@@ -24,7 +24,7 @@ import { SignIn } from './pages/sign-in.js'
 import { StartPage } from './pages/start.js'
 import { closeNotifications } from './push.js'
 import { Store, useStore } from './store.js'
-import type { Overview, Results } from './tools.js'
+import type { Board, Overview } from './tools.js'
 import { count, needCount } from './words.js'
 
 const NAVIGATION = [
@@ -36,8 +36,6 @@ const NAVIGATION = [
 ] as const
 
 const AGENTS_AT_HOME = 60
-
-type Board = Results['describe_board']
 
 const fragment = new Store(location.hash)
 addEventListener('hashchange', () => {
@@ -61,7 +59,12 @@ function SignedIn() {
   const { result: board, error } = useLive('describe_board', {})
   const overview = useLive('overview', { limit: AGENTS_AT_HOME })
   const host = useMemo<Host>(
-    () => ({ call, may: (tool) => board?.tools.includes(tool) ?? false, drafts }),
+    () => ({
+      call,
+      may: (tool) => board?.tools.includes(tool) ?? false,
+      kinds: board?.kinds ?? [],
+      drafts,
+    }),
     [board],
   )
   const parts = partsOf(useStore(fragment))
@@ -146,7 +149,7 @@ function Banners({ paused, restored }: { paused?: boolean; restored?: boolean })
   const { state, heardAt, refusal } = useStore(connection)
   const dated = heardAt && [' Last updated ', <Age time={heardAt} />, '.']
   async function resume() {
-    await call('resume')
+    await call('resume', {})
     return 'Resumed.'
   }
   return (

@@ -8,6 +8,7 @@ import {
 import { render } from 'preact'
 import { useState } from 'preact/hooks'
 import { address } from '../addresses.js'
+import type { Failure } from '../protocol.js'
 import { ActionButton } from './components/action.js'
 import { AgentRows, AgentsByComputer } from './components/agents.js'
 import { Age, Loaded, Notice } from './components/display.js'
@@ -17,7 +18,7 @@ import { Toast } from './components/toast.js'
 import { CallError, failureOf, HostContext, type Host } from './host.js'
 import type { Reading } from './live.js'
 import { Store, useStore } from './store.js'
-import type { Overview } from './tools.js'
+import type { Kind, Overview } from './tools.js'
 import { count, needCount } from './words.js'
 
 /** A view among the messages is clipped and cannot scroll on a phone, so it starts short. */
@@ -25,7 +26,7 @@ const INLINE_AGENTS = 3
 
 type ToolResult = Awaited<ReturnType<App['callServerTool']>>
 
-const boardUrl = decodeURI(document.documentElement.dataset.board ?? '')
+const { board: boardUrl = '', kinds = '[]' } = document.documentElement.dataset
 const app = new App(
   { name: 'Gangway', version: '1' },
   // eslint-disable-next-line @typescript-eslint/no-deprecated -- Some hosts read it only here.
@@ -37,12 +38,13 @@ const drafts = new Map<string, string>()
 /** What the model asked for, which a refresh asks for again. */
 let question = {}
 
-function resultOf({ isError, content, structuredContent }: ToolResult): unknown {
+function resultOf({ isError, content, structuredContent, _meta }: ToolResult): unknown {
   const text = content.find((block) => block.type === 'text')?.text ?? 'The result was empty.'
-  // Codex is sent no structured part, and some hosts drop it. The text is the same result, as JSON.
+  // Some clients are sent no structured part, and some drop it. The text is the same result, as JSON.
   if (!isError) return structuredContent ?? parseResult(text)
-  const [, code = 'FAILED', problem = text] = /^([A-Z_]+): (.*)/s.exec(text) ?? []
-  throw new CallError({ code, problem, fix: '' })
+  // An error of the chat's own has only its text.
+  const failure = _meta?.['gangway/error'] as Failure | undefined
+  throw new CallError(failure ?? { code: 'FAILED', problem: text, fix: '' })
 }
 
 function parseResult(text: string): unknown {
@@ -75,6 +77,7 @@ const host: Host = {
     }
   },
   may: (tool) => callsTools() && (shown.value.result?.may?.includes(tool) ?? false),
+  kinds: JSON.parse(kinds) as Kind[],
   drafts: {
     getItem: (key) => drafts.get(key) ?? null,
     setItem: (key, text) => drafts.set(key, text),

@@ -1,14 +1,18 @@
 import { createContext } from 'preact'
 import { useContext, useState } from 'preact/hooks'
 import type { Failure, OptionalTool } from '../protocol.js'
-import type { Results, ToolName } from './tools.js'
+import type { Exactly, Inputs, Kind, Results, ToolName } from './tools.js'
 
 /** What the components need from where they are shown: the browser, or a chat. */
 export interface Host {
   /** Rejects with a `CallError`. */
-  call: <Name extends ToolName>(tool: Name, input?: object) => Promise<Results[Name]>
+  call: <Name extends ToolName, Given extends Inputs[Name]>(
+    tool: Name,
+    input: Exactly<Given, Inputs[Name]>,
+  ) => Promise<Results[Name]>
   /** Whether the tool is loaded, and this viewer may call it. */
   may: (tool: OptionalTool) => boolean
+  kinds: Kind[]
   /** Where text that was typed and not sent is kept. */
   drafts: Pick<Storage, 'getItem' | 'setItem' | 'removeItem'>
   /** Set in a chat, which has no other pages and must be asked to follow a link. */

@@ -51,7 +51,7 @@ export function refusal(body: unknown): Failure {
   return { code: code ?? 'FAILED', problem: message ?? 'It was refused.', fix: '' }
 }
 
-export const call: Host['call'] = async (tool, input = {}) => {
+export const call: Host['call'] = async (tool, input) => {
   const outcome = await request<Outcome>('POST', CALL_PATH, { tool, input })
   if ('error' in outcome) throw new CallError(outcome.error)
   return outcome.result as never

@@ -12,7 +12,7 @@ import {
 import { failureOf } from './host.js'
 import { request, signedOut } from './http.js'
 import { Store, useStore } from './store.js'
-import type { Results } from './tools.js'
+import type { Exactly, Inputs, Results } from './tools.js'
 
 const WATCH_DEADLINE_MS = WATCH_HOLD_MS + 5000
 const RETRY_MS = 1500
@@ -40,9 +40,9 @@ let polling = new AbortController()
 let heardAt: string | undefined
 
 /** A tool's result, kept up to date. With no input, nothing is watched. */
-export function useLive<Name extends WatchedTool>(
+export function useLive<Name extends WatchedTool, Given extends Inputs[Name]>(
   tool: Name,
-  input: object | undefined,
+  input: Exactly<Given, Inputs[Name]> | undefined,
 ): Reading<Results[Name]> {
   const key = JSON.stringify([tool, input])
   const store = useMemo(() => new Store<Reading<unknown>>({}), [key])

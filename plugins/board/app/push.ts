@@ -18,11 +18,12 @@ export function whyNoPush(): string | undefined {
 export async function subscribe(applicationServerKey: string): Promise<void> {
   if ((await Notification.requestPermission()) !== 'granted')
     throw new Error('The browser was not allowed to show notifications.')
-  const { endpoint, keys } = await pTimeout(newSubscription(applicationServerKey), {
+  const { endpoint = '', keys } = await pTimeout(newSubscription(applicationServerKey), {
     milliseconds: SUBSCRIBE_DEADLINE_MS,
     message: 'The browser could not reach its push service.',
   })
-  await call('subscribe_push', { endpoint, keys })
+  const { p256dh = '', auth = '' } = keys ?? {}
+  await call('subscribe_push', { endpoint, keys: { p256dh, auth } })
 }
 
 async function newSubscription(applicationServerKey: string) {
@@ -33,7 +34,7 @@ async function newSubscription(applicationServerKey: string) {
 }
 
 export async function unsubscribe(): Promise<void> {
-  await call('unsubscribe_push')
+  await call('unsubscribe_push', {})
 }
 
 /** Takes down the notifications of needs that have been dealt with. `open` has the others' ids. */

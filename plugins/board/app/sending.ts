@@ -1,17 +1,20 @@
 // The two ways of saying something to an agent. Each gives a sentence about how far it got.
 import { CallError, failureOf, type Host } from './host.js'
 
-interface Recipient {
+export interface Recipient {
   computer: string
   agent: string
-  replyTo?: string
 }
 
 /**
  * The same words to the same agent keep their id until the gateway has taken them. So a task that is
  * sent again, after its answer was lost on the way back, is still delivered once.
  */
-export async function sendTask({ call, drafts }: Host, to: Recipient, task: string) {
+export async function sendTask(
+  { call, drafts }: Host,
+  to: Recipient & { replyTo?: string },
+  task: string,
+) {
   const key = `task-id:${JSON.stringify([to, task])}`
   const taskId = drafts.getItem(key) ?? `board-${uniqueName()}`
   drafts.setItem(key, taskId)
@@ -27,8 +30,8 @@ function explainNoMailbox(error: unknown): never {
   throw new CallError({ code, problem, fix })
 }
 
-export async function sendMessage({ call }: Host, pane: object, message: string) {
-  const { delivery, detail } = await call('send_message', { ...pane, message })
+export async function sendMessage({ call }: Host, to: Recipient, message: string) {
+  const { delivery, detail } = await call('send_message', { ...to, message })
   if (delivery === 'unconfirmed') throw unconfirmed(detail ?? 'The message was typed.')
   return delivery === 'queued' ? 'Sent. The agent will read it after this turn.' : 'Sent.'
 }

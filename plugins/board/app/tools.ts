@@ -1,207 +1,48 @@
-// The tools that the page calls, with the fields that it reads. docs/reference/tools.md has the rest.
+// The tools that the page calls. Their types come from their schemas, so a change to one is checked
+// against the page. Only types are imported: none of the gateway's code may reach the browser.
+import type { CoreTool, Static } from 'gangway-mcp/plugin'
+import type { AgentTool } from '../../tools-agents/public.js'
+import type { DesktopTool } from '../../tools-desktop/public.js'
+import type { PaneTool } from '../../tools-panes/public.js'
+import type { RequestFileTool } from '../../tools-shell/public.js'
+import type { BoardTool } from '../index.js'
 
-export interface Option {
-  label: string
-  detail?: string
-  takesText?: boolean
-}
+type Tool = CoreTool | BoardTool | AgentTool | PaneTool | DesktopTool | RequestFileTool
+export type ToolName = Tool['name']
 
-export interface Need {
-  id: string
-  kind: string
-  computer: string
-  summary: string
-  since: string
-  url?: string
-  agent?: string
-  agentId?: string
-  paneId?: string
-  taskId?: string
-  job?: string
-  approvalId?: string
-  question?: string
-  questionId?: string
-  options?: Option[]
-  multiple?: boolean
-  cut?: boolean
-  guessed?: boolean
-}
+export type Results = { [Each in Tool as Each['name']]: Static<Each['output']> }
 
-export interface Agent {
-  id: string
-  name: string
-  source: string
-  /** For a pane whose session is not known. */
-  program?: string
-  computer: string
-  state: string
-  lastActiveAt?: string | null
-  lastMessage?: string | null
-  lastAction?: string | null
-  paneId?: string
-  folder?: string
-}
+/** The inputs that the page leaves to their defaults. A schema's type does not show which have one. */
+type Defaulted =
+  | 'since'
+  | 'waitMs'
+  | 'limit'
+  | 'includeTools'
+  | 'lines'
+  | 'close'
+  | 'button'
+  | 'count'
+  | 'ifExists'
+  | 'expiresMs'
+type AsSent<Input> = Omit<Input, Defaulted> & Partial<Input> & { computer?: string }
+export type Inputs = { [Each in Tool as Each['name']]: AsSent<Static<Each['input']>> }
 
-export interface Job {
-  job: string
-  computer: string
-  label: string
-  startedAt: string
-}
+/** The gateway refuses a key that it does not know. By itself, TypeScript would let one in by a spread. */
+export type Exactly<Given, Input> = Given & Record<Exclude<keyof Given, keyof Input>, never>
 
-export interface Computer {
-  name: string
-  online: boolean
-  lastSeenAt?: string | null
-  note?: string
-}
-
-export interface Overview {
-  needs: Need[]
-  agents: Agent[]
-  quiet: number
-  jobs: Job[]
-  computers: Computer[]
-  paused?: boolean
-  may?: string[]
-  leftOut?: { needs: number; jobs: number }
-}
-
-export interface Check {
-  name: string
-  ok: boolean
-  detail: string
-  fix?: string
-  optional?: boolean
-}
-
-export interface Entry {
-  time?: string
-  role: string
-  text: string
-}
-
-export interface Task {
-  taskId: string
-  status: string
-  sentAt: string | null
-  task?: string
-  reply?: string
-  repliedAt?: string
-  note?: string
-}
-
-export interface Approval {
-  id: string
-  tool: string
-  computer: string | null
-  account: string
-  arguments: Record<string, unknown>
-  reason?: string
-  expiresAt: string
-}
-
-export interface Token {
-  id: string
-  kind: string
-  name: string
-  scope: string
-  client: string | null
-  createdAt: string
-  lastUsedAt: string | null
-  expiresAt: string | null
-  plugins: string[] | null
-  computers: string[] | null
-}
-
-export interface AuditEntry {
-  time: string
-  account: string | null
-  client: string | null
-  tool: string | null
-  computer: string | null
-  arguments: unknown
-  details?: unknown
-  durationMs: number | null
-  outcome: string
-}
-
-export interface ChangedFile {
-  path: string
-  change: string
-  diff?: string
-  note?: string
-}
-
-export interface Desktop {
-  width: number
-  height: number
-  busy: boolean
-  activeWindow?: string
-}
-
-export interface Results {
-  describe_board: {
-    tools: string[]
-    paused: boolean
-    restored: boolean
-    session: string
-    pushKey: string
-    subscribed: boolean
-  }
-  subscribe_push: object
-  unsubscribe_push: object
-  read_changes: { branch?: string; files: ChangedFile[]; total: number }
-
-  overview: Overview
-  dismiss_need: object
-  list_agents: { agents: Agent[]; total: number; nextCursor?: string }
-  agent_transcript: { entries: Entry[]; path?: string; note?: string; nextCursor?: string }
-  agent_replies: { tasks: Task[]; nextCursor?: string }
-  agent_mail_setup: { agents: { instruction: string }[] }
-  send_task: { status: string; note?: string }
-  cancel_task: { status: string; mayHaveStarted: boolean }
-
-  read_pane: Pick<Need, 'question' | 'questionId' | 'options' | 'multiple'> & {
-    text: string
-    questionCut?: boolean
-  }
-  send_message: { delivery: 'submitted' | 'queued' | 'unconfirmed'; detail?: string }
-  answer_pane: { outcome: 'answered' | 'unconfirmed' }
-  interrupt_pane: { interrupted: boolean; state: string }
-  start_agent: { paneId: string; note?: string }
-
-  desktop_screenshot: Desktop
-  desktop_click: object
-  desktop_type: object
-  desktop_key: object
-
-  request_file: { url: string }
-  get_job: {
-    state: string
-    elapsedMs: number
-    progress: string
-    error?: string
-    result?: { exitCode?: number | null; stdout?: string; stderr?: string }
-  }
-  cancel_job: { state: string }
-  status: {
-    checks: Check[]
-    computers: (Computer & { transport: string; checks: Check[] })[]
-  }
-
-  list_approvals: { approvals: Approval[] }
-  approve: object
-  deny: object
-  pause: { note: string }
-  resume: object
-  list_tokens: { tokens: Token[] }
-  revoke_token: {
-    failed?: string[]
-    running?: { label: string; computer: string }[]
-    jobs?: { pending: string[] }
-  }
-  read_audit: { entries: AuditEntry[]; omitted?: number }
-}
-
-export type ToolName = keyof Results
+export type Board = Results['describe_board']
+export type Kind = Board['kinds'][number]
+export type Overview = Results['overview']
+export type Need = Overview['needs'][number]
+export type Option = NonNullable<Need['options']>[number]
+export type Job = Overview['jobs'][number]
+export type Computer = Overview['computers'][number]
+/** An active one, or one from the whole list. */
+export type Agent = (Overview | Results['list_agents'])['agents'][number]
+export type Entry = Results['agent_transcript']['entries'][number]
+export type Task = Results['agent_replies']['tasks'][number]
+export type ChangedFile = Results['read_changes']['files'][number]
+export type Check = Results['status']['checks'][number]
+export type Approval = Results['list_approvals']['approvals'][number]
+export type Token = Results['list_tokens']['tokens'][number]
+export type AuditEntry = Results['read_audit']['entries'][number]

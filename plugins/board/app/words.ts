@@ -1,22 +1,11 @@
 // How results are put into words.
-import type { Agent, Overview } from './tools.js'
+import type { Agent, Kind, Overview } from './tools.js'
 
 const UNITS = [
   ['d', 86_400_000],
   ['h', 3_600_000],
   ['min', 60_000],
 ] as const
-
-const SOURCES: Record<string, string> = {
-  'grok-bot': 'Grok Bot',
-  'claude-code': 'Claude Code',
-  claude: 'Claude Code',
-  codex: 'Codex',
-  gemini: 'Gemini CLI',
-  'gemini-cli': 'Gemini CLI',
-  grok: 'Grok CLI',
-  'grok-cli': 'Grok CLI',
-}
 
 export function duration(ms: number): string {
   const [unit, size] = UNITS.find(([, least]) => ms >= least) ?? ['s', 1000]
@@ -36,8 +25,14 @@ export function needCount({ needs, leftOut }: Overview): number {
   return needs.length + (leftOut?.needs ?? 0)
 }
 
-export function kindOf({ source, program = source }: Agent): string {
-  return SOURCES[program] ?? program
+/** An agent whose log is not known has only its program to go by. */
+export function kindOf(
+  { source, program }: Agent,
+  kinds: Kind[],
+): Pick<Kind, 'title' | 'hasDesktop'> {
+  const kind =
+    kinds.find(({ name }) => name === source) ?? kinds.find((each) => each.program === program)
+  return kind ?? { title: program ?? source, hasDesktop: false }
 }
 
 /** `timed_out` and `COMPUTER_OFFLINE` as "Timed out" and "Computer offline". */

@@ -115,10 +115,12 @@ function sourceOf(terminal: SampleTerminal): AgentSource {
 }
 
 function paneTools(terminals: SampleTerminal[]) {
-  const paneId = Type.String()
+  const target = { agent: Type.Optional(Type.String()), paneId: Type.Optional(Type.String()) }
   const state = Type.String()
-  const find = (wanted: string) => {
-    const terminal = terminals.find(({ script }) => script.paneId === wanted)
+  const find = ({ agent, paneId = agent }: { agent?: string; paneId?: string }) => {
+    const terminal = terminals.find(({ script }) =>
+      [script.paneId, script.id, script.name].includes(paneId ?? ''),
+    )
     if (terminal) return terminal
     throw new GangwayError('NOT_FOUND', 'The demo has no such pane.', 'overview lists them.')
   }
@@ -128,19 +130,19 @@ function paneTools(terminals: SampleTerminal[]) {
       title: 'Read a pane',
       description: 'Reads a sample agent’s screen.',
       effect: 'read',
-      input: Type.Object({ paneId, lines: Type.Optional(Type.Integer()) }),
+      input: Type.Object({ ...target, lines: Type.Optional(Type.Integer()) }),
       output: Type.Object({ text: Type.String(), state }),
-      run: (input) => ({ text: find(input.paneId).screen(), state: find(input.paneId).state }),
+      run: (input) => ({ text: find(input).screen(), state: find(input).state }),
     }),
     defineTool({
       name: 'send_message',
       title: 'Message an agent',
       description: 'Sends a message to the sample agent in a pane.',
       effect: 'message',
-      input: Type.Object({ paneId, message: Type.String({ maxLength: 10_000 }) }),
+      input: Type.Object({ ...target, message: Type.String({ maxLength: 10_000 }) }),
       output: Type.Object({ delivery: Type.String() }),
       run(input) {
-        find(input.paneId).message(input.message)
+        find(input).message(input.message)
         return { delivery: 'submitted' }
       },
     }),
@@ -149,10 +151,17 @@ function paneTools(terminals: SampleTerminal[]) {
       title: 'Answer a question',
       description: 'Answers a sample agent’s question, with the label of one of its options.',
       effect: 'control',
-      input: Type.Object({ paneId, questionId: Type.String(), choice: Type.String() }),
+      input: Type.Object({ ...target, questionId: Type.String(), choice: Type.String() }),
       output: Type.Object({ outcome: Type.String() }),
       run(input) {
-        find(input.paneId).answer(input.questionId, input.choice)
+        const asking = terminals.find(({ question }) => question?.questionId === input.questionId)
+        if (!asking)
+          throw new GangwayError(
+            'QUESTION_CHANGED',
+            'That question has gone.',
+            'Read the pane again.',
+          )
+        asking.answer(input.choice)
         return { outcome: 'answered' }
       },
     }),
@@ -161,11 +170,11 @@ function paneTools(terminals: SampleTerminal[]) {
       title: 'Interrupt an agent',
       description: 'Stops a sample agent’s turn.',
       effect: 'control',
-      input: Type.Object({ paneId, close: Type.Boolean({ default: false }) }),
+      input: Type.Object({ ...target, close: Type.Boolean({ default: false }) }),
       output: Type.Object({ interrupted: Type.Boolean(), state }),
       run(input) {
         if (input.close) throw new GangwayError('FAILED', 'A sample agent cannot be closed.', '')
-        return { interrupted: find(input.paneId).interrupt(), state: find(input.paneId).state }
+        return { interrupted: find(input).interrupt(), state: find(input).state }
       },
     }),
   ]

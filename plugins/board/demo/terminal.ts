@@ -56,9 +56,7 @@ export class SampleTerminal {
     return [...talk, '─'.repeat(60), end, ...(options ?? [])].join('\n')
   }
 
-  answer(questionId: string, choice: string): void {
-    if (questionId !== this.question?.questionId)
-      throw new GangwayError('QUESTION_CHANGED', 'That question has gone.', 'Read the pane again.')
+  answer(choice: string): void {
     const options = new Map(Object.entries(this.script.dialog?.options ?? {}))
     const reply = options.get(choice)
     if (reply === undefined) {

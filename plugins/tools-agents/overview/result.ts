@@ -2,6 +2,7 @@ import { STATES } from 'gangway-mcp/agents'
 import { Type, type Computer, type Static } from 'gangway-mcp/plugin'
 
 const Text = Type.Optional(Type.String())
+const Flag = Type.Optional(Type.Boolean())
 const SeenAt = Type.Optional(
   Type.String({ description: 'Its computer is away. This is as of then.' }),
 )
@@ -25,7 +26,10 @@ const Need = Type.Object(
     question: Text,
     cut: Type.Optional(Type.Boolean({ description: 'The question is only part of the text.' })),
     questionId: Text,
-    options: Type.Optional(Type.Array(Type.Object({ label: Type.String(), detail: Text }, OPEN))),
+    options: Type.Optional(
+      Type.Array(Type.Object({ label: Type.String(), detail: Text, takesText: Flag }, OPEN)),
+    ),
+    multiple: Flag,
     guessed: Type.Optional(
       Type.Boolean({ description: 'A message that only looks like a question.' }),
     ),

@@ -1,7 +1,7 @@
 import type { FastifyInstance } from 'fastify'
 import { AGENTS_WATCHED } from 'gangway-mcp/agents'
 import { defineTool, MAX_RESULT_CHARS, MAX_WAIT_MS, takeWhatFits, Type } from 'gangway-mcp/plugin'
-import type { Need, Tool } from 'gangway-mcp/plugin'
+import type { Need } from 'gangway-mcp/plugin'
 import { Cursor, parseSince, UNTRUSTED } from '../arguments.js'
 import { MAX_TASK_NEEDS, type TaskNeeds } from '../mail/needs.js'
 import { chooseAgents, toShown, withExcerpts } from './agents.js'
@@ -17,7 +17,7 @@ const LOADING_WAIT_MS = 800
 const URGENCY = ['approval', 'question', 'stuck', 'failed', 'guess']
 const ACTING_TOOLS = ['answer_pane', 'send_task', 'cancel_task']
 
-export function overview({ gangway, agents }: FastifyInstance, needs: TaskNeeds): Tool {
+export function overview({ gangway, agents }: FastifyInstance, needs: TaskNeeds) {
   return defineTool({
     name: 'overview',
     title: 'See what every agent is doing',

@@ -6,7 +6,7 @@ import {
   type Agents,
   type KnownAgent,
 } from 'gangway-mcp/agents'
-import { defineTool, GangwayError, takeWhatFits, Type, type Tool } from 'gangway-mcp/plugin'
+import { defineTool, GangwayError, takeWhatFits, Type } from 'gangway-mcp/plugin'
 import { Cursor, parseSince, Since, UNTRUSTED } from '../arguments.js'
 import type { OpenCount, Tasks } from '../mail/tasks.js'
 
@@ -34,7 +34,7 @@ const ListedAgent = Type.Object({
   ),
 })
 
-export function listAgents(registry: Agents, tasks: Tasks): Tool {
+export function listAgents(registry: Agents, tasks: Tasks) {
   return defineTool({
     name: 'list_agents',
     title: 'List the agents',

@@ -11,7 +11,7 @@ import {
   type Page,
   type TranscriptQuery,
 } from 'gangway-mcp/agents'
-import { defineTool, takeWhatFits, Type, type Tool } from 'gangway-mcp/plugin'
+import { defineTool, takeWhatFits, Type } from 'gangway-mcp/plugin'
 import { AgentName, Cursor, parseSince, Since, UNTRUSTED } from '../arguments.js'
 import { FoldedEvent, foldRepeats } from './fold.js'
 import { maskedTranscript } from './masked-transcript.js'
@@ -34,7 +34,7 @@ const aboutPage = {
   nextCursor: Type.Optional(Type.String({ description: 'For older ones.' })),
 }
 
-export function agentActivity(registry: Agents): Tool {
+export function agentActivity(registry: Agents) {
   return defineTool({
     name: 'agent_activity',
     title: 'See what an agent did',
@@ -71,7 +71,7 @@ export function agentActivity(registry: Agents): Tool {
   })
 }
 
-export function agentTranscript(registry: Agents): Tool {
+export function agentTranscript(registry: Agents) {
   return defineTool({
     name: 'agent_transcript',
     title: 'Read an agent’s conversation',
@@ -112,7 +112,9 @@ export function agentTranscript(registry: Agents): Tool {
         fromCopy(found, wanted) ??
         (await (caller.scope === 'control' ? read(wanted) : maskedTranscript(read, wanted, mask)))
       const { items: entries, ...about } = fit(found, mapPage(page, showEntry))
-      const notes = [about.note, page.path && entries.some(({ cut }) => cut) && CUT]
+      // The advice is a model's. The board words its own from `cut` and `path`.
+      const isAdvised = !caller.owner && page.path && entries.some(({ cut }) => cut)
+      const notes = [about.note, isAdvised && CUT]
       return { entries, ...about, note: notes.filter(Boolean).join(' ') || undefined }
     },
   })

@@ -3,6 +3,7 @@ import '#fixtures/only-loopback.js'
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
 import t from 'tap'
+import { address } from '#plugins/board/addresses.js'
 import {
   confirm,
   follow,
@@ -40,7 +41,7 @@ async function send(message) {
 t.test('it is started, and its permission prompt is answered by a double tap, once', async (t) => {
   const steps = [{ run: 'echo hello > first.txt' }, { run: 'touch second.txt' }, 'Both were tried.']
   await follow(page, 'Start an agent')
-  await page.getByLabel('Program').fill('codex')
+  await page.getByLabel('Program').selectOption({ label: 'Codex' })
   await page.getByLabel('Folder').fill(folder)
   await page.getByLabel('First prompt').fill(model.script('Make two files', ...steps))
   await inspect(t, page, 'start')
@@ -106,4 +107,50 @@ t.test('it is messaged, interrupted and closed', async (t) => {
   await inspect(t, page, 'codex-screen')
   await confirm(page, 'Close this agent', 'Close it')
   await until(async () => (await gateway.call('list_panes')).total === 0, 'the pane to close')
+})
+
+t.test('it keeps its page and its name through the trust dialog and its first turn', async (t) => {
+  await gateway.onComputer('git init -q fresh')
+  await follow(page, 'Start an agent')
+  await page.getByLabel('Folder').fill(join(home, 'fresh'))
+  await page.getByLabel('First prompt').fill(model.script('Add it up', 'It comes to 12.'))
+  await page.getByLabel('Name').fill('Tax')
+  await press(page, 'Start')
+  await page.getByRole('article', { name: 'question: Tax' }).waitFor()
+  const [{ agentId, paneId, computer }] = (await gateway.call('overview')).needs
+  const heading = await page.getByRole('heading', { level: 1, name: 'Tax' }).elementHandle()
+  await page.getByRole('textbox', { name: 'Send a message' }).fill('Half a thought')
+  const list = await page.context().newPage()
+  await list.goto(new URL(address('agents'), page.url()).href)
+  const rows = list.getByRole('listitem').filter({ hasText: 'Tax' })
+  await rows.waitFor()
+
+  await option(/^Trust/).click()
+  await follow(page, 'Conversation')
+  await shown(page.getByRole('log'), 'It comes to 12.')
+  t.ok(await heading.evaluate((element) => element.isConnected), 'the page was never replaced')
+  t.equal(await heading.textContent(), 'Tax')
+  t.equal(await page.getByRole('textbox').inputValue(), 'Half a thought')
+  const { agents } = await gateway.call('overview')
+  t.match(
+    agents.filter(({ name }) => name === 'Tax'),
+    { length: 1, 0: { source: 'codex' } },
+  )
+
+  await shown(rows, 'It comes to 12.')
+  t.equal(await rows.count(), 1, 'a list that was open all along has it once')
+  await list.close()
+
+  // Links that were made before its session was known.
+  t.notOk(
+    agents.some(({ id }) => id === agentId),
+    'its first id was a temporary one',
+  )
+  for (const id of [agentId, paneId]) {
+    await follow(page, 'Home')
+    await page.goto(new URL(address('agent', computer, id), page.url()).href)
+    await shown(page.getByRole('log'), 'It comes to 12.')
+  }
+  await page.goto(new URL(address('agent', computer, 'nobody'), page.url()).href)
+  await shown(page, 'has no such agent')
 })

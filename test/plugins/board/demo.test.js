@@ -103,6 +103,26 @@ t.test('in Codex, which gets no structured content, the view reads the text', as
   const { chat, frame } = await showInChat(browser, codex, { theme: 'light' })
   await press(frame, 'Show all')
   await shown(frame, 'Sample Research')
+  for (const title of ['Grok Bot', 'Claude Code']) await shown(frame, title)
+  t.same(chat.faults, [])
+  await chat.context().close()
+})
+
+t.test('in a chat, a refused answer is explained by its code, in words for a person', async (t) => {
+  const late = {
+    ...client,
+    sdk: {
+      readResource: (params) => client.sdk.readResource(params),
+      callTool: ({ name, arguments: input }) =>
+        client.sdk.callTool({
+          name,
+          arguments: input.questionId ? { ...input, questionId: 'spent' } : input,
+        }),
+    },
+  }
+  const { chat, frame } = await showInChat(browser, late, { theme: 'light' })
+  await confirm(frame, 'No', 'Send')
+  await shown(frame, 'The question changed before your answer arrived')
   t.same(chat.faults, [])
   await chat.context().close()
 })

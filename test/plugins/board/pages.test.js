@@ -236,6 +236,7 @@ t.test('what an agent writes stays text, however long', async (t) => {
   t.same(await log.getByRole('link').allTextContents(), ['example.com/login'])
   t.notMatch(nginx.accessLog(), 'pixel')
   await shown(page, /Long text was cut. All of it is in \/.*jsonl/)
+  t.notMatch(await page.getByRole('main').textContent(), /limit 1/, 'a model’s advice is not shown')
   await inspect(t, page, 'hostile')
 })
 
@@ -381,6 +382,9 @@ t.test('a sleeping computer and a lost gateway say so, and typed text is kept', 
   await follow(page, 'Computers')
   await shown(page, 'keeper')
   await inspect(t, page, 'computers')
+  const quiet = (await gateway.call('list_agents', { limit: 100 })).agents.at(-1)
+  await open(`agent/bots/${quiet.id}/tasks`)
+  await page.getByRole('heading', { level: 1, name: quiet.name }).waitFor()
 
   await open(`agent/bots/${ops.id}/tasks`)
   await page.getByRole('textbox').fill('Typed in a tunnel')

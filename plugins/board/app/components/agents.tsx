@@ -1,3 +1,4 @@
+import { useHost } from '../host.js'
 import type { Agent, Computer } from '../tools.js'
 import { kindOf, sentenceCase } from '../words.js'
 import { Avatar } from './avatar.js'
@@ -42,6 +43,7 @@ export function Presence({ computer: { online, lastSeenAt } }: { computer: Compu
 }
 
 export function AgentRows({ agents, located }: { agents: Agent[]; located?: boolean }) {
+  const { kinds } = useHost()
   return (
     <ul class="rows">
       {agents.map((agent) => (
@@ -52,7 +54,7 @@ export function AgentRows({ agents, located }: { agents: Agent[]; located?: bool
             <Badge state={agent.state} />
             <span class="preview">{preview(agent)}</span>
             <span class="meta">
-              {kindOf(agent)}
+              {kindOf(agent, kinds).title}
               {located && ` · ${agent.computer}`}
               {agent.lastActiveAt && [' · ', <Age time={agent.lastActiveAt} />]}
             </span>

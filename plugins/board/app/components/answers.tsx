@@ -14,9 +14,9 @@ interface Props {
 }
 
 /** The options of a dialog in a terminal. None is made to stand out: the first may be "always". */
-export function PaneAnswer({ need, action }: Props) {
+export function PaneAnswer({ need, questionId, action }: Props & { questionId: string }) {
   const { call, may, chat } = useHost()
-  const { computer, paneId, questionId, options = [], multiple } = need
+  const { computer, paneId, options = [], multiple } = need
   const [ticked, setTicked] = useState<string[]>([])
   const draft = useDraft(`answer ${computer} ${paneId ?? ''}`)
   const choices = options.filter(({ takesText }) => !takesText)
@@ -27,7 +27,7 @@ export function PaneAnswer({ need, action }: Props) {
   }
 
   async function answer(input: { choice?: string | string[]; text?: string }) {
-    const { outcome } = await call('answer_pane', { computer, paneId, questionId, ...input }).catch(
+    const { outcome } = await call('answer_pane', { computer, questionId, ...input }).catch(
       explainChange,
     )
     if (outcome !== 'answered') throw unconfirmed('The answer was typed.')
@@ -104,7 +104,7 @@ function explainChange(error: unknown): never {
   throw new CallError({ code, problem, fix: 'Read the new one.' })
 }
 
-/** Answers a Bot's question with a task. */
+/** Answers a question with a task. */
 export function Reply({ need, agent, action }: Props & { agent: string }) {
   const host = useHost()
   const { id, computer, taskId } = need

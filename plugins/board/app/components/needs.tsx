@@ -2,7 +2,7 @@ import type { RefObject } from 'preact'
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { address, partsOf } from '../../addresses.js'
 import { useHost } from '../host.js'
-import type { Agent, Approval, Need, Overview } from '../tools.js'
+import type { Approval, Need, Overview } from '../tools.js'
 import { revealed } from '../words.js'
 import { ActionButton, useAction, type Action } from './action.js'
 import { ApprovalAnswer, PaneAnswer, Reply } from './answers.js'
@@ -46,11 +46,8 @@ function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
   const question = useWholeReply(need) ?? need.question ?? need.summary
   const action = useSettledAction(card, [question, need.options, approval?.id])
   const computer = overview.computers.find(({ name }) => name === need.computer)
-  // A need from a pane does not know the name of the session in it, which the list of agents uses.
-  const agent = overview.agents.find((each) => isAbout(need, each))
-  const name = agent?.name ?? need.agent
-  const title = name ?? (need.approvalId ? 'May this run?' : need.job ? 'Job' : need.computer)
-  const more = chat ? address('need', need.id) : placeOf(need, agent)
+  const title = need.agent ?? (need.approvalId ? 'May this run?' : need.job ? 'Job' : need.computer)
+  const more = chat ? address('need', need.id) : placeOf(need)
   const asks = need.kind === 'question'
 
   async function dismiss() {
@@ -61,7 +58,7 @@ function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
   return (
     <article ref={card} class={`card need ${need.kind}`} aria-label={`${need.kind}: ${title}`}>
       <header class="pictured">
-        <Avatar name={name} icon={need.approvalId ? 'shield' : 'terminal'} />
+        <Avatar name={need.agent} icon={need.approvalId ? 'shield' : 'terminal'} />
         <h3>{title}</h3>
         <Badge state={need.kind} />
         <p class="meta">
@@ -71,14 +68,16 @@ function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
       </header>
       {!asks && <p class="said">{revealed(need.summary)}</p>}
       {(asks || need.question) && <Question need={need} text={question} />}
-      {need.cut && <Notice tone="warn">Part of this question is off the agent’s screen.</Notice>}
+      {need.cut && need.questionId && (
+        <Notice tone="warn">Part of this question is off the agent’s screen.</Notice>
+      )}
       {computer?.online === false && (
         <Notice icon="moon">
           {computer.name} is asleep or offline, so this may be out of date.
         </Notice>
       )}
-      {need.questionId && <PaneAnswer need={need} action={action} />}
-      {asks && !need.paneId && need.agent && may('send_task') && (
+      {need.questionId && <PaneAnswer need={need} questionId={need.questionId} action={action} />}
+      {asks && (need.taskId ?? !need.paneId) && need.agent && may('send_task') && (
         <Reply need={need} agent={need.agentId ?? need.agent} action={action} />
       )}
       {!chat && need.approvalId && <ApprovalAnswer approval={approval} action={action} />}
@@ -100,7 +99,7 @@ function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
 
 function Question({ need, text }: { need: Need; text: string }) {
   // A dialog quotes a command, which must be shown letter for letter.
-  if (need.paneId) return <pre class="said quoted">{revealed(text)}</pre>
+  if (need.questionId) return <pre class="said quoted">{revealed(text)}</pre>
   return (
     <>
       <Markdown text={text} />
@@ -110,11 +109,11 @@ function Question({ need, text }: { need: Need; text: string }) {
 }
 
 /** A need has only the start of a long question from a task. The task itself has all of it. */
-function useWholeReply({ computer, agentId, taskId, question }: Need): string | undefined {
+function useWholeReply({ computer, agentId, taskId, question, cut }: Need): string | undefined {
   const { call, chat } = useHost()
   const [reply, setReply] = useState<string>()
   useEffect(() => {
-    if (chat || !taskId || !question?.endsWith(' more characters]')) return
+    if (chat || !taskId || !cut) return
     call('agent_replies', { computer, agent: agentId, taskId }).then(
       ({ tasks }) => setReply(tasks[0]?.reply),
       () => undefined,
@@ -123,26 +122,18 @@ function useWholeReply({ computer, agentId, taskId, question }: Need): string | 
   return reply
 }
 
-export function isAbout(need: Need, agent: Agent): boolean {
-  if (need.computer !== agent.computer) return false
-  if (need.paneId) return need.paneId === agent.paneId
-  return need.agentId ? need.agentId === agent.id : need.agent === agent.name
-}
-
-/** The page that has more about a need, unless that is the one being shown. */
-function placeOf({ job, computer, agentId, paneId }: Need, agent?: Agent): string | undefined {
+/** The page that has more about a need. An agent's page shows only its own, so they need no link. */
+function placeOf({ job, computer, agentId: id }: Need): string | undefined {
   if (job) return address('job', job)
-  const id = agent?.id ?? agentId
-  const [page, , shown] = partsOf(location.hash)
-  const isHere = page === 'agent' && (shown === id || shown === paneId)
-  return id && !isHere ? agentAddress({ computer, id }) : undefined
+  const [page] = partsOf(location.hash)
+  return id && page !== 'agent' ? agentAddress({ computer, id }) : undefined
 }
 
 /** An action that refuses a tap meant for whatever stood in this place a moment ago. */
 function useSettledAction(card: RefObject<HTMLElement | null>, content: unknown): Action {
   const action = useAction()
   const [settled, setSettled] = useState(false)
-  const last = useRef<{ content?: string; top?: number; timer?: number }>({})
+  const last = useRef<{ content?: string; top?: number; timer?: ReturnType<typeof setTimeout> }>({})
   function check(now = last.current.content) {
     const top = card.current?.offsetTop
     if (now === last.current.content && top === last.current.top) return

@@ -2,6 +2,7 @@ import { useState } from 'preact/hooks'
 import { AgentRows } from '../components/agents.js'
 import { Empty, Loaded } from '../components/display.js'
 import { Page } from '../components/page.js'
+import { useHost } from '../host.js'
 import { call } from '../http.js'
 import { useLoaded } from '../live.js'
 import type { Agent, Overview } from '../tools.js'
@@ -10,24 +11,33 @@ import { StartButton } from './home.js'
 
 const PAGE_SIZE = 100
 
-/** Every agent, or those up to the first that is `wanted`. */
-export async function listAgents(computer?: string, wanted?: (agent: Agent) => boolean) {
+async function listAgents() {
   const agents: Agent[] = []
   let cursor: string | undefined
   do {
-    const page = await call('list_agents', { computer, cursor, limit: 1000 })
+    const page = await call('list_agents', { cursor, limit: 1000 })
     agents.push(...page.agents)
-    cursor = wanted && page.agents.some(wanted) ? undefined : page.nextCursor
+    cursor = page.nextCursor
   } while (cursor)
   return agents
 }
 
+/** The long list is read once. The overview keeps the active ones fresh. */
+function freshened(listed: Agent[], active: Agent[]): Agent[] {
+  const isSame = (old: Agent, now: Agent) =>
+    old.computer === now.computer &&
+    // An agent takes its session's id once its log is known.
+    (old.id === now.id || (old.source === 'pane' && old.paneId === now.paneId))
+  return [...active, ...listed.filter((old) => !active.some((now) => isSame(old, now)))]
+}
+
 export function AgentsPage({ overview }: { overview: Overview }) {
+  const { kinds } = useHost()
   const all = useLoaded('all', listAgents)
   const [query, setQuery] = useState('')
   const [shown, setShown] = useState(PAGE_SIZE)
   const matches = (agent: Agent) =>
-    `${agent.name} ${agent.computer} ${kindOf(agent)} ${agent.folder ?? ''}`
+    `${agent.name} ${agent.computer} ${kindOf(agent, kinds).title} ${agent.folder ?? ''}`
       .toLowerCase()
       .includes(query.trim().toLowerCase())
 
@@ -42,11 +52,7 @@ export function AgentsPage({ overview }: { overview: Overview }) {
       />
       <Loaded reading={all}>
         {(listed) => {
-          // The long list is read once. The overview keeps the active ones fresh.
-          const key = ({ computer, id }: Agent) => `${computer} ${id}`
-          const active = new Set(overview.agents.map(key))
-          const quiet = listed.filter((agent) => !active.has(key(agent)))
-          const found = [...overview.agents, ...quiet].filter(matches)
+          const found = freshened(listed, overview.agents).filter(matches)
           if (found.length === 0) return <Empty title="No agents found" />
           return (
             <>

@@ -5,13 +5,14 @@ import { Field } from '../components/field.js'
 import { Page } from '../components/page.js'
 import { useDraft, useHost, type Draft } from '../host.js'
 import { useLive } from '../live.js'
-import type { Desktop as Screen } from '../tools.js'
+import type { Inputs, Results } from '../tools.js'
 
 const ZOOMS = [1, 2, 3]
 const KEYS = { Enter: 'Enter', Tab: 'Tab', Esc: 'Esc', Backspace: 'BackSpace', Space: 'space' }
 const SCROLL_NOTCHES = 5
 
-type Target = { computer: string } & ({ agent: string } | { display: string })
+type Screen = Results['desktop_screenshot']
+type Target = Pick<Inputs['desktop_screenshot'], 'computer' | 'agent' | 'display'>
 
 export function DesktopPage({ computer, display }: { computer: string; display: string }) {
   return (
@@ -28,25 +29,24 @@ export function Desktop({ target }: { target: Target }) {
   const [zoom, setZoom] = useState(1)
   const [pointer, setPointer] = useState<{ x: number; y: number }>()
   // The picture is being watched already, so the tools need not take another.
-  const send = async (tool: 'desktop_click' | 'desktop_key', input: object) => {
-    await call(tool, { ...target, ...input, screenshot: false })
+  const to = { ...target, screenshot: false }
+  const press = async (keys: string) => {
+    await call('desktop_key', { ...to, keys })
   }
 
   function click(event: MouseEvent & { currentTarget: Element }, { width, height }: Screen) {
     const box = event.currentTarget.getBoundingClientRect()
     const x = Math.min(width - 1, ((event.clientX - box.left) / box.width) * width)
     const y = Math.min(height - 1, ((event.clientY - box.top) / box.height) * height)
-    action.run(() => {
+    action.run(async () => {
       setPointer({ x, y })
-      return send('desktop_click', { x, y })
+      await call('desktop_click', { ...to, x, y })
     })
   }
-  const scroll = (button: string, { width, height }: Screen) =>
-    send('desktop_click', {
-      ...(pointer ?? { x: width / 2, y: height / 2 }),
-      button,
-      count: SCROLL_NOTCHES,
-    })
+  async function scroll(button: Inputs['desktop_click']['button'], { width, height }: Screen) {
+    const point = pointer ?? { x: width / 2, y: height / 2 }
+    await call('desktop_click', { ...to, ...point, button, count: SCROLL_NOTCHES })
+  }
 
   return (
     <Loaded reading={reading}>
@@ -89,12 +89,12 @@ export function Desktop({ target }: { target: Target }) {
           </div>
           {screen.busy && (
             <Notice tone="warn" icon="alert">
-              The Bot is using this screen now, so your input could collide with its own.
+              An agent is using this screen now, so your input could collide with its own.
             </Notice>
           )}
           <div class="buttons fill">
             {Object.entries(KEYS).map(([label, keys]) => (
-              <ActionButton action={action} work={() => send('desktop_key', { keys })}>
+              <ActionButton action={action} work={() => press(keys)}>
                 {label}
               </ActionButton>
             ))}
@@ -120,26 +120,27 @@ function Keyboard({ target }: { target: Target }) {
   // A password is no draft: it is kept in memory alone.
   const [secret, setSecret] = useState('')
   const password = { text: secret, set: setSecret, sent: () => setSecret('') }
-  const sending = (tool: 'desktop_type' | 'desktop_key', draft: Draft, input: object) =>
+  const to = { ...target, screenshot: false }
+  const type = () => call('desktop_type', { ...to, text: text.text })
+  const typeSecret = () => call('desktop_type', { ...to, text: secret, secret: true })
+  const press = () => call('desktop_key', { ...to, keys: keys.text })
+  const sending = (draft: Draft, send: () => Promise<unknown>) =>
     submitting(() =>
       action.run(async () => {
-        await call(tool, { ...target, ...input, screenshot: false })
+        await send()
         draft.sent()
       }),
     )
 
   return (
     <div class="card padded stack">
-      <form class="inline" onSubmit={sending('desktop_type', text, { text: text.text })}>
+      <form class="inline" onSubmit={sending(text, type)}>
         <Field label="Text" draft={text} required />
         <button aria-label="Type the text" aria-disabled={action.busy}>
           Type
         </button>
       </form>
-      <form
-        class="inline"
-        onSubmit={sending('desktop_type', password, { text: secret, secret: true })}
-      >
+      <form class="inline" onSubmit={sending(password, typeSecret)}>
         <Field
           label="Password"
           hint="It reaches no model and no log. First tap a field that hides it."
@@ -151,7 +152,7 @@ function Keyboard({ target }: { target: Target }) {
           Type
         </button>
       </form>
-      <form class="inline" onSubmit={sending('desktop_key', keys, { keys: keys.text })}>
+      <form class="inline" onSubmit={sending(keys, press)}>
         <Field label="Keys" hint="Such as ctrl+l, or Down Down Enter." draft={keys} required />
         <button aria-label="Press the keys" aria-disabled={action.busy}>
           Press

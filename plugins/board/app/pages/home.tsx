@@ -128,8 +128,11 @@ function Jobs({ jobs, more }: { jobs: Job[]; more: number }) {
 }
 
 function FirstSteps() {
-  const terminal = useHost().may('start_agent')
-    ? 'Press Start, or run Claude Code, Codex, Gemini or Grok in tmux. It shows here by itself.'
+  const { may, kinds } = useHost()
+  const titles = kinds.filter(({ canStart }) => canStart).map(({ title }) => title)
+  const anyOfThem = new Intl.ListFormat('en-GB', { type: 'disjunction' }).format(titles)
+  const terminal = may('start_agent')
+    ? `Press Start, or run ${anyOfThem} in tmux. It shows here by itself.`
     : 'Add `tools-panes` under `plugins` in the config, to see coding agents in tmux.'
   const reach =
     location.protocol === 'https:' ? 'Run' : 'Give the gateway an HTTPS `publicUrl`, run'

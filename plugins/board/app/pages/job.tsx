@@ -41,7 +41,7 @@ export function JobPage({ job, overview }: { job: string; overview?: Overview })
 }
 
 function Summary({ state, elapsedMs, result }: Results['get_job']) {
-  const exitCode = result?.exitCode
+  const exitCode = result && 'exitCode' in result ? result.exitCode : undefined
   return (
     <>
       <Badge state={exitCode ? 'failed' : state} /> {duration(elapsedMs)}
@@ -52,6 +52,7 @@ function Summary({ state, elapsedMs, result }: Results['get_job']) {
 
 function outputOf({ progress, result }: Results['get_job']): string {
   if (!result) return progress
-  if (result.stdout !== undefined) return result.stdout + (result.stderr ?? '')
+  // A job's result is that of the tool which started it, and any plugin may have such a tool.
+  if ('stdout' in result) return [result.stdout, 'stderr' in result ? result.stderr : ''].join('')
   return `${progress}\n${JSON.stringify(result, null, 2)}`.trim()
 }

@@ -6,11 +6,11 @@ import { useHost } from '../host.js'
 import { signOut } from '../http.js'
 import { useLive } from '../live.js'
 import { subscribe, unsubscribe, whyNoPush } from '../push.js'
-import type { Results, Token } from '../tools.js'
+import type { Board, Token } from '../tools.js'
 
 const KINDS: Record<string, string> = { bearer: 'Token', oauth: 'Signed-in app', board: 'Board' }
 
-export function SettingsPage({ board }: { board: Results['describe_board'] }) {
+export function SettingsPage({ board }: { board: Board }) {
   const tokens = useLive('list_tokens', {})
   return (
     <Page title="Settings">
@@ -53,7 +53,7 @@ function Setting(props: { title: string; text: ComponentChildren; children: Comp
   )
 }
 
-function Notifications({ board }: { board: Results['describe_board'] }) {
+function Notifications({ board }: { board: Board }) {
   const obstacle = whyNoPush()
   const on = board.subscribed
   const toggle = () => (on ? unsubscribe() : subscribe(board.pushKey))

@@ -6,33 +6,41 @@ import { Page } from '../components/page.js'
 import { useDraft, useHost } from '../host.js'
 import type { Overview } from '../tools.js'
 
-const PROGRAMS = ['claude', 'codex', 'gemini', 'grok']
-
 export function StartPage({ overview: { computers, agents } }: { overview: Overview }) {
-  const { call } = useHost()
+  const { call, kinds } = useHost()
   const action = useAction()
   const [computer, setComputer] = useState(
     (computers.find((each) => each.online) ?? computers[0])?.name,
   )
   // These two stay filled in, since the next agent is often like the last.
-  const program = useDraft('start program')
+  const lastProgram = useDraft('start program')
   const folder = useDraft('start folder')
   const prompt = useDraft('start prompt')
+  const title = useDraft('start title')
   const worktree = useDraft('start worktree')
+  const offered = kinds.filter(({ canStart }) => canStart)
+  const program =
+    (offered.find((kind) => kind.program === lastProgram.text) ?? offered[0])?.program ?? ''
   const folders = agents.flatMap((agent) => (agent.computer === computer && agent.folder) || [])
 
   async function start() {
-    const { paneId, note } = await call('start_agent', {
+    const {
+      paneId,
+      agentId = paneId,
+      detail,
+    } = await call('start_agent', {
       computer,
-      program: program.text.trim(),
+      program,
       folder: folder.text.trim(),
       prompt: prompt.text.trim() || undefined,
+      title: title.text.trim() || undefined,
       worktree: worktree.text.trim() || undefined,
     })
     prompt.sent()
+    title.sent()
     worktree.sent()
-    location.replace(agentAddress({ computer: computer ?? '', id: paneId }, 'screen'))
-    return note ?? 'Started.'
+    location.replace(agentAddress({ computer: computer ?? '', id: agentId }, 'screen'))
+    return detail ?? 'Started.'
   }
 
   return (
@@ -48,13 +56,14 @@ export function StartPage({ overview: { computers, agents } }: { overview: Overv
             </select>
           </label>
         )}
-        <Field
-          label="Program"
-          hint="claude, codex, gemini, grok, or one from your config."
-          draft={program}
-          suggestions={PROGRAMS}
-          required
-        />
+        <label>
+          Program
+          <select value={program} onChange={(event) => lastProgram.set(event.currentTarget.value)}>
+            {offered.map((kind) => (
+              <option value={kind.program}>{kind.title}</option>
+            ))}
+          </select>
+        </label>
         <Field
           label="Folder"
           hint="On that computer, such as ~/projects/shop."
@@ -70,6 +79,11 @@ export function StartPage({ overview: { computers, agents } }: { overview: Overv
             onInput={(event) => prompt.set(event.currentTarget.value)}
           />
         </label>
+        <Field
+          label="Name"
+          hint="Optional. It has this name in every list and notice."
+          draft={title}
+        />
         <Field
           label="New branch"
           hint="Optional. The agent then works in a git worktree of its own."

@@ -2,14 +2,15 @@ import { useState } from 'preact/hooks'
 import { Badge, Empty, Loaded } from '../../components/display.js'
 import { call } from '../../http.js'
 import { useLive, useLoaded } from '../../live.js'
-import type { Agent, ChangedFile } from '../../tools.js'
+import type { ChangedFile, Inputs } from '../../tools.js'
 import { count, revealed } from '../../words.js'
+
+type Where = Pick<Inputs['read_changes'], 'computer' | 'folder'>
 
 const HUNK = /^@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@ ?(.*)/
 
 /** What is not yet committed in the agent's git folder. */
-export function Changes({ agent: { computer, folder } }: { agent: Agent }) {
-  const where = { computer, folder }
+export function Changes({ where }: { where: Where }) {
   return (
     <Loaded reading={useLive('read_changes', where)}>
       {({ branch, files, total }) =>
@@ -32,7 +33,7 @@ export function Changes({ agent: { computer, folder } }: { agent: Agent }) {
 }
 
 /** The first files come with their diffs. Any other is fetched when it is opened. */
-function FileChanges({ file, where }: { file: ChangedFile; where: object }) {
+function FileChanges({ file, where }: { file: ChangedFile; where: Where }) {
   const included = (file.diff ?? file.note) !== undefined
   const [open, setOpen] = useState(included)
   return (
@@ -47,7 +48,7 @@ function FileChanges({ file, where }: { file: ChangedFile; where: object }) {
 }
 
 /** Read once for each opening, since a watch on each of many files would keep git busy. */
-function FetchedDiff({ where, path }: { where: object; path: string }) {
+function FetchedDiff({ where, path }: { where: Where; path: string }) {
   const reading = useLoaded(path, () => call('read_changes', { ...where, path }))
   return <Loaded reading={reading}>{({ files }) => files.map((each) => <Diff {...each} />)}</Loaded>
 }

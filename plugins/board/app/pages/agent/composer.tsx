@@ -18,6 +18,7 @@ export function Composer({ agent, children }: Props) {
   const host = useHost()
   const { computer, paneId } = agent
   const action = useAction()
+  // A new agent's id may change while the owner types, and its pane's does not.
   const draft = useDraft(`message ${computer} ${paneId ?? agent.id}`)
   // `path` is set once the file is on the computer, so a second try does not upload it again.
   const [attachment, setAttachment] = useState<{ file: File; path?: string }>()
@@ -35,9 +36,8 @@ export function Composer({ agent, children }: Props) {
 
   async function send() {
     const words = await withAttachment()
-    const outcome = await (paneId
-      ? sendMessage(host, { computer, paneId }, words)
-      : sendTask(host, { computer, agent: agent.id }, words))
+    const deliver = paneId ? sendMessage : sendTask
+    const outcome = await deliver(host, { computer, agent: agent.id }, words)
     draft.sent()
     setAttachment(undefined)
     return outcome

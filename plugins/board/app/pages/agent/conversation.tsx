@@ -10,8 +10,6 @@ import { sentenceCase } from '../../words.js'
 const PAGE_SIZE = 30
 /** A reader who is this near the end is taken along when more is said. */
 const NEAR_END_PX = 240
-/** How a model is told to read a message that was cut. */
-const CUT_ADVICE = /With limit 1 [^.]*\./
 
 export function Conversation({ agent }: { agent: Agent }) {
   const { call } = useHost()
@@ -40,17 +38,18 @@ export function Conversation({ agent }: { agent: Agent }) {
           )}
           {entries.length === 0 && <Empty title="Nothing has been said yet" />}
           <div class="conversation" role="log" aria-label="Conversation">
-            {withKeys(entries).map(([key, { role, text, time }]) => (
+            {withKeys(entries).map(([key, { role, text, time, cut }]) => (
               <div key={key} class={`message ${role}`}>
                 <p class="meta">
                   <bdi>{role === 'assistant' ? agent.name : sentenceCase(role)}</bdi>
                   {time && [' · ', <Age time={time} />]}
                 </p>
                 <Markdown text={text} />
+                {cut && <p class="meta">Long text was cut. All of it is in {path}.</p>}
               </div>
             ))}
           </div>
-          {note && <p class="meta">{note.replace(CUT_ADVICE, () => `All of it is in ${path}.`)}</p>}
+          {note && <p class="meta">{note}</p>}
         </>
       )}
     </Loaded>

@@ -3,13 +3,12 @@ import { useLayoutEffect, useRef } from 'preact/hooks'
 import { ActionButton } from '../../components/action.js'
 import { Age, Badge, Empty, Loaded, Notice, Terminal } from '../../components/display.js'
 import { agentAddress } from '../../components/link.js'
-import { isAbout } from '../../components/needs.js'
 import { Page } from '../../components/page.js'
-import { useHost } from '../../host.js'
-import { useLive, useLoaded } from '../../live.js'
+import { failureOf, useHost } from '../../host.js'
+import { call } from '../../http.js'
+import { useLive, useLoaded, type Reading } from '../../live.js'
 import type { Agent, Need, Overview } from '../../tools.js'
 import { sentenceCase, kindOf } from '../../words.js'
-import { listAgents } from '../agents.js'
 import { Desktop } from '../desktop.js'
 import { Needs } from '../home.js'
 import { Changes } from './changes.js'
@@ -24,31 +23,20 @@ const BLANK_LINES = /\n(?: *\n){2,}/g
 interface Props {
   overview: Overview
   computer: string
-  /** An agent's id, or its pane's. */
+  /** Any id that the agent has had, or its pane's. */
   id: string
   tab?: string
 }
 
 export function AgentPage({ overview, computer, id, tab }: Props) {
-  const known = useRef<Agent | undefined>(undefined)
-  const named = (agent: Agent) =>
-    agent.computer === computer && (agent.id === id || agent.paneId === id)
-  // An agent that is only a pane takes its session's id once that is known, and the page follows it.
-  const samePane = ({ computer: where, paneId }: Agent) =>
-    where === computer && paneId !== undefined && paneId === known.current?.paneId
-  const active = overview.agents.find(named) ?? overview.agents.find(samePane)
-  known.current = active ?? known.current
-  const quiet = useLoaded(active ? 'active' : 'quiet', async () =>
-    active ? [] : listAgents(computer, named),
-  )
-  const agent = active ?? quiet.result?.find(named)
+  const { result: agent, error } = useAgent(overview, computer, id)
   if (agent) return <Details agent={agent} id={id} tab={tab} overview={overview} />
   return (
     <Page title="Agent" back>
-      <Loaded reading={quiet}>
+      <Loaded reading={{ result: agent, error }}>
         {() => (
           <Empty title={`${computer} has no such agent`}>
-            <p>It may have ended. One that has just started shows here in a moment.</p>
+            <p>It may have ended.</p>
           </Empty>
         )}
       </Loaded>
@@ -56,16 +44,40 @@ export function AgentPage({ overview, computer, id, tab }: Props) {
   )
 }
 
+/** The overview has the active agents, under their present ids. The gateway is asked about any other. */
+function useAgent(overview: Overview, computer: string, id: string): Reading<Agent | null> {
+  const last = useRef<Agent | null | undefined>(undefined)
+  const wanted = last.current?.id ?? id
+  const active = overview.agents.find((each) => each.computer === computer && each.id === wanted)
+  const { result, error } = useLoaded(
+    active ? '' : wanted,
+    async () => active ?? findAgent(computer, wanted),
+  )
+  // While it is being looked up the page stays as it is, with whatever the owner is doing there.
+  if (active || result !== undefined) last.current = active ?? result
+  return { result: last.current, error }
+}
+
+async function findAgent(computer: string, agent: string): Promise<Agent | null> {
+  try {
+    return await call('find_agent', { computer, agent })
+  } catch (error) {
+    if (failureOf(error).code === 'NOT_FOUND') return null
+    throw error
+  }
+}
+
 function Details({ agent, id, tab, overview }: Omit<Props, 'computer'> & { agent: Agent }) {
-  const { may } = useHost()
+  const { may, kinds } = useHost()
+  const kind = kindOf(agent, kinds)
   const { computer, paneId, folder } = agent
   const offered: [string, unknown, ComponentChildren][] = [
-    ['conversation', agent.id !== paneId, <Conversation agent={agent} />],
+    ['conversation', agent.source !== 'pane', <Conversation agent={agent} />],
     ['screen', paneId && may('read_pane'), <Screen agent={agent} />],
-    ['changes', folder && may('read_changes'), <Changes agent={agent} />],
+    ['changes', folder && may('read_changes'), folder && <Changes where={{ computer, folder }} />],
     [
       'desktop',
-      agent.source === 'grok-bot' && may('desktop_screenshot'),
+      kind.hasDesktop && may('desktop_screenshot'),
       <Desktop target={{ computer, agent: agent.id }} />,
     ],
     ['tasks', !paneId, <Tasks agent={agent} />],
@@ -75,7 +87,7 @@ function Details({ agent, id, tab, overview }: Omit<Props, 'computer'> & { agent
   useLayoutEffect(() => scrollTo(0, 0), [current])
   const about = [
     <Badge state={agent.state} />,
-    ` ${kindOf(agent)} · ${computer}`,
+    ` ${kind.title} · ${computer}`,
     agent.lastActiveAt && [' · ', <Age time={agent.lastActiveAt} />],
     folder && ` · ${folder}`,
   ]
@@ -116,22 +128,22 @@ function Details({ agent, id, tab, overview }: Omit<Props, 'computer'> & { agent
 
 /** With the dialog that holds the agent up, even if its need was dismissed. That one has no id. */
 function useNeedsOf(agent: Agent, overview: Overview): Need[] {
-  const { computer, paneId, name, state, lastActiveAt } = agent
-  const needs = overview.needs.filter((need) => isAbout(need, agent))
+  const { computer, id, paneId, name, state, lastActiveAt } = agent
+  const needs = overview.needs.filter((need) => need.computer === computer && need.agentId === id)
   const isUnlisted = paneId && state === 'blocked' && !needs.some(({ questionId }) => questionId)
-  const { result } = useLive('read_pane', isUnlisted ? { computer, paneId } : undefined)
+  const { result } = useLive('read_pane', isUnlisted ? { computer, agent: id } : undefined)
   if (!result?.questionId) return needs
   const { question, questionId, options, multiple, questionCut: cut } = result
   const since = lastActiveAt ?? new Date().toISOString()
-  const about = { id: '', kind: 'question', summary: '', computer, paneId, agent: name, since }
-  return [{ ...about, question, questionId, options, multiple, cut }, ...needs]
+  const about = { id: '', summary: '', computer, agent: name, agentId: id, paneId, since }
+  return [{ ...about, kind: 'question', question, questionId, options, multiple, cut }, ...needs]
 }
 
-function Screen({ agent: { computer, paneId, name, state } }: { agent: Agent }) {
-  const { call, may } = useHost()
-  const screen = useLive('read_pane', { computer, paneId, lines: SCREEN_LINES })
+function Screen({ agent: { computer, id, name, state } }: { agent: Agent }) {
+  const { may } = useHost()
+  const screen = useLive('read_pane', { computer, agent: id, lines: SCREEN_LINES })
   async function close() {
-    await call('interrupt_pane', { computer, paneId, close: true })
+    await call('interrupt_pane', { computer, agent: id, close: true })
     location.hash = ''
     return `${name} was closed.`
   }
@@ -154,10 +166,9 @@ function Screen({ agent: { computer, paneId, name, state } }: { agent: Agent }) 
   )
 }
 
-function Interrupt({ agent: { computer, paneId } }: { agent: Agent }) {
-  const { call } = useHost()
+function Interrupt({ agent: { computer, id } }: { agent: Agent }) {
   async function interrupt() {
-    const { interrupted, state } = await call('interrupt_pane', { computer, paneId })
+    const { interrupted, state } = await call('interrupt_pane', { computer, agent: id })
     return interrupted ? 'Interrupted.' : `It was not interrupted. Its state is ${state}.`
   }
   return (

@@ -4,6 +4,7 @@ import { Age, Badge, Empty, Loaded } from '../../components/display.js'
 import { Markdown } from '../../components/markdown.js'
 import { useHost } from '../../host.js'
 import { useLive } from '../../live.js'
+import type { Recipient } from '../../sending.js'
 import type { Agent, Task } from '../../tools.js'
 import { useFollowEnd } from './conversation.js'
 
@@ -27,7 +28,7 @@ export function Tasks({ agent }: { agent: Agent }) {
   )
 }
 
-function TaskCard({ task, to }: { task: Task; to: object }) {
+function TaskCard({ task, to }: { task: Task; to: Recipient }) {
   const { call, may } = useHost()
   const { taskId, status, sentAt, reply, note } = task
   async function withdraw() {
@@ -53,7 +54,7 @@ function TaskCard({ task, to }: { task: Task; to: object }) {
   )
 }
 
-function MailSetup({ to }: { to: object }) {
+function MailSetup({ to }: { to: Recipient }) {
   const { call } = useHost()
   const [instruction, setInstruction] = useState<string>()
   const setUp = async () =>

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto'
-import { readFileSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import { basename } from 'node:path'
 import type { RunOptions } from '../../protocol/commands.js'
 import { GangwayError } from '../../protocol/errors.js'
@@ -93,6 +93,10 @@ async function upload(request: Request, file: URL): Promise<string> {
 function readProgram(file: URL) {
   const known = uploads.get(file.href)
   if (known) return known
+  if (!existsSync(file)) {
+    const problem = `A plugin’s program, ${basename(file.pathname)}, is missing on the gateway.`
+    throw new GangwayError('FAILED', problem, 'Bundle it, or install the plugin again.')
+  }
   const content = readFileSync(file)
   const hash = createHash('sha256').update(content).digest('hex').slice(0, 16)
   const read = { name: `${hash}-${basename(file.pathname)}`, content }

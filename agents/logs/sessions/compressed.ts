@@ -1,4 +1,4 @@
-// Codex compresses its old logs, and a compressed log cannot be read backwards in place.
+// Some agents compress their old logs, and a compressed log cannot be read backwards in place.
 
 import { basename } from 'node:path/posix'
 import { escapeGlob, fixOnComputer, GangwayError, type Computer } from 'gangway-mcp/plugin'

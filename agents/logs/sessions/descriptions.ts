@@ -8,7 +8,7 @@ import type { History } from './history.js'
 import { lastActionOf, toEvents, type Step } from './steps.js'
 
 const TAIL = { limit: 200, maxScanBytes: 64 * 1024, maxTextChars: 300 }
-/** A first prompt is often in the first lines, but Codex logs long instructions ahead of it. */
+/** A first prompt is often in the first lines, but some agents log long instructions ahead of it. */
 const HEAD_BYTES = [8 * 1024, 64 * 1024, 256 * 1024]
 const RECENT_RECORDS = 16
 const NAME_CHARS = 80

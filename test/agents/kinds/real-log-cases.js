@@ -79,15 +79,12 @@ export async function realLogCases(t, program, source) {
     const need = await eventually(async () => (await gateway.call('overview')).needs[0], 'a need')
     t.match(need, { kind: 'failed', summary: /told to fail/ })
   })
-  await t.test(
-    'its session is known to be running, if the agent gives a sign of that',
-    async (t) => {
-      const running = async () => (await gateway.call('running_sessions', { source })).ids
-      t.same(await running(), program === 'gemini' ? [] : [(await listed()).id])
-      await tmux.stop()
-      t.same(await running(), [])
-    },
-  )
+  await t.test('its session is known to be running', async (t) => {
+    const running = async () => (await gateway.call('running_sessions', { source })).ids
+    t.same(await running(), [(await listed()).id])
+    await tmux.stop()
+    t.same(await running(), [])
+  })
   return { home, log: readFileSync(log, 'utf8') }
 }
 

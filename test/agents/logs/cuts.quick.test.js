@@ -49,7 +49,7 @@ appendLog(
   [LONG, LOOKS_CUT].map((text) => ({ time: at(1), role: 'assistant', text })),
 )
 
-const example = fileURLToPath(new URL('../../../examples/source-plugin.js', import.meta.url))
+const example = fileURLToPath(new URL('../../fixtures/workers-plugin.js', import.meta.url))
 const plugins = { 'tools-agents': { mailDir: '~/mail' }, [example]: null }
 const gateway = await startGateway(t, { home, plugins })
 const { call } = gateway

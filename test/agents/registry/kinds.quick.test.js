@@ -3,6 +3,7 @@ import { Kinds } from '#agents/registry/kinds.js'
 
 const ignore = () => undefined
 const gangway = { addSecretPaths: ignore, addLogPaths: ignore, addCheck: ignore }
+const newKinds = () => new Kinds(gangway, { of: () => [] })
 
 t.test('a mistake in a kind is named, with what to write instead', async (t) => {
   const mistakes = [
@@ -16,11 +17,11 @@ t.test('a mistake in a kind is named, with what to write instead', async (t) => 
     [{ name: 'mine', logs: { files: '*.jsonl' } }, /such as sessionLogs/],
     [{ name: 'mine', program: 'codex', screen: {} }, /"codex" belongs to the kind "codex"/],
   ]
-  for (const [kind, expected] of mistakes) t.throws(() => new Kinds(gangway).add(kind), expected)
+  for (const [kind, expected] of mistakes) t.throws(() => newKinds().add(kind), expected)
 })
 
 t.test('the owner’s rules change a kind a key at a time, or make a new one', async (t) => {
-  const kinds = new Kinds(gangway)
+  const kinds = newKinds()
   kinds.add({ name: 'mine', screen: { prompt: '>', multiline: true } })
   kinds.configure('mine', { screen: { prompt: '$' } })
   kinds.configure('other', { screen: { prompt: '#' } })

@@ -1,0 +1,112 @@
+// Makes an overview: first all that the caller may see, and then as much of it as fits in a result.
+import type { FastifyInstance } from 'fastify'
+import { MAX_RESULT_CHARS, takeWhatFits, type Need, type ToolContext } from 'gangway-mcp/plugin'
+import { MAX_TASK_NEEDS, type TaskNeeds } from '../mail/needs.js'
+import { chooseAgents, toShown, withExcerpts } from './agents.js'
+import type { awaitEvents } from './await-events.js'
+import { seenAt } from './result.js'
+
+/**
+ * What holds up work comes before what only reports the past, and that before what may be no question at
+ * all. Within a kind, the oldest is first.
+ */
+const URGENCY = ['approval', 'question', 'stuck', 'failed', 'guess']
+const ACTING_TOOLS = ['answer_pane', 'send_task', 'cancel_task']
+
+/** From memory, so that no computer can delay it. */
+export function gather(
+  { gangway, agents: registry }: FastifyInstance,
+  taskNeeds: TaskNeeds,
+  context: ToolContext,
+) {
+  const { caller } = context
+  const byName = new Map(context.computers.map((computer) => [computer.name, computer]))
+  const agents = registry.known(context).map(toShown)
+  const paneOf = ({ computer, agentId }: { computer: string; agentId?: unknown }) =>
+    agents.find((each) => each.paneId && each.id === agentId && each.computer === computer)?.paneId
+  const needs = gangway.needs
+    .list(caller)
+    .filter(({ computer }) => byName.has(computer))
+    .sort((a, b) => urgencyOf(a) - urgencyOf(b))
+    .map((need) => ({
+      ...need,
+      // It is for send_task, and would tell a model no more than `since` does.
+      askedAt: undefined,
+      paneId: need.paneId ?? paneOf(need),
+      seenAt: seenAt(byName.get(need.computer)),
+    }))
+  const jobs = context.computers.flatMap(({ name }) =>
+    gangway.runningJobs(name, caller).map((job) => ({ ...job, computer: name })),
+  )
+  const computers = context.computers.map(({ name, online, lastSeenAt = null }) => {
+    const note = (online && registry.problemsOn(name).join(' ')) || undefined
+    return { name, online, lastSeenAt, note }
+  })
+  return {
+    agents,
+    needs,
+    jobs,
+    computers,
+    paused: gangway.paused || undefined,
+    may: needs.length > 0 ? ACTING_TOOLS.filter((tool) => context.mayCall(tool)) : undefined,
+    hasMoreReplies:
+      context.mayCall('agent_replies') && computers.some(({ name }) => taskNeeds.crowded.has(name)),
+  }
+}
+
+/** `isFollowing`: the caller asked for events too. */
+export function toOverview(
+  all: ReturnType<typeof gather>,
+  news: Awaited<ReturnType<typeof awaitEvents>>,
+  { activeSince, limit, isFollowing }: { activeSince: string; limit: number; isFollowing: boolean },
+) {
+  // Each list in turn may take this share of the room that is left in the result.
+  let used = JSON.stringify([news.events, all.computers]).length + 1000
+  const fit = <Item>(items: Item[], share: number) => {
+    const taken = takeWhatFits(items, MAX_RESULT_CHARS - (MAX_RESULT_CHARS - used) * share)
+    used += JSON.stringify(taken).length
+    return taken
+  }
+  const active = chooseAgents(all.agents, all.needs, activeSince)
+  const needs = fit(all.needs, 0.7)
+  const jobs = fit(all.jobs, 0.3)
+  const agents = fit(withExcerpts(active.slice(0, limit)), 1)
+  const rest = { needs: all.needs.length - needs.length, jobs: all.jobs.length - jobs.length }
+  const notes = [
+    news.lost && `${news.lost} Events may have been missed; this is the present state.`,
+    leftOut(all.needs, needs, 'needs', adviseOnNeeds(all.needs.slice(needs.length))),
+    all.hasMoreReplies &&
+      `Only ${MAX_TASK_NEEDS} replies on a computer are needs. More wait, in agent_replies.`,
+    leftOut(active, agents, 'active agents', 'Raise limit, or see list_agents.'),
+    leftOut(all.jobs, jobs, 'jobs', 'See status.'),
+  ]
+  return {
+    paused: all.paused,
+    needs,
+    may: all.may,
+    agents,
+    quiet: all.agents.length - agents.length,
+    leftOut: rest.needs + rest.jobs > 0 ? rest : undefined,
+    jobs,
+    computers: all.computers,
+    events: isFollowing ? news.events : undefined,
+    after: news.after,
+    note: notes.filter(Boolean).join(' ') || undefined,
+  }
+}
+
+function urgencyOf({ kind, guessed }: Need): number {
+  return URGENCY.indexOf(guessed ? 'guess' : kind)
+}
+
+function adviseOnNeeds(hidden: Need[]): string {
+  const guesses = hidden.filter(({ guessed }) => guessed).length
+  const share = guesses > 0 ? `Guessed questions among them: ${guesses}. ` : ''
+  return `${share}Name a computer, or deal with these first.`
+}
+
+function leftOut(all: unknown[], shown: unknown[], what: string, advice: string) {
+  return (
+    all.length > shown.length && `${all.length - shown.length} more ${what} are left out. ${advice}`
+  )
+}

@@ -57,7 +57,9 @@ export class Chain {
       `SELECT stranger, whole, ${TEXT} AS text
        FROM (SELECT *, outcome != '${RUNNING}' AS whole FROM audit WHERE id = ?) AS audit`,
     )
-    this.#add = db.prepare('INSERT INTO audit_links VALUES (?, ?, ?, ?, ?)')
+    this.#add = db.prepare(
+      'INSERT INTO audit_links (stranger, position, entry, whole, hash) VALUES (?, ?, ?, ?, ?)',
+    )
   }
 
   get head(): string {

@@ -93,7 +93,11 @@ export class AuditLog {
     this.#writer = store.writer
     const chain = (this.#chain = new Chain(this.#db))
     chain.begin()
-    const insert = this.#db.prepare('INSERT INTO audit VALUES (NULL, ?,?,?,?,?,?,?,?,?,?,?,?)')
+    const insert = this.#db.prepare(
+      `INSERT INTO audit (time, grantId, account, client, tool, computer, arguments,
+        durationMs, outcome, stranger, unanswered, details)
+      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
+    )
     const update = this.#db.prepare(
       'UPDATE audit SET outcome = ?, durationMs = ?, computer = ?, details = ? WHERE id = ?',
     )

@@ -41,7 +41,10 @@ export class ComputerRecords {
   update(name: string, change: ComputerRecord): void {
     const { machineId, lastSeenAt, enrolledBy, keys, keeper } = { ...this.get(name), ...change }
     this.#db
-      .prepare('INSERT OR REPLACE INTO computers VALUES (?, ?, ?, ?, ?, ?)')
+      .prepare(
+        `INSERT OR REPLACE INTO computers (name, machineId, lastSeenAt, enrolledBy, keys, keeper)
+        VALUES (?, ?, ?, ?, ?, ?)`,
+      )
       .run(name, machineId, lastSeenAt, enrolledBy, keys, keeper)
   }
 

@@ -101,7 +101,9 @@ export class Enrolments {
     const secret = newSecret()
     const expiresAt = new Date(Date.now() + INVITATION_MS).toISOString()
     this.#db
-      .prepare('INSERT OR REPLACE INTO invitations VALUES (?, ?, ?)')
+      .prepare(
+        'INSERT OR REPLACE INTO invitations (computer, secretHash, expiresAt) VALUES (?, ?, ?)',
+      )
       .run(name, sha256(secret), expiresAt)
     return { command: enrolCommand({ url, hash, secret, settings }), expiresAt, warnings }
   }

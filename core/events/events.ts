@@ -192,7 +192,9 @@ export class Events {
     const events = isNew ? subscriber.backlog() : [...this.#since(position, BATCH)].map(toEvent)
     for (const event of events) subscriber.handle(event)
     const reached = (isNew ? undefined : events.at(-1)?.id) ?? newest
-    this.#db.prepare('INSERT OR REPLACE INTO event_cursors VALUES (?, ?)').run(name, reached)
+    this.#db
+      .prepare('INSERT OR REPLACE INTO event_cursors (subscriber, position) VALUES (?, ?)')
+      .run(name, reached)
     return reached < newest
   }
 

@@ -17,7 +17,7 @@ export function reportPresence(link: Link, store: Store, events: Events): () => 
   const emitIfChanged = db.transaction((state: 'online' | 'offline') => {
     const record =
       state === 'online'
-        ? 'INSERT OR IGNORE INTO reported_online VALUES (?)'
+        ? 'INSERT OR IGNORE INTO reported_online (computer) VALUES (?)'
         : 'DELETE FROM reported_online WHERE computer = ?'
     if (db.prepare(record).run(computer).changes === 0) return
     const summary = `${computer} is ${state}.`

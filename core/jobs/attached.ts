@@ -10,6 +10,12 @@ import { MAX_JOB_MS, type CommandRequest } from './kind.js'
 const MAX_GOING_ON = 100
 const NOT_BEGUN_MS = 250
 
+export const WAIT_OR_CANCEL = toolAdvice(
+  ['status', 'cancel_job'],
+  'status lists them. Wait, or use cancel_job.',
+  'Wait for one to end.',
+)
+
 export class AttachedCommands {
   /** Those that went on as jobs and are still running. Each ends with its link. */
   readonly goingOn = new Map<string, { computer: string; callerId: string }>()
@@ -60,14 +66,6 @@ export class AttachedCommands {
     )
     if (own.length < MAX_GOING_ON) return
     const problem = `${own.length} of your commands are still running on "${name}" as jobs, so this one did not start.`
-    throw new GangwayError(
-      'RATE_LIMITED',
-      problem,
-      toolAdvice(
-        ['status', 'cancel_job'],
-        'status lists them. Wait, or use cancel_job.',
-        'Wait for one to end.',
-      ),
-    )
+    throw new GangwayError('RATE_LIMITED', problem, WAIT_OR_CANCEL)
   }
 }

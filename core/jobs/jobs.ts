@@ -8,7 +8,7 @@ import { Checker } from '../schema/checker.js'
 import { fromNow } from '../times.js'
 import type { ToolRegistry } from '../tools/registry.js'
 import type { ToolContext } from '../tools/tool.js'
-import { AttachedCommands } from './attached.js'
+import { AttachedCommands, WAIT_OR_CANCEL } from './attached.js'
 import { Follower, KEPT, type FollowerParts } from './follower.js'
 import { GatewayRunner, LOST } from './gateway-runner.js'
 import { Job, type KnownKind } from './job.js'
@@ -211,15 +211,7 @@ export class Jobs {
     const hasFew = running.filter(({ callerId }) => callerId === caller.id).length < FEW_JOBS
     if (running.length < MAX_RUNNING + (hasFew ? RESERVED : 0)) return
     const problem = `${running.length} jobs are already running on "${computer.name}", so this one did not start.`
-    throw new GangwayError(
-      'RATE_LIMITED',
-      problem,
-      toolAdvice(
-        ['status', 'cancel_job'],
-        'status lists them. Wait, or use cancel_job.',
-        'Wait for one to end.',
-      ),
-    )
+    throw new GangwayError('RATE_LIMITED', problem, WAIT_OR_CANCEL)
   }
 
   #describe(

@@ -33,7 +33,7 @@ export class Accounts {
     if (!verified) return 'The provider has not verified this address.'
     if (!this.policy?.allow.includes(address)) return 'This address is not on the allow list.'
     this.#db
-      .prepare('INSERT OR IGNORE INTO oauth_accounts VALUES (?, ?, ?)')
+      .prepare('INSERT OR IGNORE INTO oauth_accounts (address, issuer, subject) VALUES (?, ?, ?)')
       .run(address, this.policy.issuer, subject)
     const pinned = this.#db.prepare('SELECT subject FROM oauth_accounts WHERE address = ?')
     if (pinned.pluck().get(address) === subject) return undefined

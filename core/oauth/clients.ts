@@ -68,7 +68,10 @@ export class Clients {
     const secret = authMethod === 'none' ? undefined : newSecret()
     this.#db.transaction(() => {
       this.#db
-        .prepare('INSERT INTO oauth_clients VALUES (NULL, ?, ?, ?, ?, ?, 0)')
+        .prepare(
+          `INSERT INTO oauth_clients (id, name, redirectUris, secretHash, createdAt, signedIn)
+          VALUES (?, ?, ?, ?, ?, 0)`,
+        )
         .run(id, name, redirectUris.join(' '), secret && sha256(secret), fromNow())
       this.#db
         .prepare(

@@ -65,7 +65,11 @@ export class Codes {
       .prepare('DELETE FROM oauth_codes WHERE expiresAt < ?')
       .run(this.clock.cutoffTime(DAY_MS))
     const { changes } = this.#db
-      .prepare('INSERT OR IGNORE INTO oauth_codes VALUES (?, ?, ?, ?, ?, ?, ?, ?, NULL)')
+      .prepare(
+        `INSERT OR IGNORE INTO oauth_codes
+          (hash, approval, account, clientId, redirectUri, challenge, scope, expiresAt)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+      )
       .run(sha256(code), approval, account, clientId, redirectUri, challenge, scope, expiresAt)
     if (changes === 0) throw new OAuthError('invalid_request', 'This sign-in is already finished.')
     return code

@@ -27,7 +27,7 @@ export class Tickets {
 
   constructor(store: Store) {
     const db = store.migrate('core/oauth/key', MIGRATIONS)
-    db.prepare('INSERT OR IGNORE INTO oauth_key VALUES (1, ?)').run(newSecret())
+    db.prepare('INSERT OR IGNORE INTO oauth_key (one, secret) VALUES (1, ?)').run(newSecret())
     this.#signer = new Signer(String(db.prepare('SELECT secret FROM oauth_key').pluck().get()))
   }
 

@@ -116,7 +116,7 @@ export class Tokens {
     const { grants } = this.core
     const refreshToken = `${grantId}_${newSecret()}`
     this.#db
-      .prepare('INSERT INTO oauth_refresh_tokens VALUES (NULL, ?, ?, NULL)')
+      .prepare('INSERT INTO oauth_refresh_tokens (hash, grantId) VALUES (?, ?)')
       .run(sha256(refreshToken), grantId)
     this.#db
       .prepare(

@@ -51,7 +51,7 @@ export class Store {
       owner TEXT PRIMARY KEY, version INTEGER NOT NULL) STRICT`)
     this.migrate('core/gateway', ['CREATE TABLE gateway (one INTEGER PRIMARY KEY, id TEXT) STRICT'])
     const readId = () => this.db.prepare<[], string>('SELECT id FROM gateway').pluck().get()
-    const insert = 'INSERT OR IGNORE INTO gateway VALUES (1, ?)'
+    const insert = 'INSERT OR IGNORE INTO gateway (one, id) VALUES (1, ?)'
     if (!readId()) this.db.prepare(insert).run(randomBytes(6).toString('hex'))
     this.gatewayId = String(readId())
   }
@@ -70,7 +70,9 @@ export class Store {
     }
     const upgrade = this.db.transaction(() => {
       for (const step of steps.slice(version())) this.db.exec(step)
-      this.db.prepare('INSERT OR REPLACE INTO migrations VALUES (?, ?)').run(owner, steps.length)
+      this.db
+        .prepare('INSERT OR REPLACE INTO migrations (owner, version) VALUES (?, ?)')
+        .run(owner, steps.length)
     })
     // A newer command must not change the tables under an older gateway.
     const fix = 'It is older than this command, so restart it first.'

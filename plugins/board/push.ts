@@ -105,7 +105,11 @@ export class Push {
     const kept = this.#db.prepare<[], Keys>('SELECT * FROM board_push_keys').get()
     if (kept) return kept
     const keys = generateVAPIDKeys()
-    this.#db.prepare('INSERT INTO board_push_keys VALUES (@publicKey, @privateKey)').run(keys)
+    this.#db
+      .prepare(
+        'INSERT INTO board_push_keys (publicKey, privateKey) VALUES (@publicKey, @privateKey)',
+      )
+      .run(keys)
     return keys
   }
 

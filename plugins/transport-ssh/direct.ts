@@ -108,7 +108,9 @@ export class DirectRoutes {
       if ('failed' in attempt) throw explain(name, target, attempt)
       const { client, hostKey } = attempt
       if (pinned === undefined)
-        this.#db.prepare('INSERT OR IGNORE INTO ssh_host_keys VALUES (?, ?)').run(name, hostKey)
+        this.#db
+          .prepare('INSERT OR IGNORE INTO ssh_host_keys (computer, fingerprint) VALUES (?, ?)')
+          .run(name, hostKey)
       const hangUp = () => client.destroy()
       return { ...(await startCommand(client, argv, hangUp)), kill: hangUp }
     }

@@ -29,7 +29,9 @@ export class Replies {
 
   store(computer: string, files: readonly ScanEntry[]): void {
     if (files.length === 0) return
-    const remember = this.db.prepare('INSERT OR REPLACE INTO agents_outbox_files VALUES (?, ?, ?)')
+    const remember = this.db.prepare(
+      'INSERT OR REPLACE INTO agents_outbox_files (computer, path, signature) VALUES (?, ?, ?)',
+    )
     this.tasks.transaction(() => {
       for (const file of files) {
         this.#storeOne({ computer, agentId: basename(dirname(dirname(file.path))) }, file)

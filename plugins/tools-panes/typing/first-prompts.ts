@@ -2,6 +2,7 @@
 // answered hours later, after the gateway has restarted.
 import type { Database } from 'better-sqlite3'
 import { GangwayError, type Gangway, type Queue } from 'gangway-mcp/plugin'
+import { DAY_MS } from 'gangway-mcp/time-units'
 import { AUDIENCE } from '../report.js'
 import { parseId } from '../ids.js'
 import type { Snapshot } from '../protocol.js'
@@ -12,7 +13,7 @@ import { RECENT_ROWS } from '../watcher.js'
 import { deliver, type Outcome } from './delivery.js'
 import type { Receipts } from './receipts.js'
 
-const KEPT_MS = 86_400_000
+const KEPT_MS = DAY_MS
 const CHECK_MS = 500
 const MAY_HAVE_KEPT = {
   delivery: 'unconfirmed' as const,
@@ -190,7 +191,8 @@ export class FirstPrompts {
   #store(held: Held): void {
     this.parts.db
       .prepare(
-        'INSERT OR REPLACE INTO panes_prompts VALUES (@paneId, @run, @text, @callerId, @after, @heldAt, @pastedAt)',
+        `INSERT OR REPLACE INTO panes_prompts (pane_id, run, text, caller_id, after, held_at, pasted_at)
+        VALUES (@paneId, @run, @text, @callerId, @after, @heldAt, @pastedAt)`,
       )
       .run(held)
     this.#held.set(held.paneId, held)

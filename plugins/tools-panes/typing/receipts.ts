@@ -31,7 +31,8 @@ export class Receipts {
   keep(receipt: Receipt, id = `msg_${randomBytes(8).toString('hex')}`): string {
     const { lastInsertRowid } = this.db
       .prepare(
-        'INSERT OR REPLACE INTO panes_receipts VALUES (@id, @paneId, @stage, @letters, @linesBefore, @now)',
+        `INSERT OR REPLACE INTO panes_receipts (id, pane_id, stage, letters, lines_before, sent_at)
+        VALUES (@id, @paneId, @stage, @letters, @linesBefore, @now)`,
       )
       .run({ ...receipt, id, now: Date.now() })
     this.db

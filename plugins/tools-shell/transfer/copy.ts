@@ -9,6 +9,7 @@ import {
   type EndedJob,
   type Gangway,
 } from 'gangway-mcp/plugin'
+import { DAY_MS } from 'gangway-mcp/time-units'
 import { filesProgram } from '../files-client.js'
 import type { Copy } from '../files.program.js'
 import { IfExists, Path } from '../inputs.js'
@@ -17,7 +18,7 @@ import { formatSize } from './size.js'
 import { findSource, hashSource } from './source.js'
 
 const WAIT_MS = 45_000
-const TIME_LIMIT_MS = 86_400_000
+const TIME_LIMIT_MS = DAY_MS
 const UNSURE =
   'The gateway or its link stopped during the copy. The file is either whole or as it was before: check, then copy again.'
 

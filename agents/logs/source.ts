@@ -32,11 +32,14 @@ export interface Logs<Own extends Agent = Agent> {
   /** How an agent is doing, asked whenever it has changed. Without this, only its transcript is read. */
   recent?(computer: Computer, agent: Own): Promise<Recent>
   /** By id, whether each agent's program is alive. Leave out any for which that is not certain. */
-  running?(computer: Computer, agents: readonly Own[]): Promise<Map<string, boolean>>
+  running?(computer: Computer, agents: readonly Own[]): Promise<Map<string, Running>>
 
   /** Lines for `status`. Mark them `optional` where a computer may simply have no such agents. */
   check?(computer: Computer): Promise<Check[]>
 }
+
+/** `headless`: it is alive, but runs without its interface, so nobody would see it fail. */
+export type Running = boolean | 'headless'
 
 /** A source may add fields of its own, such as a log's path. It gets them back; callers never see them. */
 export interface Agent {

@@ -12,6 +12,8 @@ const SEARCH_MS = 10_000
 
 export interface OpenSessions {
   ids: string[]
+  /** Those of them that are open only in runs without an interface. */
+  headless: string[]
   /** False while the kind has a run whose session is not known. */
   isComplete: boolean
 }
@@ -28,14 +30,20 @@ export const run = defineProgram({
     followed.set(JSON.stringify(kind), agents)
     const ids = await provenSessions(kind, homes, await agents.search(), context)
     let isComplete = true
+    const [headless, attended] = [new Set<string>(), new Set<string>()]
     for (const each of agents.runs) {
       const { home = '', isLocal } = await agents.placeOf(each)
       if (!isLocal && !homes.some((known) => context.resolve(known) === home)) continue
       const { open } = await agents.sessionsOf(each)
       ids.push(...open)
+      for (const id of open) (each.isHeadless ? headless : attended).add(id)
       isComplete &&= open.length > 0
     }
-    return { ids: [...new Set(ids)], isComplete }
+    return {
+      ids: [...new Set(ids)],
+      headless: [...headless].filter((id) => !attended.has(id)),
+      isComplete,
+    }
   },
 
   /** Tells of each run that keeps its files elsewhere than its kind does, until it is cancelled. */

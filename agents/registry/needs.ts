@@ -106,7 +106,8 @@ export function finishedEvent(
   const message = lastMessageOf(log)
   const isNew =
     before.log && (before.log.turn !== 'closed' || message !== lastMessageOf(before.log))
-  if (!listed?.standing || log?.turn !== 'closed' || !message || !isNew || terminal)
+  // The turns of a pane that names its run are told above.
+  if (!listed?.standing || log?.turn !== 'closed' || !message || !isNew || pane?.run !== undefined)
     return undefined
   const about = aboutAgent(computer, after, false)
   // A Bot's own app has told its owner already.

@@ -4,7 +4,7 @@ import { Loop } from 'gangway-mcp/loop'
 import { GangwayError, type Computer, type Gangway } from 'gangway-mcp/plugin'
 import { DAY_MS } from 'gangway-mcp/time-units'
 import { askRecent } from '../logs/ask-source.js'
-import type { Agent, Logs, Recent } from '../logs/source.js'
+import type { Agent, Logs, Recent, Running } from '../logs/source.js'
 import type { Kinds } from './kinds.js'
 import type { Listing } from './listing.js'
 import type { Change } from './log-watcher.program.js'
@@ -113,7 +113,7 @@ export class SourceWatcher {
     const isListing = !this.#isListed || this.#listAt <= performance.now()
     if (isListing) await this.#list()
     const { read, problem } = await this.#readStale(isListing)
-    let running = new Map<string, boolean | undefined>()
+    let running = new Map<string, Running | undefined>()
     try {
       running = await this.#checkRunning((id) => isListing || read.has(id))
     } finally {
@@ -154,7 +154,7 @@ export class SourceWatcher {
     return { read, problem }
   }
 
-  async #checkRunning(isDue: (id: string) => boolean): Promise<Map<string, boolean | undefined>> {
+  async #checkRunning(isDue: (id: string) => boolean): Promise<Map<string, Running | undefined>> {
     const roster = this.parts.registry.roster(this.computer.name)
     const asked = [...this.#watched.values()].filter(
       ({ id }) => isDue(id) || mayEnd(roster.get(this.name, id)),
@@ -197,7 +197,8 @@ export class SourceWatcher {
 }
 
 function mayEnd({ running, log }: Partial<AgentRecord> = {}): boolean {
-  return running ?? Date.now() - Date.parse(log?.lastActiveAt ?? '') < DAY_MS
+  if (running !== undefined) return running !== false
+  return Date.now() - Date.parse(log?.lastActiveAt ?? '') < DAY_MS
 }
 
 export function problemOf(error: unknown): string {

@@ -68,12 +68,14 @@ function readSessions(
     },
 
     async running(computer, sessions) {
-      const { ids, isComplete } = await PROCESSES.call(computer, 'openSessions', {
+      const { ids, headless, isComplete } = await PROCESSES.call(computer, 'openSessions', {
         kind: toProcessKind(kind, dir),
         homes: await homesOn(computer),
       })
       const certain = sessions.filter(({ id }) => isComplete || ids.includes(id))
-      return new Map(certain.map(({ id }) => [id, ids.includes(id)]))
+      return new Map(
+        certain.map(({ id }) => [id, headless.includes(id) ? 'headless' : ids.includes(id)]),
+      )
     },
 
     async check(computer): Promise<Check[]> {

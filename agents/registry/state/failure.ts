@@ -40,9 +40,9 @@ function byScreen(
     if (failure.witness === 'log') return failure
     // What the log still shows may merely have scrolled off the screen, and a dialog may be about the error.
     const isCleared = !text && !log?.error
-    const hasLogged = Date.parse(log?.lastActiveAt ?? '') > failure.seenAt + SLACK_MS
     const hasGoneOn =
-      (state === 'working' && !isGuess) || (isCleared && (state === 'idle' || hasLogged))
+      (state === 'working' && !isGuess) ||
+      (isCleared && (state === 'idle' || hasLoggedSince(log, failure)))
     return hasGoneOn ? { ...failure, over: { at } } : { ...failure, text: text ?? failure.text }
   }
   if (!text) return failure
@@ -63,8 +63,25 @@ function byExit(
   failure: Failure | undefined,
 ): Failure | undefined {
   if (!failure || failure.over) return failure
-  if (pane ?? running)
-    return { ...failure, wasOpen: failure.wasOpen === true || !terminal?.isHeadless }
-  const isGone = (failure.wasOpen && running === false) || !log?.error
-  return isGone ? { ...failure, over: { at: failure.seenAt, byExit: true } } : failure
+  const openIn = terminal?.isHeadless ? failure.openIn : placeOpen(failure, pane, running)
+  if (pane) return { ...failure, openIn }
+  // A pane shows for certain that its program has left. That program may only have been suspended.
+  const isClosed = openIn === 'pane' ? running !== true : openIn && running === false
+  // With the screen gone, only the log can show that it went on, or may yet show the error.
+  const hasGoneOn = !log || (!log.error && hasLoggedSince(log, failure))
+  const over = isClosed || hasGoneOn ? { at: failure.seenAt, byExit: true } : undefined
+  return { ...failure, openIn, over }
+}
+
+function placeOpen(
+  { openIn }: Failure,
+  pane: AgentRecord['pane'],
+  running: AgentRecord['running'],
+): Failure['openIn'] {
+  if (pane?.run !== undefined) return 'pane'
+  return openIn ?? (pane || running === true ? 'elsewhere' : undefined)
+}
+
+function hasLoggedSince(log: AgentRecord['log'], { seenAt }: Failure): boolean {
+  return Date.parse(log?.lastActiveAt ?? '') > seenAt + SLACK_MS
 }

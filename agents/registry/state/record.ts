@@ -1,5 +1,5 @@
 // What is observed of one agent, and what is remembered between observations. All of it is plain data.
-import type { Agent, Recent } from '../../logs/source.js'
+import type { Agent, Recent, Running } from '../../logs/source.js'
 
 export const STATES = ['working', 'blocked', 'idle', 'ended', 'unknown'] as const
 export type State = (typeof STATES)[number]
@@ -17,7 +17,7 @@ export interface AgentRecord {
   details?: Partial<Agent>
   log?: LogReport
   /** Whether its program is alive, where that is certain. */
-  running?: boolean
+  running?: Running
   terminal?: TerminalReport
 
   /** When `log` went out of sight. It may only have been moved for a moment. */
@@ -132,8 +132,8 @@ export interface Failure {
   witness: 'log' | 'screen'
   /** By the computer's clock. */
   seenAt: number
-  /** Its program was seen to stay open after it. */
-  wasOpen?: boolean
+  /** Where its program was seen to stay open after it, with its interface. */
+  openIn?: 'pane' | 'elsewhere'
   /** The agent went on at this time, by the computer's clock, or was closed. */
   over?: { at: number; byExit?: boolean }
 }

@@ -1,7 +1,7 @@
 // Joins the observations of one computer into one record for each agent. It does no I/O.
 import { createHash } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
-import type { Agent, Recent } from '../../logs/source.js'
+import type { Agent, Recent, Running } from '../../logs/source.js'
 import { followFailure } from './failure.js'
 import { loseLog, seeLog } from './log.js'
 import type { AgentRecord, PaneMemory, TerminalReport } from './record.js'
@@ -76,9 +76,11 @@ export class Roster {
     if (record?.listed) this.#put(seeLog(record, recent, now))
   }
 
-  seeRunning(source: string, id: string, running: boolean | undefined): void {
+  seeRunning(source: string, id: string, running: Running | undefined): void {
     const record = this.get(source, id)
-    if (record && record.running !== running) this.#put({ ...record, running })
+    if (!record || record.running === running) return
+    this.#put({ ...record, running })
+    if (running && record.running === false) this.#dropAliases([id])
   }
 
   /** For a log that is too old to follow, or has long been lost. */
@@ -95,16 +97,20 @@ export class Roster {
     const id = this.#idFor(source, terminal, holder)
     const target = this.get(source, id) ?? { source, id }
     if (holder && holder !== target) {
-      this.#put(leave(holder, { isMoving: true }))
+      this.#put(moveOut(holder))
       this.#put(takeOver(target, holder))
     }
+    if (holder !== target) this.#dropAliases([id, paneId])
     this.#put(seeTerminal(this.get(source, id) ?? target, observer, terminal, moment))
   }
 
   /** Its agent has left it, or it has closed. */
   closePane(paneId: string): void {
     const record = this.inPane(paneId)
-    if (record) this.#put(leave(record, { isMoving: false }))
+    if (!record) return
+    // The sessions that it had left led to its program. They must not lead to one that resumes this session.
+    const aliases = aliasesOf(record, [paneId]).filter((id) => !this.get(record.source, id))
+    this.#put({ ...leave(record), aliases })
   }
 
   amendPane(paneId: string, changes: Partial<PaneMemory>): void {
@@ -124,6 +130,14 @@ export class Roster {
     // A link that cannot be seen for a moment still holds.
     if (sessionId === undefined && holder?.source === source) return holder.id
     return `${program}-${createHash('sha256').update(`${paneId} ${run}`).digest('hex').slice(0, 8)}`
+  }
+
+  /** These ids have come into use again, so they no longer stand for whoever had them before. */
+  #dropAliases(ids: readonly string[]): void {
+    for (const record of this.all()) {
+      if (!record.aliases?.some((id) => ids.includes(id))) continue
+      this.#put({ ...record, aliases: record.aliases.filter((id) => !ids.includes(id)) })
+    }
   }
 
   #put(changed: AgentRecord): void {
@@ -153,18 +167,24 @@ export class Roster {
   }
 }
 
-/** `isMoving`: its program goes on in another session, and takes its names and its open failure along. */
-function leave(record: AgentRecord, { isMoving }: { isMoving: boolean }): AgentRecord {
-  const { terminal, pane, running, failure } = record
+function leave(record: AgentRecord): AgentRecord {
+  const { pane, running } = record
   const left = { ...record, terminal: undefined, pane: undefined }
   // Only a report that names its run can tell that the run has ended.
-  const ended = { ...left, running: pane?.run === undefined ? running : running === true }
-  if (!isMoving) return { ...ended, aliases: aliasesOf(record, pane ? [pane.paneId] : []) }
-  const over = failure && {
-    ...failure,
-    over: failure.over ?? { at: terminal?.at ?? 0, byExit: true },
+  return pane?.run === undefined ? left : { ...left, running: running ?? false }
+}
+
+/** Its program goes on in another session, and takes its ids, its title and its open failure along. */
+function moveOut(record: AgentRecord): AgentRecord {
+  const { terminal, failure } = record
+  const givenName = terminal?.givenName === undefined ? record.givenName : undefined
+  const over = failure?.over ?? { at: terminal?.at ?? 0, byExit: true }
+  return {
+    ...leave(record),
+    givenName,
+    aliases: undefined,
+    failure: failure && { ...failure, over },
   }
-  return { ...ended, givenName: undefined, aliases: undefined, failure: over }
 }
 
 /** The session that a running program has turned out to be in, or has gone on to. */

@@ -158,6 +158,27 @@ t.test('a screen that says nothing leaves the state to the log', async (t) => {
   t.match(await entriesOf(pane.paneId), { length: 1, 0: { state: 'working' } })
 })
 
+t.test('a run without an interface that fails and then exits keeps its need', async (t) => {
+  const id = sessionId(8)
+  const line = (payload) => ({ ...codex.event(0, payload), ...now() })
+  const lines = [
+    line({ type: 'task_started' }),
+    line({ type: 'user_message', message: 'Back up' }),
+    line({ type: 'error', message: 'Usage limit reached' }),
+  ]
+  const log = codex.write(codexHome, id, lines.slice(0, 2), { source: 'exec' })
+  writeFileSync(join(home, 'codex'), `require('fs').openSync('${log}'); setInterval(() => {}, 1e6)`)
+  const pane = await open({
+    command: [`HOME=${home}`, process.execPath, join(home, 'codex'), 'exec'],
+  })
+  await until(async () => (await entriesOf(id))[0]?.paneId === pane.paneId)
+  appendFileSync(log, `${JSON.stringify(lines[2])}\n`)
+  await until(async () => (await needsOf(id)).length > 0, 'the need')
+  await pane.close()
+  await until(async () => (await entriesOf(id))[0]?.state === 'ended')
+  t.match(await needsOf(id), [{ kind: 'failed' }])
+})
+
 t.test('a token with only the pane tools learns nothing from a log', async (t) => {
   const agent = await openAgent(t)
   await link(agent, sessionId(7), [prompt('Sell the mill')])

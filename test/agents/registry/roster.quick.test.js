@@ -1,0 +1,150 @@
+// What becomes of an agent's ids and of its failure as programs come and go.
+import t from 'tap'
+import { find } from '#agents/registry/find.js'
+import { finishedEvent } from '#agents/registry/needs.js'
+import { derive } from '#agents/registry/state/derive.js'
+import { Roster } from '#agents/registry/state/roster.js'
+
+const NOW = Date.parse('2027-01-01T12:00:00Z')
+const KIND = 'claude-code'
+const iso = (ms) => new Date(NOW + ms).toISOString()
+const mask = (text) => text
+
+/** A computer with the sessions `a` and `b`. */
+function computer(listed = {}) {
+  const events = []
+  const roster = new Roster([], (before, after) =>
+    events.push(before && after && finishedEvent('box', before, after, mask)),
+  )
+  roster.seeList(
+    KIND,
+    ['a', 'b'].map((id) => ({ id, ...listed })),
+    NOW,
+  )
+  const search = {
+    exact: true,
+    mask,
+    candidates: () => roster.all().map((record) => ({ record, computer: { name: 'box' } })),
+    refresh: async () => [],
+    describe: async () => ({ described: [], errors: [] }),
+  }
+  return {
+    roster,
+    events: () => events.filter(Boolean),
+    show(paneId, sessionId, more) {
+      const shown = { paneId, sessionId, program: 'claude', run: '1', state: 'idle', at: NOW }
+      roster.seeTerminal('panes', KIND, { ...shown, ...more }, { now: NOW, nonce: '' })
+    },
+    log(more) {
+      const messages = [{ role: 'assistant', text: 'Done.' }]
+      roster.seeLog(KIND, 'a', { messages, lastActiveAt: iso(0), ...more }, NOW)
+    },
+    runs: (running) => roster.seeRunning(KIND, 'a', running),
+    idOf: async (typed, wantsPane) => (await find(typed, { ...search, wantsPane })).record.id,
+    hasFailed: () => derive(roster.get(KIND, 'a'), NOW).causes.length > 0,
+  }
+}
+
+t.test('an id that a program has left behind leads to that program, and to no other', async (t) => {
+  const endings = {
+    'another program resumes the new session'({ roster, show }) {
+      roster.closePane('p1')
+      show('p2', 'b')
+    },
+    'the old session has since been open in another pane'({ roster, show }) {
+      show('p2', 'a')
+      roster.closePane('p2')
+    },
+    'the old session is resumed outside the panes'({ runs }) {
+      runs(false)
+      runs(true)
+    },
+  }
+  for (const [what, happen] of Object.entries(endings)) {
+    const box = computer()
+    box.show('p1', 'a')
+    box.show('p1', 'b')
+    t.same([await box.idOf('a', true), await box.idOf('a', false)], ['b', 'a'])
+    happen(box)
+    t.equal(await box.idOf('a', true), 'a', what)
+  }
+})
+
+t.test('a paneId means the last agent that was in that pane', async (t) => {
+  const { roster, show, idOf } = computer()
+  show('p1', 'a')
+  show('p1', 'b', { run: '2' })
+  roster.closePane('p1')
+  t.equal(await idOf('p1'), 'b')
+})
+
+t.test('a session keeps its title when a later program only passes through it', async (t) => {
+  const { roster, show, idOf } = computer()
+  show('p1', 'a', { givenName: 'Tax' })
+  roster.closePane('p1')
+  show('p2', 'a')
+  show('p2', 'b')
+  t.equal(await idOf('Tax'), 'a')
+})
+
+const error = { text: 'API Error: 429', time: iso(0) }
+
+t.test('a run with nobody at it that fails and exits keeps its need', async (t) => {
+  const headless = { isHeadless: true, state: 'unknown' }
+  const orders = {
+    'its exit is seen after its error'({ log }) {
+      log({ error })
+    },
+    'it was in a pane'({ roster, show, log }) {
+      show('p1', 'a', headless)
+      log({ error })
+      roster.closePane('p1')
+    },
+    'its pane closes before its log is read'({ roster, show, log, runs }) {
+      show('p1', 'a', { ...headless, failure: error.text })
+      roster.closePane('p1')
+      runs(false)
+      log({ error })
+    },
+  }
+  for (const [what, happen] of Object.entries(orders)) {
+    const box = computer()
+    box.runs('headless')
+    box.log()
+    happen(box)
+    box.runs(false)
+    t.ok(box.hasFailed(), what)
+  }
+})
+
+t.test('a failure that a screen showed first', async (t) => {
+  function failedAndLeft() {
+    const box = computer()
+    box.runs(true)
+    box.show('p1', 'a', { failure: error.text })
+    box.log({ error })
+    box.roster.closePane('p1')
+    t.ok(box.hasFailed(), 'stays while its program may only be suspended')
+    return box
+  }
+  const resumed = failedAndLeft()
+  resumed.log({ lastActiveAt: iso(60_000), turn: 'open' })
+  t.notOk(resumed.hasFailed(), 'is over when the session goes on outside the panes')
+
+  const closed = failedAndLeft()
+  closed.runs(undefined)
+  t.notOk(closed.hasFailed(), 'is over once closed, though another program’s session is unknown')
+})
+
+t.test('a standing agent’s turns are told, unless its terminal tells them', async (t) => {
+  for (const [run, count] of [
+    [undefined, 1],
+    ['1', 0],
+  ]) {
+    const { show, log, events } = computer({ standing: true })
+    show('p1', 'a', { run })
+    log({ turn: 'open' })
+    log({ turn: 'closed' })
+    t.equal(events().length, count)
+  }
+})

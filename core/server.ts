@@ -8,7 +8,7 @@ import { recordServed } from './config/trust.js'
 import { serveControl, type Reloaded } from './control/server.js'
 import { buildGateway, runGateway, tryAddress, type Gateway } from './gateway.js'
 import { readPolicy } from './oauth/policy.js'
-import { codeOf, GangwayError, messageOf } from '../protocol/errors.js'
+import { asGangwayError, codeOf, GangwayError } from '../protocol/errors.js'
 import type { Services } from './services.js'
 import { sweepScratch } from './store/scratch.js'
 import { Store } from './store/store.js'
@@ -183,7 +183,7 @@ function explainReload(error: unknown): GangwayError {
       `Set ${variable} where the gateway starts, and restart it.`,
     )
   }
-  return error instanceof GangwayError ? error : new GangwayError('INTERNAL', messageOf(error), '')
+  return asGangwayError(error)
 }
 
 /** Lets the calls that are acting finish, and starts no more. Throws if a reload would lose a job. */

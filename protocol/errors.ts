@@ -75,6 +75,13 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error)
 }
 
+/** Whatever was thrown, as an error for the owner. A token must not see the message of an unexpected one. */
+export function asGangwayError(error: unknown, advice?: Advice): GangwayError {
+  if (error instanceof GangwayError) return error
+  const message = messageOf(error)
+  return new GangwayError('INTERNAL', advice ? `${message}.` : message, advice)
+}
+
 /** The `code` of whatever was thrown, such as `ENOENT` or `NOT_FOUND`. */
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error ? String(error.code) : undefined

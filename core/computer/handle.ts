@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto'
 import { existsSync, readFileSync } from 'node:fs'
 import { basename } from 'node:path'
 import type { RunOptions } from '../../protocol/commands.js'
-import { GangwayError } from '../../protocol/errors.js'
+import { GangwayError, RETRY_OR_STATUS } from '../../protocol/errors.js'
 import type { ReadPolicy } from '../../protocol/files.js'
 import type { Computer } from './computer.js'
 import { filesHandle } from './files.js'
@@ -78,7 +78,7 @@ async function run(parts: HandleParts, file: URL, input: unknown, options: RunOp
   const late = () =>
     acts
       ? new GangwayError('OUTCOME_UNKNOWN', problem, 'Check its effects before you repeat it.')
-      : new GangwayError('TIMED_OUT', problem, 'Try again, or call status.')
+      : new GangwayError('TIMED_OUT', problem, RETRY_OR_STATUS)
   const onEvent = (event: unknown) => options.onEvent?.(event)
   const terms = { signal, deadlineMs: timeoutMs, acts, onEvent, late }
   return session.request('run', { name, input, policy: parts.readPolicy() }, terms)

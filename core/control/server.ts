@@ -2,7 +2,7 @@ import { chmodSync, rmSync } from 'node:fs'
 import Fastify from 'fastify'
 import { OWNER } from '../auth/caller.js'
 import { MAX_REQUEST_BYTES } from '../limits.js'
-import { GangwayError, messageOf } from '../../protocol/errors.js'
+import { asGangwayError } from '../../protocol/errors.js'
 import type { Services } from '../services.js'
 import { requiresInput } from '../tools/tool.js'
 import { withSocketPath } from './socket.js'
@@ -50,8 +50,7 @@ export async function serveControl(
 ): Promise<{ close(): Promise<void> }> {
   const app = Fastify({ forceCloseConnections: true, bodyLimit: MAX_REQUEST_BYTES })
   app.setErrorHandler((error, _, reply) => {
-    const { code, problem, fix } =
-      error instanceof GangwayError ? error : new GangwayError('INTERNAL', messageOf(error), '')
+    const { code, problem, fix } = asGangwayError(error)
     return reply.send({ error: { code, problem, fix } })
   })
   app.post<{ Body: Parameters<Reload>[0] | null }>('/reload', async ({ body }) => ({

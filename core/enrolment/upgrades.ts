@@ -6,7 +6,7 @@ import { computerHandle } from '../computer/handle.js'
 import type { Connection, Link } from '../computer/link.js'
 import { LinkError } from '../computer/transport.js'
 import type { run as steps } from '../../helper/keeper/upgrade/steps.program.js'
-import { codeOf, GangwayError, messageOf } from '../../protocol/errors.js'
+import { asGangwayError, codeOf, messageOf } from '../../protocol/errors.js'
 import type { KeeperState } from '../../protocol/keeper.js'
 import { backOffMs, Loop, type Rest } from '../../protocol/loop.js'
 import { ProgramClient } from '../../protocol/program.js'
@@ -82,7 +82,8 @@ class Upgrade {
 
   check(): Check[] {
     const error = this.#loop?.error
-    const obstacle = error === undefined ? undefined : asGangwayError(error)
+    const obstacle =
+      error === undefined ? undefined : asGangwayError(error, 'The gateway’s log has the cause.')
     return checkKeeper(this.#known, { obstacle, isPaused: this.core.pause.isOn })
   }
 
@@ -193,9 +194,4 @@ class Upgrade {
     if (this.#cancellations > 0) this.#notBefore = now + backOffMs(this.#cancellations, BACK_OFF)
     return found
   }
-}
-
-function asGangwayError(error: unknown): GangwayError {
-  if (error instanceof GangwayError) return error
-  return new GangwayError('INTERNAL', `${messageOf(error)}.`, 'The gateway’s log has the cause.')
 }

@@ -10,7 +10,7 @@ import { JobState } from './kind.js'
 import { formatAfter, noticeOfUnsaved, parseAfter, PROGRESS_CHARS } from './progress.js'
 
 const JobId = Type.String({ minLength: 1, maxLength: 100 })
-const RUNNING = { state: 'running' as const }
+const RUNNING = { state: 'running' as const, failure: undefined }
 const NO_PAGE = { text: '', next: START, more: false }
 const LEAST_RESULT_CHARS = 3000
 
@@ -49,16 +49,25 @@ export function jobTools(jobs: Jobs) {
         Type.Object({}, { additionalProperties: true, description: 'As from the starting tool.' }),
       ),
       error: Type.Optional(Type.String({ description: 'Why there is no result.' })),
+      failure: Type.Optional(
+        Type.Object(
+          { code: Type.String(), message: Type.String() },
+          { description: 'The same as data, for the command line and the board.' },
+        ),
+      ),
     }),
     async run({ job: id, waitMs, after, brief }, context) {
       const from = after === undefined ? START : parseAfter(after)
       const job = await jobs.find(id, context)
       const ending = await job.wait(waitMs, from)
-      const { page, ...outcome } =
+      const { page, failure, ...outcome } =
         after === undefined ? await readNewest(job, ending, brief) : await readOn(job, ending, from)
       return {
         job: id,
         ...outcome,
+        error: failure && `${failure.code}: ${failure.message}`,
+        // A model would only read the same words twice.
+        failure: context.caller.owner ? failure : undefined,
         elapsedMs: ending?.durationMs ?? job.elapsedMs,
         progress: page.text,
         fractionDone: job.fractionDone,
@@ -111,7 +120,7 @@ async function conclude(job: Job, ending: Ending, maxResultChars?: number) {
     if (!(error instanceof GangwayError) || isUnreached(error)) throw error
     return {
       state: state === 'done' ? ('failed' as const) : state,
-      error: cutText(error.toString(), 4000),
+      failure: { code: error.code, message: cutText(error.message, 4000) },
     }
   }
 }

@@ -225,7 +225,10 @@ t.test('a program can fail, send events, be cancelled and run out of time', asyn
   const stop = new AbortController()
   const watching = { timeoutMs: Infinity, signal: stop.signal, onEvent: () => stop.abort() }
   await t.rejects(computer.run(program, {}, watching), { code: 'CANCELLED' })
-  await t.rejects(computer.run(program, {}, { timeoutMs: 20 }), { code: 'TIMED_OUT' })
+  await t.rejects(computer.run(program, {}, { timeoutMs: 20 }), {
+    code: 'TIMED_OUT',
+    advice: { tools: ['status'] },
+  })
   await t.rejects(computer.run(program, {}, { timeoutMs: 20, acts: true }), {
     code: 'OUTCOME_UNKNOWN',
   })

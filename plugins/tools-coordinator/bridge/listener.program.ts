@@ -2,7 +2,8 @@
 
 import { randomUUID } from 'node:crypto'
 import { once } from 'node:events'
-import { chmod, mkdir, rename } from 'node:fs/promises'
+import { renameSync } from 'node:fs'
+import { chmod, mkdir } from 'node:fs/promises'
 import { createServer, type Socket } from 'node:net'
 import { dirname, join } from 'node:path'
 import { createInterface } from 'node:readline'
@@ -33,8 +34,10 @@ export const run = defineProgram({
     const bound = join(dirname(path), randomUUID().slice(0, 8))
     try {
       await withShortPath(bound, (short) => once(server.listen(short), 'listening'))
-      await rename(bound, path)
-      if (!signal.aborted) await once(signal, 'abort')
+      // Nor may one that has been stopped take the name from its successor.
+      if (signal.aborted) return
+      renameSync(bound, path)
+      await once(signal, 'abort')
     } finally {
       server.close()
     }

@@ -31,7 +31,7 @@ interface CopyJob {
   state: string
   fractionDone?: number
   result?: Copied & { note?: string }
-  error?: string
+  failure?: { code: string; message: string }
 }
 
 interface Session extends Gateway {
@@ -96,12 +96,11 @@ async function copyBetween(source: Remote, target: Remote, session: Session): Pr
   for (;;) {
     if (signal.aborted) await call('cancel_job', { job })
     const reply: unknown = await call('get_job', { job, waitMs: POLL_MS })
-    const { state, fractionDone = 0, result, error } = reply as CopyJob
+    const { state, fractionDone = 0, result, failure } = reply as CopyJob
     if (state === 'done' && result) return result
-    if (state !== 'running') {
-      const [, code = 'FAILED', problem] = /^([A-Z_]+): (.*)$/s.exec(error ?? '') ?? []
-      throw new GangwayError(code, problem ?? `The copy ended as ${state}.`, result?.note ?? '')
-    }
+    if (failure) throw new GangwayError(failure.code, failure.message)
+    if (state !== 'running')
+      throw new GangwayError('FAILED', `The copy ended as ${state}.`, result?.note)
     session.show(fractionDone)
   }
 }

@@ -7,7 +7,11 @@ export default fp(async ({ gangway }) => {
   const jobs = gangway.addJobKind({
     tool: 'say',
     data: Type.Object({}),
-    result: async (job) => ({ said: (await job.output()).stdout, threw: job.error?.code }),
+    async result(job) {
+      const said = (await job.output()).stdout
+      if (said === 'No') throw new GangwayError('FORBIDDEN', 'It said no.', 'Ask nicely.')
+      return { said, threw: job.error?.code }
+    },
   })
   const say = defineTool({
     name: 'say',

@@ -26,7 +26,7 @@ export function JobPage({ job, overview }: { job: string; overview?: Overview })
       <Loaded reading={reading}>
         {(now) => (
           <>
-            {now.error && <Notice tone="bad">{now.error}</Notice>}
+            {now.failure && <Notice tone="bad">{now.failure.message}</Notice>}
             <Terminal label="Output" text={outputOf(now) || 'It has printed nothing.'} />
             {now.state === 'running' && (
               <ActionButton class="danger start" confirm={confirm} work={cancel}>

@@ -2,6 +2,7 @@
 // display of that message.
 import type { Snapshot } from '../protocol.js'
 import { FOLDED_PASTE } from '../screen/composer.js'
+import { BORDER } from '../screen/dialog.js'
 import { digest, OPENING, squeeze } from '../screen/text.js'
 import type { Receipt } from './receipts.js'
 
@@ -70,5 +71,7 @@ export function transcript({ reading, rows, lines }: Snapshot): string[] {
   if (!reading.composer) return lines
   const opening = rows[reading.composer.start] ?? ''
   const at = lines.findLastIndex((line) => line.startsWith(opening))
-  return at < 0 ? lines : lines.slice(0, at)
+  if (at < 0) return lines
+  // The composer's frame may bear the session's title, which can be an earlier message.
+  return lines.slice(0, BORDER.test(lines[at - 1] ?? '') ? at - 1 : at)
 }

@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import t from 'tap'
-import { digestLines, newsSince } from '#plugins/tools-panes/typing/news.js'
+import { digestLines, newsSince, transcript } from '#plugins/tools-panes/typing/news.js'
 import { squeeze } from '#plugins/tools-panes/screen/text.js'
 import { compose } from '#plugins/tools-panes/typing/text.js'
 import { waitForAny, waitForPane } from '#plugins/tools-panes/tools/wait.js'
@@ -72,6 +72,21 @@ holds(
     return answers(lines) === '' && answers([...lines, '● 42!?X']) === '● 42!?X'
   },
 )
+
+holds('a title in the composer’s frame is no answer, and hides none', words, (title) => {
+  const text = compose('Go on', CALLER, true)
+  const frame = `──── ${compose(title.join(' '), CALLER, true)} (Branch) ─`
+  const receipt = { letters: squeeze(text), linesBefore: digestLines(['● Earlier']) }
+  const answers = (...said) => {
+    const lines = ['● Earlier', `❯ ${text}`, ...said, frame, '❯', '────']
+    const composer = { start: lines.indexOf('❯') }
+    return newsSince(
+      receipt,
+      transcript({ reading: { composer }, rows: lines, lines }),
+    ).answer.join()
+  }
+  return answers() === '' && answers('● 42!?X') === '● 42!?X'
+})
 
 holds('a line keeps its number as history is dropped', fc.array(fc.nat(60)), (batches) => {
   const numbers = new LineNumbers()

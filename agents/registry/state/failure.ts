@@ -10,7 +10,8 @@ export function followFailure(record: AgentRecord): AgentRecord {
   const error = record.log?.error
   const lastError = error && digest(`${error.time ?? ''} ${error.text}`)
   const logged = lastError === record.lastError ? record.failure : byLog(record, lastError)
-  return { ...record, lastError, failure: byExit(record, byScreen(record, logged)) }
+  const current = { ...record, lastError }
+  return { ...current, failure: byExit(current, byScreen(current, logged)) }
 }
 
 /** The error in the log has come, gone or changed. */
@@ -25,19 +26,23 @@ function byLog(
   const isShownAlready =
     failure?.witness === 'screen' &&
     at <= Math.max(failure.over?.at ?? 0, failure.over ? failure.seenAt : failure.seenAt + SLACK_MS)
-  if (isShownAlready) return failure
+  if (isShownAlready)
+    return { ...failure, both: failure.both ?? { shown: failure.text, logged: mark } }
   const key = `agent/${source}/${id}/error/${mark}`
   return { key, text: log.error.text, since, witness: 'log', seenAt: at }
 }
 
 function byScreen(
-  { log, terminal, pane }: AgentRecord,
+  { log, lastError, terminal, pane }: AgentRecord,
   failure: Failure | undefined,
 ): Failure | undefined {
   if (!terminal || !pane || terminal.isOutdated) return failure
   const { at, state, isGuess, failure: text } = terminal
   if (failure && !failure.over) {
-    if (failure.witness === 'log') return failure
+    if (failure.witness === 'log') {
+      const isSame = text && Math.abs(at - failure.seenAt) <= SLACK_MS
+      return isSame ? { ...failure, both: { shown: text, logged: lastError } } : failure
+    }
     // What the log still shows may merely have scrolled off the screen, and a dialog may be about the error.
     const isCleared = !text && !log?.error
     const hasGoneOn =
@@ -46,7 +51,9 @@ function byScreen(
     return hasGoneOn ? { ...failure, over: { at } } : { ...failure, text: text ?? failure.text }
   }
   if (!text) return failure
-  const { over, witness } = failure ?? {}
+  const { over, witness, both } = failure ?? {}
+  // Taking a prompt back uncovers the old error. A log that had that one would have a new one too.
+  if (log && both?.shown === text && (!lastError || lastError === both.logged)) return failure
   const isBehindLog = over && witness === 'log' && at <= over.at + SLACK_MS
   // A session that is resumed shows its old error again.
   if (over?.byExit ? log?.error : isBehindLog) return failure

@@ -132,6 +132,8 @@ export interface Failure {
   witness: 'log' | 'screen'
   /** By the computer's clock. */
   seenAt: number
+  /** Once both have shown it: its words on the screen, and its mark in the log. */
+  both?: { shown: string; logged: string | undefined }
   /** Where its program was seen to stay open after it, with its interface. */
   openIn?: 'pane' | 'elsewhere'
   /** The agent went on at this time, by the computer's clock, or was closed. */

@@ -136,6 +136,26 @@ t.test('a failure that a screen showed first', async (t) => {
   t.notOk(closed.hasFailed(), 'is over once closed, though another program’s session is unknown')
 })
 
+t.test('an old error that the screen uncovers is no new failure, and a new one is', async (t) => {
+  for (const order of ['screen, log', 'log, screen']) {
+    const { show, log, hasFailed } = computer()
+    const showError = (ms) => show('p1', 'a', { failure: error.text, at: NOW + ms })
+    const witnesses = { screen: () => showError(0), log: () => log({ error }) }
+    for (const each of order.split(', ')) witnesses[each]()
+    for (let round = 1; round <= 10; round++) {
+      const at = round * 100_000
+      show('p1', 'a', { state: 'working', at: NOW + at })
+      log({ lastActiveAt: iso(at), turn: 'open' })
+      showError(at + 20_000)
+      t.notOk(hasFailed(), `${order}: the prompt was taken back`)
+      show('p1', 'a', { state: 'working', at: NOW + at + 40_000 })
+      showError(at + 50_000)
+      log({ lastActiveAt: iso(at + 50_000), error: { ...error, time: iso(at + 50_000) } })
+      t.ok(hasFailed(), `${order}: it failed again`)
+    }
+  }
+})
+
 t.test('a standing agent’s turns are told, unless its terminal tells them', async (t) => {
   for (const [run, count] of [
     [undefined, 1],

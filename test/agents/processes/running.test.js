@@ -68,9 +68,9 @@ t.test(
     [${JSON.stringify(inner)}, ...process.argv.slice(2)], { stdio: 'inherit' })`
     const edited = put(`.codex/rollout-2027-01-02T10-00-00-${ids[1]}_${ids[2]}.jsonl`, '')
     await start(t, 'bin/codex.js', ['exec', lock(ids[0]), edited], { source })
-    t.strictSame(await running(kindOf('codex')), [true, true, false])
+    t.strictSame(await running(kindOf('codex')), ['headless', 'headless', false])
     await start(t, 'bin/codex')
-    t.strictSame(await running(kindOf('codex')), [true, true, undefined])
+    t.strictSame(await running(kindOf('codex')), ['headless', 'headless', undefined])
   },
 )
 

@@ -11,9 +11,8 @@ import { readReports } from './status-file.js'
 const SEARCH_MS = 10_000
 
 export interface OpenSessions {
-  ids: string[]
-  /** Those of them that are open only in runs without an interface. */
-  headless: string[]
+  /** By id. One is `headless` if it is open only in runs without an interface. */
+  open: [string, true | 'headless'][]
   /** False while the kind has a run whose session is not known. */
   isComplete: boolean
 }
@@ -28,22 +27,18 @@ export const run = defineProgram({
   ): Promise<OpenSessions> {
     const agents = followed.get(JSON.stringify(kind)) ?? new AgentProcesses([kind], context)
     followed.set(JSON.stringify(kind), agents)
-    const ids = await provenSessions(kind, homes, await agents.search(), context)
+    const proven = await provenSessions(kind, homes, await agents.search(), context)
     let isComplete = true
-    const [headless, attended] = [new Set<string>(), new Set<string>()]
+    const found = new Map<string, true | 'headless'>()
     for (const each of agents.runs) {
       const { home = '', isLocal } = await agents.placeOf(each)
       if (!isLocal && !homes.some((known) => context.resolve(known) === home)) continue
       const { open } = await agents.sessionsOf(each)
-      ids.push(...open)
-      for (const id of open) (each.isHeadless ? headless : attended).add(id)
+      for (const id of open) found.set(id, each.isHeadless ? (found.get(id) ?? 'headless') : true)
       isComplete &&= open.length > 0
     }
-    return {
-      ids: [...new Set(ids)],
-      headless: [...headless].filter((id) => !attended.has(id)),
-      isComplete,
-    }
+    for (const id of proven) if (!found.has(id)) found.set(id, true)
+    return { open: [...found], isComplete }
   },
 
   /** Tells of each run that keeps its files elsewhere than its kind does, until it is cancelled. */

@@ -68,14 +68,13 @@ function readSessions(
     },
 
     async running(computer, sessions) {
-      const { ids, headless, isComplete } = await PROCESSES.call(computer, 'openSessions', {
+      const { open, isComplete } = await PROCESSES.call(computer, 'openSessions', {
         kind: toProcessKind(kind, dir),
         homes: await homesOn(computer),
       })
-      const certain = sessions.filter(({ id }) => isComplete || ids.includes(id))
-      return new Map(
-        certain.map(({ id }) => [id, headless.includes(id) ? 'headless' : ids.includes(id)]),
-      )
+      const running = new Map(open)
+      const certain = sessions.filter(({ id }) => isComplete || running.has(id))
+      return new Map(certain.map(({ id }) => [id, running.get(id) ?? false]))
     },
 
     async check(computer): Promise<Check[]> {

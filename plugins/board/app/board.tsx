@@ -22,7 +22,7 @@ import { JobPage } from './pages/job.js'
 import { SettingsPage } from './pages/settings.js'
 import { SignIn } from './pages/sign-in.js'
 import { StartPage } from './pages/start.js'
-import { closeNotifications } from './push.js'
+import { useTidyNotifications } from './push.js'
 import { Store, useStore } from './store.js'
 import type { Board, Overview } from './tools.js'
 import { count, needCount } from './words.js'
@@ -71,13 +71,12 @@ function SignedIn() {
   const { state } = useStore(connection)
   const [section] = partsOf(useStore(origin))
   const needs = overview.result ? needCount(overview.result) : 0
-  const open = overview.result?.needs.map(({ id }) => id)
   // Asking about the session renews it.
   useEffect(() => void request('GET', '/session').catch(() => undefined), [])
   useEffect(() => {
     document.title = needs > 0 ? `(${needs}) Gangway` : 'Gangway'
   }, [needs])
-  useEffect(() => void (open && closeNotifications(open)), [open?.join()])
+  useTidyNotifications(state === 'live' ? overview.result?.needs.map(({ id }) => id) : undefined)
 
   return (
     <HostContext.Provider value={host}>

@@ -1,5 +1,6 @@
 // This device's subscription to Web Push.
 import pTimeout from 'p-timeout'
+import { useEffect, useRef } from 'preact/hooks'
 import { call } from './http.js'
 
 const SUBSCRIBE_DEADLINE_MS = 30_000
@@ -37,9 +38,24 @@ export async function unsubscribe(): Promise<void> {
   await call('unsubscribe_push', {})
 }
 
-/** Takes down the notifications of needs that have been dealt with. `open` has the others' ids. */
-export async function closeNotifications(open: string[]): Promise<void> {
+/** Takes down the notifications of needs that have been dealt with. `open` has the others' ids, while they are known. */
+export function useTidyNotifications(open: string[] | undefined): void {
+  const before = useRef<string[] | undefined>(undefined)
+  useEffect(() => {
+    // Chromium forgets a notification that it is showing while the list is read, and a new need's push comes just now.
+    const hasOnlyGrown = before.current?.every((id) => open?.includes(id))
+    before.current = open
+    if (open && !hasOnlyGrown) void closeNotifications().catch(() => undefined)
+  }, [open?.join()])
+}
+
+async function closeNotifications(): Promise<void> {
   if (whyNoPush() || Notification.permission !== 'granted') return
   const shown = await (await navigator.serviceWorker.ready).getNotifications()
-  for (const notification of shown) if (!open.includes(notification.tag)) notification.close()
+  if (shown.length === 0) return
+  // A push can come before the page hears of its need, so only a later and whole list shows what has gone.
+  const { needs, leftOut } = await call('overview', {})
+  if (leftOut?.needs) return
+  for (const notification of shown)
+    if (!needs.some(({ id }) => id === notification.tag)) notification.close()
 }

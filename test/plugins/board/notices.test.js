@@ -75,35 +75,75 @@ t.test('several options can be ticked, with words of one’s own', async (t) => 
   await gateway.call('clear', { key: 'Which toppings?' })
 })
 
+const device = service.newDevice('phone')
+const inWorker = (...script) =>
+  page
+    .context()
+    .serviceWorkers()[0]
+    .evaluate(...script)
+const notifications = () =>
+  inWorker('registration.getNotifications().then((all) => all.map(({ body }) => body))')
+
+/** Hands a need's push to the worker, and waits for it, since Chromium forgets a notification that is listed too soon. */
+async function deliver(summary) {
+  const isIt = ({ notification }) => notification.body === summary
+  const push = await until(() => device.pushes().find(isIt), 'the push')
+  const event = `new PushEvent('push', ${JSON.stringify({ data: JSON.stringify(push) })})`
+  await inWorker(
+    `new Promise((waitUntil) => dispatchEvent(Object.assign(${event}, { waitUntil })))`,
+  )
+  return push.notification
+}
+
 t.test('a push is shown, opens its need, and goes when the need does', async (t) => {
-  const device = service.newDevice('phone')
   await page.context().grantPermissions(['notifications'])
   // Chromium here can reach no push service, so the stand-in's subscription takes the place of its own.
   await page.evaluate(
     `PushManager.prototype.subscribe = async () => ({ toJSON: () => (${JSON.stringify(device.subscription)}) }); 0`,
   )
+  await until(async () => (await page.title()) === 'Gangway', 'the last need to go')
   await follow(page, 'Settings')
   await press(page, 'Turn on')
   await shown(page, 'This device is told')
   await raise('Pay it?')
-  const push = await until(() => device.pushes()[0], 'the push')
-
-  const [worker] = page.context().serviceWorkers()
-  const data = JSON.stringify(JSON.stringify(push))
-  await worker.evaluate(`dispatchEvent(new PushEvent('push', { data: ${data} }))`)
-  const first = 'registration.getNotifications().then(([first]) => first'
-  t.equal(await until(() => worker.evaluate(`${first}?.body)`)), 'Pay it?')
-  await worker.evaluate(
-    `${first} && dispatchEvent(new NotificationEvent('notificationclick', { notification: first })))`,
-  )
-  await page.waitForURL(push.notification.navigate)
+  const { navigate } = await deliver('Pay it?')
+  t.same(await notifications(), ['Pay it?'])
+  await inWorker(`registration.getNotifications().then(([notification]) =>
+    dispatchEvent(new NotificationEvent('notificationclick', { notification })))`)
+  await page.waitForURL(navigate)
   await shown(page.getByRole('article'), 'Pay it?')
 
-  await worker.evaluate(`dispatchEvent(new PushEvent('push', { data: ${data} }))`)
-  await until(() => worker.evaluate(`${first}?.body)`), 'it to be shown again')
+  await deliver('Pay it?')
+  t.same(await notifications(), ['Pay it?'])
   await press(page, 'Dismiss')
-  await until(() => worker.evaluate(`${first} === undefined)`), 'it to be taken down')
+  await until(async () => (await notifications()).length === 0, 'it to be taken down')
+})
+
+t.test('a push that comes before the page hears of its need is not taken down', async (t) => {
   await follow(page, 'Settings')
+  await shown(page, 'This device is told')
+  await raise('Old?')
+  await deliver('Old?')
+  await until(async () => (await page.title()) === '(1) Gangway', 'the need')
+  // The page's next watch is held up, and then tells of the moment between the two needs.
+  const held = []
+  await page.route('**/board/watch', (route) => held.push(route))
+  await page.evaluate('dispatchEvent(new Event("online"))')
+  const watch = await until(() => held[0], 'the watch')
+  await gateway.call('clear', { key: 'Old?' })
+  const outcome = { result: await gateway.call('overview') }
+  await raise('New?')
+  await deliver('New?')
+  const index = watch
+    .request()
+    .postDataJSON()
+    .watches.findIndex(({ tool }) => tool === 'overview')
+  await watch.fulfill({ json: { changes: [{ index, version: 'between', outcome }] } })
+  await until(async () => !(await notifications()).includes('Old?'), 'the old one to go')
+  t.same(await notifications(), ['New?'])
+
+  await page.unrouteAll()
+  await gateway.call('clear', { key: 'New?' })
   await press(page, 'Turn off')
   await shown(page, 'Off on this device')
 })

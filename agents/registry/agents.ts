@@ -210,19 +210,23 @@ export class Agents {
     return { agents: described, errors }
   }
 
-  /** By an id, a `paneId` or a name. Unless `exact`, also by a unique start of an id or a name. */
+  /**
+   * By an id, a `paneId` or a name. Unless `exact`, also by a unique start of an id or a name. With
+   * `among`, agents of other kinds are neither found nor named in an error.
+   */
   async find(
     agent: string,
-    options: Reach & { exact: boolean; wantsPane?: boolean },
+    options: Reach & { exact: boolean; wantsPane?: boolean; among?: readonly string[] },
   ): Promise<KnownAgent> {
-    const { computers, exact, wantsPane = false, mayCall } = options
-    const sources = mayCall?.(LOG_TOOL) === false ? [] : this.sources
+    const { computers, exact, wantsPane = false, mayCall, among } = options
+    const sources = mayCall?.(LOG_TOOL) === false ? [] : (among ?? this.sources)
     await this.whenLoaded(computers, COPY_DEADLINE_MS)
     const { record, computer } = await find(agent, {
       exact,
       wantsPane,
       mask: this.#gangway.mask,
-      candidates: () => this.#candidates(options),
+      candidates: () =>
+        this.#candidates(options).filter(({ record }) => among?.includes(record.source) ?? true),
       refresh: async () => {
         const terminals = computers.flatMap((computer) =>
           this.#feeds.map(async ({ observer }) =>

@@ -29,7 +29,7 @@ export function displayChooser(
   services: () => { agents: Agents; board?: FastifyInstance['board'] },
 ): ChooseDisplay {
   const { xauthority } = settings
-  return async ({ agent, display }, { computer, computers }, { exact }) => {
+  return async ({ agent, display }, { computer, computers, mayCall }, { exact }) => {
     const { agents, board } = services()
     const kinds = agents.kinds
     if (agent === undefined) {
@@ -41,7 +41,11 @@ export function displayChooser(
       return new Display(computer, name, { kinds, xauthority, boardUrl })
     }
     if (agents.sources.length === 0) refuseAgent()
-    const found = await agents.find(agent, { computers, exact })
+    // Whoever may see a screen may name its agent. The names of the others are often their prompts.
+    const sight = mayCall('agent_transcript')
+      ? { mayCall }
+      : { among: kinds.filter(({ desktops }) => desktops).map(({ name }) => name) }
+    const found = await agents.find(agent, { computers, exact, ...sight })
     const name = await displayOf(
       found,
       kinds.find(({ name }) => name === found.source),

@@ -10,6 +10,7 @@ import {
 } from '#fixtures/display.js'
 import { startGateway } from '#fixtures/gateway.js'
 import { scratchFolder, until } from '#fixtures/processes.js'
+import { claude, sessionId } from '#fixtures/session-logs.js'
 
 t.setTimeout(300_000)
 
@@ -87,6 +88,21 @@ t.test('a Bot with no running display is an error, never another Bot’s screen'
   writeMap({ [idOf('Newcomer')]: other.number })
   t.match(await look({ agent: 'Newcomer' }), /^DISPLAY_AMBIGUOUS/)
   writeMap()
+})
+
+t.test('a token for the desktop alone names Bots, and learns of no other agent', async (t) => {
+  claude.write(join(home, '.claude'), sessionId(1), [claude.line('user', 1, 'Sell the mill')])
+  t.match(
+    await gateway.fail('desktop_screenshot', { agent: 'Sell the' }),
+    /^NO_DISPLAY: Sell the mill/,
+  )
+  const client = await gateway.connect(gateway.mint({ plugins: ['tools-desktop'] }))
+  t.has(await client.call('desktop_screenshot', { agent: 'Shopper' }), { display: shopping.name })
+  for (const agent of ['Sell the', sessionId(1), 'nobody']) {
+    const refusal = await client.fail('desktop_screenshot', { agent })
+    t.match(refusal, /NOT_FOUND/)
+    t.notMatch(refusal, 'mill')
+  }
 })
 
 t.test('a map that is empty for a moment is read again', async (t) => {

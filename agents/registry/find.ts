@@ -33,7 +33,9 @@ const maskedNames = new WeakMap<AgentRecord, string>()
 export async function find(typed: string, search: Search): Promise<Candidate> {
   // A name may be a prompt with a key in it, which matching must not let a caller spell out.
   const wanted = search.mask(typed)
-  const known = pick(wanted, search, search.exact)
+  // What starts one name may be the whole of a title that is not read yet.
+  const exact = search.exact || search.candidates().some(({ record }) => !nameIn(record))
+  const known = pick(wanted, search, exact)
   if (known) return known
 
   const unlisted = await search.refresh()
@@ -82,7 +84,9 @@ function pick(
 function matchId(typed: string, all: Candidate[], wantsPane: boolean): Candidate[] {
   const is = (id: string | undefined) => id?.toLowerCase() === typed
   const current = all.filter(({ record }) => is(record.id) || is(record.terminal?.paneId))
-  const former = all.filter(({ record }) => record.aliases?.some(is))
+  const former = all.filter(({ record: { brought, kept } }) =>
+    [brought, kept].some((names) => names?.aliases?.some(is)),
+  )
   const inPane = ({ record }: Candidate) => record.terminal !== undefined
   const ranks = [current.filter(inPane), wantsPane ? former.filter(inPane) : [], current, former]
   // Two computers or kinds may use one id, and then neither is picked.

@@ -119,7 +119,7 @@ export class SourceWatcher {
     } finally {
       this.parts.registry.observe(computer.name, (roster, now) => {
         // This goes first, or a program that failed and exited would seem to have stayed open.
-        for (const [id, isRunning] of running) roster.seeRunning(name, id, isRunning)
+        for (const [id, isRunning] of running) roster.seeRunning(name, id, isRunning, read.get(id))
         for (const [id, recent] of read) roster.seeLog(name, id, recent, now)
         for (const record of roster.followed)
           if (

@@ -38,7 +38,8 @@ export function derive(record: AgentRecord, now: number): Derived {
   return { name: nameOf(record), state, evidence, questionId, failure, causes }
 }
 
-export function nameOf({ id, givenName, listed, details, terminal }: AgentRecord): string {
+export function nameOf({ id, brought, kept, listed, details, terminal }: AgentRecord): string {
+  const givenName = brought?.givenName ?? kept?.givenName
   const ofTerminal = () =>
     terminal && (excerpt(terminal.title ?? '', NAME_CHARS) || terminal.program)
   return givenName ?? details?.name ?? listed?.name ?? ofTerminal() ?? id

@@ -22,14 +22,21 @@ export interface AgentRecord {
 
   /** When `log` went out of sight. It may only have been moved for a moment. */
   lostAt?: number
-  /** The title that it was started with. */
-  givenName?: string
-  /** The other ids that it has had. */
-  aliases?: string[]
+  /** What programs that ended in this session left to it. */
+  kept?: Names
+  /** What the program that is in it now came with, and takes along if it goes on in another session. */
+  brought?: Names
   pane?: PaneMemory
   failure?: Failure
   /** The digest of the error in its log, once `failure` has taken account of that. */
   lastError?: string
+}
+
+export interface Names {
+  /** The title that it was started with. */
+  givenName?: string
+  /** The other ids that it has had. */
+  aliases?: string[]
 }
 
 /** What the end of its log shows. */

@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util'
 import type { Agent, Recent, Running } from '../../logs/source.js'
 import { followFailure } from './failure.js'
 import { loseLog, seeLog } from './log.js'
-import type { AgentRecord, PaneMemory, TerminalReport } from './record.js'
+import type { AgentRecord, Names, PaneMemory, TerminalReport } from './record.js'
 import { seeTerminal, type Moment } from './terminal.js'
 
 const MOST_ALIASES = 20
@@ -76,9 +76,12 @@ export class Roster {
     if (record?.listed) this.#put(seeLog(record, recent, now))
   }
 
-  seeRunning(source: string, id: string, running: Running | undefined): void {
+  /** `recent` is its log, if that was read at the same time. */
+  seeRunning(source: string, id: string, running: Running | undefined, recent?: Recent): void {
     const record = this.get(source, id)
     if (!record || record.running === running) return
+    // A run whose session is unknown puts every session in doubt, but revives only one whose log has grown.
+    if (running === undefined && record.running === false && !hasGrown(record, recent)) return
     this.#put({ ...record, running })
     if (running && record.running === false) this.#dropAliases([id])
   }
@@ -95,22 +98,25 @@ export class Roster {
     if (this.inPane(paneId)?.pane?.run !== run) this.closePane(paneId)
     const holder = this.inPane(paneId)
     const id = this.#idFor(source, terminal, holder)
-    const target = this.get(source, id) ?? { source, id }
-    if (holder && holder !== target) {
-      this.#put(moveOut(holder))
-      this.#put(takeOver(target, holder))
-    }
-    if (holder !== target) this.#dropAliases([id, paneId])
-    this.#put(seeTerminal(this.get(source, id) ?? target, observer, terminal, moment))
+    const isNew = holder?.source !== source || holder.id !== id
+    if (isNew && holder) this.#move(holder, { source, id })
+    if (isNew) this.#dropAliases([id, paneId])
+    this.#put(seeTerminal(this.get(source, id) ?? { source, id }, observer, terminal, moment))
+    if (isNew && holder) this.#handOver(holder)
   }
 
   /** Its agent has left it, or it has closed. */
   closePane(paneId: string): void {
     const record = this.inPane(paneId)
     if (!record) return
+    const { source, kept, brought } = record
     // The sessions that it had left led to its program. They must not lead to one that resumes this session.
-    const aliases = aliasesOf(record, [paneId]).filter((id) => !this.get(record.source, id))
-    this.#put({ ...leave(record), aliases })
+    const aliases = aliasesOf(record, kept, brought, { aliases: [paneId] }).filter(
+      (id) => !this.get(source, id),
+    )
+    const givenName = brought?.givenName ?? kept?.givenName
+    this.#put({ ...leave(record), kept: { givenName, aliases } })
+    this.#handOver(record)
   }
 
   amendPane(paneId: string, changes: Partial<PaneMemory>): void {
@@ -132,11 +138,30 @@ export class Roster {
     return `${program}-${createHash('sha256').update(`${paneId} ${run}`).digest('hex').slice(0, 8)}`
   }
 
+  #move(holder: AgentRecord, { source, id }: Identity): void {
+    this.#put(moveOut(holder))
+    this.#put(takeOver(this.get(source, id) ?? { source, id }, holder))
+  }
+
+  /** A session has been left. A second pane that has it open is now that agent, though nothing in it has changed. */
+  #handOver({ source, id }: Identity): void {
+    const second = this.followed.find(
+      (each) => each.source === source && each.terminal?.sessionId === id,
+    )
+    if (!second) return
+    this.#move(second, { source, id })
+    this.#dropAliases([id])
+  }
+
   /** These ids have come into use again, so they no longer stand for whoever had them before. */
   #dropAliases(ids: readonly string[]): void {
+    const hasAny = (names?: Names) => names?.aliases?.some((id) => ids.includes(id)) === true
+    const without = (names?: Names) =>
+      names && { ...names, aliases: names.aliases?.filter((id) => !ids.includes(id)) }
     for (const record of this.all()) {
-      if (!record.aliases?.some((id) => ids.includes(id))) continue
-      this.#put({ ...record, aliases: record.aliases.filter((id) => !ids.includes(id)) })
+      const { kept, brought } = record
+      if (hasAny(kept) || hasAny(brought))
+        this.#put({ ...record, kept: without(kept), brought: without(brought) })
     }
   }
 
@@ -169,7 +194,7 @@ export class Roster {
 
 function leave(record: AgentRecord): AgentRecord {
   const { pane, running } = record
-  const left = { ...record, terminal: undefined, pane: undefined }
+  const left = { ...record, terminal: undefined, pane: undefined, brought: undefined }
   // Only a report that names its run can tell that the run has ended.
   return pane?.run === undefined ? left : { ...left, running: running ?? false }
 }
@@ -177,20 +202,14 @@ function leave(record: AgentRecord): AgentRecord {
 /** Its program goes on in another session, and takes its ids, its title and its open failure along. */
 function moveOut(record: AgentRecord): AgentRecord {
   const { terminal, failure } = record
-  const givenName = terminal?.givenName === undefined ? record.givenName : undefined
   const over = failure?.over ?? { at: terminal?.at ?? 0, byExit: true }
-  return {
-    ...leave(record),
-    givenName,
-    aliases: undefined,
-    failure: failure && { ...failure, over },
-  }
+  return { ...leave(record), failure: failure && { ...failure, over } }
 }
 
 /** The session that a running program has turned out to be in, or has gone on to. */
 function takeOver(
   session: AgentRecord,
-  { id, aliases = [], listed, terminal, pane, failure }: AgentRecord,
+  { id, brought, listed, terminal, pane, failure }: AgentRecord,
 ): AgentRecord {
   // The later failure stays. One that is over counts too if it was this session's, whose log may yet show it.
   const isLater = failure && failure.seenAt > (session.failure?.seenAt ?? -Infinity)
@@ -199,15 +218,21 @@ function takeOver(
     ...session,
     terminal,
     pane,
-    aliases: aliasesOf(session, [...aliases, id]),
+    brought: { ...brought, aliases: aliasesOf(session, brought, { aliases: [id] }) },
     failure: isCarried ? { ...failure, witness: 'screen' } : session.failure,
   }
 }
 
 /** Past the limit the oldest go, but for the first, which is the one that `start_agent` gave. */
-function aliasesOf({ id, aliases = [] }: AgentRecord, more: string[]): string[] {
-  const all = [...new Set([...aliases, ...more])].filter((each) => each !== id)
+function aliasesOf({ id }: Identity, ...names: (Names | undefined)[]): string[] {
+  const all = [...new Set(names.flatMap((each) => each?.aliases ?? []))].filter(
+    (each) => each !== id,
+  )
   return all.toSpliced(1, Math.max(0, all.length - MOST_ALIASES))
+}
+
+function hasGrown({ listed, log }: AgentRecord, recent: Recent | undefined): boolean {
+  return recent !== undefined && (recent.lastActiveAt ?? listed?.lastActiveAt) !== log?.lastActiveAt
 }
 
 /** Quick for the thousands that have not changed. */

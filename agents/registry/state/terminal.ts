@@ -26,10 +26,14 @@ export function seeTerminal(
     const isCertain = !terminal.isGuess || turn?.isCertain === true
     turn = { startedAt: turn?.startedAt ?? moment.now, isCertain }
   }
-  const { since, enteredAt = at } = last?.state === state ? last : { since: moment.now }
+  // A turn may fail too quickly to be seen working. The rest then begins with the failure.
+  const hasJustFailed = terminal.failure && record.terminal && !record.terminal.failure
+  const { since, enteredAt = at } =
+    last?.state === state && !hasJustFailed ? last : { since: moment.now }
   const questionId = dialog && appearance && questionIdOf(appearance, dialog)
   const pane = { paneId, observer, run, state, since, enteredAt, appearance, questionId, turn }
-  return { ...record, terminal, pane, givenName: terminal.givenName ?? record.givenName }
+  const brought = { ...record.brought, givenName: terminal.givenName ?? record.brought?.givenName }
+  return { ...record, terminal, pane, brought }
 }
 
 function questionIdOf({ id, answers }: Appearance, { subject, choices }: DialogReport): string {

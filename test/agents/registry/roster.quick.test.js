@@ -33,14 +33,15 @@ function computer(listed = {}) {
     events: () => events.filter(Boolean),
     show(paneId, sessionId, more) {
       const shown = { paneId, sessionId, program: 'claude', run: '1', state: 'idle', at: NOW }
-      roster.seeTerminal('panes', KIND, { ...shown, ...more }, { now: NOW, nonce: '' })
+      roster.seeTerminal('panes', KIND, { ...shown, ...more }, { now: more?.at ?? NOW, nonce: '' })
     },
     log(more) {
       const messages = [{ role: 'assistant', text: 'Done.' }]
       roster.seeLog(KIND, 'a', { messages, lastActiveAt: iso(0), ...more }, NOW)
     },
-    runs: (running) => roster.seeRunning(KIND, 'a', running),
-    idOf: async (typed, wantsPane) => (await find(typed, { ...search, wantsPane })).record.id,
+    runs: (running, recent) => roster.seeRunning(KIND, 'a', running, recent),
+    idOf: async (typed, wantsPane, more) =>
+      (await find(typed, { ...search, wantsPane, ...more })).record.id,
     hasFailed: () => derive(roster.get(KIND, 'a'), NOW).causes.length > 0,
   }
 }
@@ -70,6 +71,15 @@ t.test('an id that a program has left behind leads to that program, and to no ot
   }
 })
 
+t.test('a whole title that is not read yet beats the start of a known one', async (t) => {
+  const { roster, idOf } = computer()
+  const entitle = (id, name) => roster.seeDescription(KIND, { id }, { id, name })
+  entitle('b', 'Fix login page')
+  const loosely = { exact: false, describe: async () => entitle('a', 'Fix login') }
+  t.equal(await idOf('Fix login', false, loosely), 'a')
+  t.equal(await idOf('Fix login p', false, loosely), 'b')
+})
+
 t.test('a paneId means the last agent that was in that pane', async (t) => {
   const { roster, show, idOf } = computer()
   show('p1', 'a')
@@ -78,16 +88,62 @@ t.test('a paneId means the last agent that was in that pane', async (t) => {
   t.equal(await idOf('p1'), 'b')
 })
 
-t.test('a session keeps its title when a later program only passes through it', async (t) => {
-  const { roster, show, idOf } = computer()
-  show('p1', 'a', { givenName: 'Tax' })
-  roster.closePane('p1')
-  show('p2', 'a')
-  show('p2', 'b')
-  t.equal(await idOf('Tax'), 'a')
+t.test(
+  'a session keeps its title and ids when a later program only passes through it',
+  async (t) => {
+    for (const givenName of [undefined, 'Web']) {
+      const { roster, show, idOf } = computer()
+      const start = (paneId, more) => (show(paneId, undefined, more), roster.inPane(paneId).id)
+      const first = start('p1', { givenName: 'Tax' })
+      show('p1', 'a', { givenName: 'Tax' })
+      roster.closePane('p1')
+      const visitor = start('p2', { givenName })
+      for (const session of ['a', 'b']) show('p2', session, { givenName })
+      for (const name of ['Tax', first, 'p1']) t.equal(await idOf(name, true), 'a', name)
+      for (const name of [givenName ?? 'p2', visitor]) t.equal(await idOf(name), 'b', name)
+    }
+  },
+)
+
+t.test('a second pane in a session becomes that agent once the first has left', async (t) => {
+  for (const leave of [({ roster }) => roster.closePane('p1'), ({ show }) => show('p1', 'b')]) {
+    const box = computer()
+    box.show('p1', 'a')
+    box.show('p2', 'a')
+    const second = box.roster.inPane('p2').id
+    leave(box)
+    t.same(
+      box.roster.all().map(({ id }) => id),
+      ['a', 'b'],
+    )
+    for (const name of ['a', 'p2', second]) t.equal(await box.idOf(name, true), 'a', name)
+  }
+})
+
+t.test('a run whose session is unknown revives an ended one only if its log grows', async (t) => {
+  const { roster, log, runs } = computer()
+  const state = () => derive(roster.get(KIND, 'a'), NOW).state
+  log({ turn: 'open' })
+  runs(false)
+  runs(undefined)
+  runs(undefined, { lastActiveAt: iso(0) })
+  t.equal(state(), 'ended')
+  runs(undefined, { lastActiveAt: iso(1000) })
+  t.equal(state(), 'working')
 })
 
 const error = { text: 'API Error: 429', time: iso(0) }
+
+t.test(
+  'a turn that fails too quickly to be seen is not dated from the rest before it',
+  async (t) => {
+    const { roster, show } = computer()
+    show('p1', 'a', { at: NOW - 25 * 3_600_000 })
+    show('p1', 'a', { failure: error.text })
+    show('p1', 'a', { failure: error.text, at: NOW + 1000 })
+    t.has(derive(roster.get(KIND, 'a'), NOW).causes, [{ kind: 'failure', since: iso(0) }])
+  },
+)
 
 t.test('a run with nobody at it that fails and exits keeps its need', async (t) => {
   const headless = { isHeadless: true, state: 'unknown' }

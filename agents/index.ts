@@ -23,5 +23,12 @@ export { placeOf, type KnownAgent } from './registry/view.js'
 export { STATES, type LiveAgent, type TerminalReport } from './registry/state/record.js'
 export type { LiveAgents, TerminalFeed, TerminalObserver } from './registry/terminals.js'
 export { listed, normalise } from './registry/match.js'
-export { askingSentence, lastSentence, later, RECENT_MS, SUMMARY_CHARS } from './registry/needs.js'
+export {
+  askingSentence,
+  lastSentence,
+  later,
+  LOG_TOOL,
+  RECENT_MS,
+  SUMMARY_CHARS,
+} from './registry/needs.js'
 export { AGENTS_WATCHED } from './registry/source-watcher.js'

@@ -1,5 +1,5 @@
 import type { FastifyInstance } from 'fastify'
-import type { AgentKind, Agents } from 'gangway-mcp/agents'
+import { LOG_TOOL, type AgentKind, type Agents } from 'gangway-mcp/agents'
 import { GangwayError, Type, type Computer, type ToolContext } from 'gangway-mcp/plugin'
 import { describeRunning, Display, runningDisplays, withoutX11 } from './display.js'
 
@@ -42,7 +42,7 @@ export function displayChooser(
     }
     if (agents.sources.length === 0) refuseAgent()
     // Whoever may see a screen may name its agent. The names of the others are often their prompts.
-    const sight = mayCall('agent_transcript')
+    const sight = mayCall(LOG_TOOL)
       ? { mayCall }
       : { among: kinds.filter(({ desktops }) => desktops).map(({ name }) => name) }
     const found = await agents.find(agent, { computers, exact, ...sight })

@@ -11,19 +11,14 @@ import {
 import { join } from 'node:path'
 import t from 'tap'
 import { asOwner } from '#fixtures/owner.js'
-import { EVENTS, startPanes } from '#fixtures/panes.js'
+import { EVENTS, startPanes, tellAgent } from '#fixtures/panes.js'
 import { scratchFolder, until } from '#fixtures/processes.js'
 import { claude, codex, sessionId } from '#fixtures/session-logs.js'
 
 const home = scratchFolder(t)
 const [claudeHome, codexHome] = ['.claude', '.codex'].map((name) => join(home, name))
 copyFileSync(new URL('../../fixtures/terminal-agent.cjs', import.meta.url), join(home, 'claude'))
-/** The stand-in keeps reading this file, so it must never find it half written. */
-function tellAgent(settings) {
-  writeFileSync(join(home, 'next.json'), JSON.stringify(settings))
-  renameSync(join(home, 'next.json'), join(home, 'settings.json'))
-}
-tellAgent({})
+tellAgent(home, {})
 const command = ['env', `AGENT_FOLDER=${home}`, process.execPath, join(home, 'claude')]
 const { gateway, open, openAgent } = await startPanes(t, {
   home,
@@ -85,7 +80,7 @@ t.test('an agent has one name everywhere, and every id works in every tool', asy
   const waited = await gateway.call('wait_for_any', { agents: ['Tax'], after: sent.after })
   t.has(waited, { agentId: id, agent: 'Tax' })
 
-  tellAgent({ dialog: true })
+  tellAgent(home, { dialog: true })
   const [need] = await until(async () => (await needsOf(id)).length > 0 && needsOf(id))
   t.match(need, { agent: 'Tax', program: 'claude', summary: /^Tax asks/ })
   const { agents } = await gateway.call('list_agents')
@@ -94,7 +89,7 @@ t.test('an agent has one name everywhere, and every id works in every tool', asy
   const answer = { questionId: need.questionId, choice: 'Yes' }
   t.has(await gateway.call('answer_pane', answer), { outcome: 'answered', agent: 'Tax' })
 
-  tellAgent({ exit: true })
+  tellAgent(home, { exit: true })
   await until(async () => (await gateway.call('list_agents')).agents[0].state === 'ended')
   for (const agent of ['Tax', firstId, paneId])
     t.equal((await gateway.call('agent_transcript', { agent })).entries.length, 1, 'once ended')

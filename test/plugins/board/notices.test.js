@@ -76,11 +76,7 @@ t.test('several options can be ticked, with words of one’s own', async (t) => 
 })
 
 const device = service.newDevice('phone')
-const inWorker = (...script) =>
-  page
-    .context()
-    .serviceWorkers()[0]
-    .evaluate(...script)
+const inWorker = (script) => page.context().serviceWorkers()[0].evaluate(script)
 const notifications = () =>
   inWorker('registration.getNotifications().then((all) => all.map(({ body }) => body))')
 

@@ -34,9 +34,10 @@ export async function find(typed: string, search: Search): Promise<Candidate> {
   // A name may be a prompt with a key in it, which matching must not let a caller spell out.
   const wanted = search.mask(typed)
   // What starts one name may be the whole of a title that is not read yet.
-  const allAreTitled = () => search.candidates().every(({ record }) => nameIn(record))
+  const allAreRead = () =>
+    search.candidates().every(({ record }) => nameIn(record) ?? record.details)
   let known = pick(wanted, search, true)
-  if (!known && !search.exact && allAreTitled()) known = pick(wanted, search, false)
+  if (!known && !search.exact && allAreRead()) known = pick(wanted, search, false)
   if (known) return known
 
   const unlisted = await search.refresh()

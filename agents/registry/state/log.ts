@@ -20,9 +20,17 @@ export function loseLog(record: AgentRecord, now: number): AgentRecord {
   return record.log ? { ...record, lostAt: record.lostAt ?? now } : record
 }
 
+export function hasGrown(record: AgentRecord, recent: Recent | undefined): boolean {
+  return recent !== undefined && dateOf(agentOf(record), recent) !== record.log?.lastActiveAt
+}
+
 export function lastMessageOf(log: LogReport | undefined): string | undefined {
   const last = log?.messages.findLast(({ role }) => role === 'assistant')
   return last && showEntry(last).text
+}
+
+function dateOf(agent: Agent | undefined, recent: Recent): string | undefined {
+  return recent.lastActiveAt ?? agent?.lastActiveAt
 }
 
 function isBlank({ messages, turn, error, failing }: LogReport): boolean {
@@ -35,7 +43,8 @@ function toReport(
   earlier: LogReport | undefined,
   now: string,
 ): LogReport {
-  const { commands = [], messages, lastActiveAt = agent?.lastActiveAt, ...rest } = recent
+  const { commands = [], messages, ...rest } = recent
+  const lastActiveAt = dateOf(agent, recent)
   const question = agent?.standing ? questionIn(messages) : undefined
   // A log may have no clock, or a fast one, so a question is never dated after it was first seen.
   const isKnown =

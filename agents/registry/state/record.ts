@@ -13,7 +13,7 @@ export interface AgentRecord {
 
   /** As its kind lists it. An agent that has written no log yet is not listed. */
   listed?: Agent
-  /** What its kind's `describe` added to that. */
+  /** What its kind's `describe` added to that. Undefined until it has been asked. */
   details?: Partial<Agent>
   log?: LogReport
   /** Whether its program is alive, where that is certain. */

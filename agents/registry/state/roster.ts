@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
 import type { Agent, Recent, Running } from '../../logs/source.js'
 import { followFailure } from './failure.js'
-import { loseLog, seeLog } from './log.js'
+import { hasGrown, loseLog, seeLog } from './log.js'
 import type { AgentRecord, Names, PaneMemory, TerminalReport } from './record.js'
 import { seeTerminal, type Moment } from './terminal.js'
 
@@ -66,7 +66,7 @@ export class Roster {
     const added = Object.entries(described).filter(
       ([key, value]) => value !== undefined && !isDeepStrictEqual(value, Reflect.get(listed, key)),
     )
-    const details = added.length > 0 ? Object.fromEntries(added) : undefined
+    const details = Object.fromEntries(added)
     if (record?.listed && !isDeepStrictEqual(details, record.details))
       this.#put({ ...record, details })
   }
@@ -229,10 +229,6 @@ function aliasesOf({ id }: Identity, ...names: (Names | undefined)[]): string[] 
     (each) => each !== id,
   )
   return all.toSpliced(1, Math.max(0, all.length - MOST_ALIASES))
-}
-
-function hasGrown({ listed, log }: AgentRecord, recent: Recent | undefined): boolean {
-  return recent !== undefined && (recent.lastActiveAt ?? listed?.lastActiveAt) !== log?.lastActiveAt
 }
 
 /** Quick for the thousands that have not changed. */

@@ -80,6 +80,15 @@ t.test('a whole title that is not read yet beats the start of a known one', asyn
   t.equal(await idOf('Fix login p', false, loosely), 'b')
 })
 
+t.test('once titles are read, a start lists no logs, though a session has no title', async (t) => {
+  const { roster, idOf } = computer()
+  roster.seeDescription(KIND, { id: 'a' }, { id: 'a' })
+  roster.seeDescription(KIND, { id: 'b' }, { id: 'b', name: 'Fix login' })
+  const refresh = t.captureFn(async () => [])
+  t.equal(await idOf('Fix', false, { exact: false, refresh }), 'b')
+  t.equal(refresh.calls.length, 0)
+})
+
 t.test('a paneId means the last agent that was in that pane', async (t) => {
   const { roster, show, idOf } = computer()
   show('p1', 'a')
@@ -130,6 +139,15 @@ t.test('a run whose session is unknown revives an ended one only if its log grow
   t.equal(state(), 'ended')
   runs(undefined, { lastActiveAt: iso(1000) })
   t.equal(state(), 'working')
+})
+
+t.test('a log that is dated by its description, and not by its file, has not grown', async (t) => {
+  const { roster, log, runs } = computer({ lastActiveAt: iso(0) })
+  roster.seeDescription(KIND, { id: 'a' }, { id: 'a', lastActiveAt: iso(-1000) })
+  log({ lastActiveAt: undefined })
+  runs(false)
+  runs(undefined, { messages: [] })
+  t.equal(derive(roster.get(KIND, 'a'), NOW).state, 'ended')
 })
 
 const error = { text: 'API Error: 429', time: iso(0) }

@@ -24,6 +24,8 @@ export interface AgentKind {
   ) => Logs
   /** With these it is followed in terminal panes, and `start_agent` can start it. */
   screen?: ScreenRules
+  /** With this it is followed and steered wherever it runs, and its dialogs are shown exactly. */
+  channel?: ChannelPrograms
   start?: Start
   /** With these the desktop tools take its agents' names, and the board shows their screens. */
   desktops?: Desktops
@@ -61,6 +63,8 @@ export interface ProcessSigns {
   statusFile?: StatusFileFormat
   /** A pattern for a file that it holds open, whose first group is the session's id. */
   openFile?: string
+  /** Some process holds every open session's file, so a run that holds none is in no other. */
+  alwaysHeld?: boolean
   /** It also holds on to sessions that it has left. The one that it opened last is the one that it shows. */
   keepsLeftOpen?: boolean
   /** A pattern for the start of an `openFile` that is a sub-agent's. */
@@ -98,6 +102,14 @@ export interface FolderLogs {
   usedAt: string
   /** A pattern for the end of a log that has just been resumed. The file's own time then says when. */
   resumed?: string
+}
+
+/** Bundled programs for the computer. */
+export interface ChannelPrograms {
+  /** Its `run` is made with `defineChannel`, from `gangway-mcp/agents/channels`. */
+  program: URL
+  /** What `gangway agents setup` installs, if the agent must be told to call it. */
+  hook?: URL
 }
 
 export interface Start {

@@ -7,6 +7,8 @@ export type { ProcessDetails, ProcessInfo, ProgramContext, RunOptions } from './
 export { codeOf, GangwayError, messageOf } from './errors.js'
 export { escapeGlob } from './files.js'
 export { withShortPath } from './short-path.js'
+export { shellJoin } from './shell-words.js'
+export { fitText, jsonSize } from './text.js'
 
 /** Each takes one input. One that emits events names their type, as `ProgramContext<Event>`. */
 type Operations = Record<string, (input: never, context: ProgramContext) => unknown>

@@ -50,3 +50,11 @@ export function startOf(text: string, limit: number): string {
 export function markCut(kept: string, omitted: number): string {
   return `${kept}… [${omitted} more characters]`
 }
+
+/** Without the control characters that a terminal would take as keys. Lines and tabs stay. */
+export function typable(text: string): string {
+  return text
+    .replace(/\r\n?|[\u2028\u2029]/g, '\n')
+    .replace(/[^\P{Cc}\n\t]/gu, '')
+    .trim()
+}

@@ -4,7 +4,7 @@ import type { FolderLogs } from '../define.js'
 import type { Machine } from './files.js'
 import { Claim, logsUsedSince } from './folder-logs.js'
 import { heldSessions, onlyOne, shownSession } from './open-files.js'
-import { findRuns, isOurs, type ProcessKind, type Run } from './runs.js'
+import { findRuns, isAlive, isOurs, runId, type ProcessKind, type Run } from './runs.js'
 import { readReports, type Report } from './status-file.js'
 
 /** Where a run is. */
@@ -15,6 +15,8 @@ export interface Place {
   since: number
   /** It runs with this computer's `HOME`, and so is no test's, sandbox's or other user's agent. */
   isLocal: boolean
+  /** It has no terminal, and is part of a command or job of Gangway's, as the Coordinator is. */
+  isGangways?: boolean
 }
 
 export interface Sessions {
@@ -27,6 +29,7 @@ export interface Sessions {
 export class AgentProcesses<Kind extends ProcessKind = ProcessKind> {
   /** As of the last search. */
   runs: Run<Kind>[] = []
+  #all: ProcessInfo[] = []
   /** By `placeKey`. */
   readonly #places = new Map<string, Promise<Place>>()
   /** By run. */
@@ -39,7 +42,7 @@ export class AgentProcesses<Kind extends ProcessKind = ProcessKind> {
 
   /** Renews `runs`, and resolves to all the processes that it went through. */
   async search(): Promise<ProcessInfo[]> {
-    const all = await this.machine.processes()
+    const all = (this.#all = await this.machine.processes())
     this.runs = findRuns(all, this.kinds)
     keepOnly(this.#places, this.runs.map(placeKey))
     keepOnly(
@@ -47,6 +50,17 @@ export class AgentProcesses<Kind extends ProcessKind = ProcessKind> {
       this.runs.map(({ id }) => id),
     )
     return all
+  }
+
+  /** The run of a process that a kind's own file names. An editor may run the agent under any name. */
+  async runOf(pid: number): Promise<Run<Kind> | undefined> {
+    if (!(pid > 0) || !isAlive(pid)) return undefined
+    const isIt = (each: ProcessInfo) => each.pid === pid
+    const info = this.#all.find(isIt) ?? (await this.search()).find(isIt)
+    const [kind] = this.kinds
+    if (!info || !kind) return undefined
+    const known = this.runs.find(({ processes }) => processes.some(isIt))
+    return known ?? { kind, id: runId(info), isHeadless: false, processes: [info] }
   }
 
   placeOf(run: Run<Kind>): Promise<Place> {
@@ -58,7 +72,7 @@ export class AgentProcesses<Kind extends ProcessKind = ProcessKind> {
   /** Its home, unless that is the one in which its kind is read anyway. */
   async otherHomeOf(run: Run<Kind>): Promise<string | undefined> {
     const { home } = await this.placeOf(run)
-    return home === this.#expectedHome(run.kind) ? undefined : home
+    return home === this.expectedHome(run.kind) ? undefined : home
   }
 
   /** What its status file says of it, in the first of its homes that has one. */
@@ -93,7 +107,7 @@ export class AgentProcesses<Kind extends ProcessKind = ProcessKind> {
   async #locate(run: Run<Kind>): Promise<Place> {
     const { machine } = this
     const { usual, variable, inside = '' } = run.kind.home ?? {}
-    const names = variable ? ['HOME', variable] : ['HOME']
+    const names = ['HOME', 'GANGWAY_TREE', variable ?? []].flat()
     const [outermost, innermost] = [run.processes[0], run.processes.at(-1) ?? run.processes[0]]
     const { env: own, folder } = await machine.inspect(innermost, names)
     const { since } = await machine.inspect(outermost, [])
@@ -106,10 +120,12 @@ export class AgentProcesses<Kind extends ProcessKind = ProcessKind> {
       ? resolve(folder ?? userHome, moved, inside)
       : usual && resolve(userHome, usual.replace(/^~\//, ''))
     const isLocal = env.HOME !== undefined && userHome === resolve(machine.home)
-    return { home, folder, since, isLocal }
+    const isGangways = own?.GANGWAY_TREE !== undefined && outermost.foregroundGroup < 0
+    return { home, folder, since, isLocal, isGangways }
   }
 
-  #expectedHome({ dir, home }: Kind): string | undefined {
+  /** The one in which its kind is read. */
+  expectedHome({ dir, home }: Kind): string | undefined {
     const { usual, variable = '', inside = '' } = home ?? {}
     const moved = this.machine.env[variable]
     const expected = dir ?? (moved ? join(moved, inside) : usual)
@@ -118,7 +134,7 @@ export class AgentProcesses<Kind extends ProcessKind = ProcessKind> {
 
   /** Its own comes first. A wrapper or a setting may move its files without its environment showing it. */
   async #homesOf(run: Run<Kind>): Promise<string[]> {
-    const homes = [await this.otherHomeOf(run), this.#expectedHome(run.kind)]
+    const homes = [await this.otherHomeOf(run), this.expectedHome(run.kind)]
     return homes.flatMap((each) => each ?? [])
   }
 

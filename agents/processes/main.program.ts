@@ -35,7 +35,7 @@ export const run = defineProgram({
       if (!isLocal && !homes.some((known) => context.resolve(known) === home)) continue
       const { open } = await agents.sessionsOf(each)
       for (const id of open) found.set(id, each.isHeadless ? (found.get(id) ?? 'headless') : true)
-      isComplete &&= open.length > 0
+      isComplete &&= open.length > 0 || kind.process?.alwaysHeld === true
     }
     for (const id of proven) if (!found.has(id)) found.set(id, true)
     return { open: [...found], isComplete }

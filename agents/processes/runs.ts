@@ -46,10 +46,13 @@ export function findRuns<Kind extends ProcessKind>(
     const outer = ancestors.map((pid) => runs.get(pid)).find(Boolean)
     const isPart = outer?.kind === kind && outer.isHeadless === isHeadless
     if (isPart) outer.processes.push(info)
-    const id = `${info.pid} ${info.startedAt}`
-    runs.set(info.pid, isPart ? outer : { kind, id, isHeadless, processes: [info] })
+    runs.set(info.pid, isPart ? outer : { kind, id: runId(info), isHeadless, processes: [info] })
   }
   return [...new Set(runs.values())]
+}
+
+export function runId({ pid, startedAt }: ProcessInfo): string {
+  return `${pid} ${startedAt}`
 }
 
 /** Tells which agent a command line starts. One that merely names it, as `vim NAME` does, starts none. */

@@ -2,15 +2,17 @@
 import type { FastifyInstance } from 'fastify'
 import { GangwayError, type Computer, type Gangway } from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
+import type { Action } from '../channels/contract.js'
 import type { AgentKind } from '../define.js'
 import type { Agent, AgentSource, Logs } from '../logs/source.js'
+import { Channels } from './channels.js'
 import { find, type Candidate } from './find.js'
 import { Kinds, type Homes, type OwnersParts } from './kinds.js'
 import { COPY_DEADLINE_MS, inTime, Listing, type Unlisted } from './listing.js'
 import { LogWatcher } from './log-watcher.js'
 import { LOG_TOOL } from './needs.js'
 import { OtherHomes } from './other-homes.js'
-import { Registry, type IsAnswered, type Viewer } from './registry.js'
+import { Registry, type IsAnswered, type Steering, type Viewer } from './registry.js'
 import { pull, TerminalFeed, type LiveAgents, type TerminalObserver } from './terminals.js'
 import { isPresent, placeOf, viewOf, type KnownAgent } from './view.js'
 
@@ -18,6 +20,8 @@ import { isPresent, placeOf, viewOf, type KnownAgent } from './view.js'
 export type Reach = Viewer & { computers: readonly Computer[] }
 
 export class Agents {
+  /** For steering agents without their screens. */
+  readonly channels
   readonly #kinds
   readonly #registry
   readonly #listing
@@ -32,6 +36,11 @@ export class Agents {
     const kinds = (this.#kinds = new Kinds(gangway, new OtherHomes(gangway, log)))
     const registry = (this.#registry = new Registry(gangway, kinds, log))
     const listing = (this.#listing = new Listing(registry, kinds))
+    const listSoon = (computer: string, source: string) => this.#listSoon(computer, source)
+    const channels = (this.channels = new Channels({ registry, kinds, log, listSoon }))
+    kinds.onNewHome = ({ computer, source }) => channels.restart(computer, source)
+    gangway.whileLinked((computer, linked) => channels.follow(computer, linked))
+    gangway.addCheck((computer) => channels.check(computer))
     gangway.onLoaded(({ computers }) => {
       registry.load(computers)
       // A mistake in a kind then stops the start, instead of every list.
@@ -102,15 +111,19 @@ export class Agents {
   // Observers
 
   observeTerminals(observer: TerminalObserver): TerminalFeed {
-    const listSoon = (computer: string, source: string) =>
-      this.#watchers.get(computer)?.listSoon(source)
     const feed = new TerminalFeed(observer, {
       registry: this.#registry,
       kinds: this.#kinds,
-      listSoon,
+      listSoon: (computer, source) => this.#listSoon(computer, source),
+      lookAgain: (computer, source) => void this.channels.lookAgain(computer, source),
     })
     this.#feeds.push(feed)
     return feed
+  }
+
+  /** Says that this plugin's tools steer agents. Their channels are then followed, even if their logs are not. */
+  steer(steering: Steering): void {
+    this.#registry.steering = steering
   }
 
   addLive(live: LiveAgents): void {
@@ -142,6 +155,15 @@ export class Agents {
     return this.#candidates(reach).map(({ record, computer }) => viewOf(record, computer, now))
   }
 
+  /** The few of them that have a pane, a channel or a log that is being read. */
+  followed(reach: Reach): KnownAgent[] {
+    const see = this.#registry.sightOf(reach)
+    return reach.computers.flatMap((computer) => {
+      const records = this.#registry.roster(computer.name).followed.map(see).filter(isPresent)
+      return records.map((record) => viewOf(record, computer))
+    })
+  }
+
   /** As their kinds last listed them, on one computer or on all. It is cheaper than `known`. */
   listed(computer?: string): Agent[] {
     const rosters = (computer === undefined ? this.#registry.computers : [computer]).map((name) =>
@@ -153,23 +175,39 @@ export class Agents {
     return records.flatMap(({ listed }) => listed ?? [])
   }
 
-  /** The agents in a computer's panes, from memory. */
-  inPanes(computer: string, viewer: Viewer = {}): KnownAgent[] {
-    const { followed } = this.#registry.roster(computer)
-    return followed.flatMap(
-      ({ pane }) => (pane && this.inPane(computer, pane.paneId, viewer)) ?? [],
-    )
-  }
-
   inPane(computer: string, paneId: string, viewer: Viewer = {}): KnownAgent | undefined {
     const record = this.#registry.roster(computer).inPane(paneId)
     const seen = record && this.#registry.sightOf(viewer)(record)
     return seen?.terminal && viewOf(seen, this.#gangway.computer(computer))
   }
 
-  /** Waits, for so long, until the logs of computers that have just connected are read. */
+  /** One agent, from memory, by its `kind` and its present id. */
+  get(
+    computer: Computer,
+    { kind, id }: Pick<KnownAgent, 'kind' | 'id'>,
+    viewer: Viewer = {},
+  ): KnownAgent | undefined {
+    const record = this.#registry.roster(computer.name).get(kind, id)
+    const seen = record && this.#registry.sightOf(viewer)(record)
+    return isPresent(seen) ? viewOf(seen, computer) : undefined
+  }
+
+  /** Whether this is its id, or one that it has had. */
+  isKnownAs({ computer, kind, id }: KnownAgent, anyId: string): boolean {
+    const { brought, kept } = this.#registry.roster(computer.name).get(kind, id) ?? {}
+    return [id, brought?.aliases, kept?.aliases].flat().includes(anyId)
+  }
+
+  /** The ways in which this caller can steer an agent. */
+  may({ actions }: KnownAgent, { mayCall = () => true }: Viewer): Action[] {
+    const tools = this.#registry.steering?.tools
+    return actions.filter((action) => tools && mayCall(tools[action]))
+  }
+
+  /** Waits, for so long, until the logs and channels of computers that have just connected are read. */
   async whenLoaded(computers: readonly Computer[], milliseconds: number): Promise<void> {
     const loaded = computers.flatMap(({ name }) => this.#watchers.get(name)?.loaded ?? [])
+    loaded.push(this.channels.whenLoaded(computers))
     await pTimeout(Promise.all(loaded), { milliseconds, message: false })
   }
 
@@ -184,6 +222,7 @@ export class Agents {
     { sources = this.sources, namesOnly = false } = {},
   ): Promise<{ agents: KnownAgent[]; unlisted: Unlisted[] }> {
     const unlisted = await this.#refresh(reach, sources, namesOnly)
+    await this.channels.whenLoaded(reach.computers)
     const placed = this.known(reach).map((agent) => {
       const isOld = ({ computer, source }: Unlisted) =>
         computer === agent.computer && (source === agent.source || !agent.listed)
@@ -261,6 +300,10 @@ export class Agents {
     if (unlisted[0] && reach.computers.every(isAway) && this.#candidates(reach).length === 0)
       throw unlisted[0].error
     return unlisted
+  }
+
+  #listSoon(computer: string, source: string): void {
+    this.#watchers.get(computer)?.listSoon(source)
   }
 
   #candidates(reach: Reach): Candidate[] {

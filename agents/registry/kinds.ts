@@ -16,6 +16,7 @@ export type OwnersParts = Pick<AgentKind, 'process' | 'screen' | 'start'>
 export type Homes = Partial<Record<string, { dir?: string }>>
 
 export class Kinds {
+  onNewHome: ((home: OtherHome) => void) | undefined
   readonly #added = new Map<string, AgentKind>()
   readonly #configured = new Map<string, OwnersParts>()
   readonly #logs = new Map<string, Logs>()
@@ -93,7 +94,12 @@ export class Kinds {
     const kind = this.#added.get(home.source)
     if (!kind || !this.otherHomes.see(home)) return false
     this.guard(kind, home.dir)
+    this.onNewHome?.(home)
     return true
+  }
+
+  otherHomesOf(name: string, computer: string): string[] {
+    return this.otherHomes.of(name, computer)
   }
 
   dirOf(name: string): string | undefined {

@@ -2,6 +2,7 @@
 import { cutText, type Gangway, type Mask, type NewEvent, type NewNeed } from 'gangway-mcp/plugin'
 import { DAY_MS } from 'gangway-mcp/time-units'
 import { maskedExcerpt, oneLine } from '../logs/cuts.js'
+import { dialogFields } from './dialog-fields.js'
 import { nameOf, type Cause } from './state/derive.js'
 import { lastMessageOf } from './state/log.js'
 import { agentOf, type AgentRecord } from './state/record.js'
@@ -19,17 +20,22 @@ export const LOG_TOOL = 'agent_transcript'
 
 type Wording = Pick<NewNeed, 'kind' | 'summary' | 'since' | 'expiresAt'> & Record<string, unknown>
 
-/** Undefined if it is too old. One that is left out is forgotten with its dismissal, so ages go by `cutoff`. */
+/**
+ * Undefined if it is too old. One that is left out is forgotten with its dismissal, so ages go by `cutoff`.
+ * Whoever may call the tool `outside` is told of an agent that has no pane.
+ */
 export function toNeed(
   computer: string,
   record: AgentRecord,
   cause: Cause,
   gangway: Pick<Gangway, 'mask' | 'cutoff'>,
+  outside = LOG_TOOL,
 ): NewNeed | undefined {
   const about = aboutAgent(
     computer,
     record,
     cause.kind === 'dialog' || !(record.listed ?? record.log),
+    outside,
   )
   const isWithin = (ms: number, time = record.log?.lastActiveAt) =>
     Date.parse(time ?? '') > gangway.cutoff(ms)
@@ -45,10 +51,9 @@ function word(
 ): Wording | undefined {
   switch (cause.kind) {
     case 'dialog': {
-      const { questionId, since } = cause
-      const { asks: question, options, multiple, cut } = cause.dialog
+      const { asks: question, since, cut } = cause
       const summary = summariseScreen(`${agent} asks: ${question}`, mask)
-      return { kind: 'question', summary, since, question, questionId, options, multiple, cut }
+      return { kind: 'question', summary, since, question, cut, ...dialogFields(cause) }
     }
     case 'question': {
       const { text: question, time, cut } = cause
@@ -120,16 +125,21 @@ export function finishedEvent(
 }
 
 /** Only those who may see its terminal are told of that. */
-function aboutAgent(computer: string, record: AgentRecord, isOfTerminal: boolean) {
+function aboutAgent(
+  computer: string,
+  record: AgentRecord,
+  isOfTerminal: boolean,
+  outside = LOG_TOOL,
+) {
   const terminal = isOfTerminal ? record.terminal : undefined
   return {
     computer,
-    audience: { tool: terminal?.tool ?? LOG_TOOL },
+    audience: { tool: terminal?.tool ?? outside },
     agent: nameOf(record),
     agentId: record.id,
     paneId: terminal?.paneId,
     program: record.terminal?.program,
-    folder: agentOf(record)?.folder ?? terminal?.folder,
+    folder: agentOf(record)?.folder ?? terminal?.folder ?? record.channel?.folder,
   }
 }
 

@@ -86,13 +86,14 @@ export class Store {
 
 /** What is worth a write. A busy agent's last action changes every second, so it counts by the minute. */
 export function gistOf(record: AgentRecord): string {
-  const { listed, details, log, terminal } = record
+  const { listed, details, log, terminal, channel } = record
   const minute = (time?: string) => time?.slice(0, 16)
   return JSON.stringify({
     ...record,
     listed: listed && [listed.name, listed.folder, minute(listed.lastActiveAt)],
     details: details && [details.name, details.folder],
     log: log && { ...log, lastAction: undefined, lastActiveAt: minute(log.lastActiveAt) },
+    channel: channel && { ...channel, at: 0, calls: terminal?.dialog && channel.calls },
     terminal: terminal && { ...terminal, at: 0, evidence: '', isOutdated: false, isGuess: false },
   })
 }

@@ -30,6 +30,8 @@ export class TerminalFeed {
       registry: Registry
       kinds: Kinds
       listSoon: (computer: string, source: string) => void
+      /** Has a kind's channel look for new programs. */
+      lookAgain: (computer: string, source: string) => void
     },
   ) {
     parts.registry.observers.add(observer.name)
@@ -37,15 +39,17 @@ export class TerminalFeed {
 
   /** `open` has every pane with an agent in it, and `changed` those of them in which there is news. */
   report(computer: string, open: readonly string[], changed: readonly TerminalReport[]): void {
-    const { registry, kinds, listSoon } = this.parts
+    const { registry, kinds, listSoon, lookAgain } = this.parts
     const { name } = this.observer
     const sources = new Map(kinds.all.toReversed().map((kind) => [programOf(kind), kind.name]))
     const isOpen = new Set(open)
+    const changedKinds = new Set<string>()
     registry.observe(computer, (roster, now) => {
       for (const { source, pane } of roster.followed) {
         if (pane?.observer !== name || isOpen.has(pane.paneId)) continue
         roster.closePane(pane.paneId)
         listSoon(computer, source)
+        changedKinds.add(source)
       }
       for (const terminal of changed) {
         const { paneId, program, home, sessionId = '' } = terminal
@@ -59,8 +63,10 @@ export class TerminalFeed {
         const isNews =
           before?.id !== after?.id || (!after?.log && before?.terminal?.state !== terminal.state)
         if (isNews && (before ?? sessionId)) listSoon(computer, source)
+        if (isNews && !after?.channel) changedKinds.add(source)
       }
     })
+    for (const source of changedKinds) lookAgain(computer, source)
   }
 
   /** Spends the id of a pane's question, before an answer is typed. If that cannot be stored, it throws. */

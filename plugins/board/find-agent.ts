@@ -1,4 +1,4 @@
-import { STATES, type Agents } from 'gangway-mcp/agents'
+import { May, STATES, type Agents } from 'gangway-mcp/agents'
 import { defineTool, Type } from 'gangway-mcp/plugin'
 
 const Text = Type.Optional(Type.String())
@@ -28,12 +28,13 @@ export function findAgent(agents: Agents) {
       paneId: Text,
       program: Text,
       folder: Text,
+      may: May,
     }),
     async run({ agent }, { computer }) {
       const found = await agents.find(agent, { computers: [computer], exact: true })
       const { id, name, source, state, lastActiveAt = null, paneId, program, folder } = found
       const where = { computer: computer.name, paneId, program, folder }
-      return { id, name, source, state, lastActiveAt, ...where }
+      return { id, name, source, state, lastActiveAt, ...where, may: agents.may(found, {}) }
     },
   })
 }

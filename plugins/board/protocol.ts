@@ -66,6 +66,7 @@ export const OPTIONAL_TOOLS = [
   'answer_pane',
   'interrupt_pane',
   'start_agent',
+  'set_up_agents',
   'read_changes',
   'request_file',
   'desktop_screenshot',

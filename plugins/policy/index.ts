@@ -1,5 +1,12 @@
 import fp from 'fastify-plugin'
-import { nearest, type Check, type Gangway, type Hook, type Loaded } from 'gangway-mcp/plugin'
+import {
+  nearest,
+  typable,
+  type Check,
+  type Gangway,
+  type Hook,
+  type Loaded,
+} from 'gangway-mcp/plugin'
 import { strictest, type Options } from './options.js'
 import { Policy } from './policy.js'
 
@@ -31,8 +38,7 @@ function judgeCall(
   const whole =
     strictest(reached.map((each) => policy.judgeTool(tool, { names, computer: each }))) ?? 'allow'
   const reasons = [{ verdict: whole, reason: `The rule for ${tool} is ${whole}.` }]
-  if (tool === 'run_command') {
-    const { command, env } = input as { command: string; env?: Record<string, string> }
+  for (const { command, env } of commandsIn(tool, input)) {
     for (const { text, verdict, why } of policy.judgeCommand(command, env, { names, computer })
       .findings)
       reasons.push({ verdict, reason: `\`${text}\`: ${why}.` })
@@ -40,6 +46,25 @@ function judgeCall(
   const verdict = strictest(reasons.map((each) => each.verdict)) ?? whole
   const decisive = reasons.filter((each) => each.verdict === verdict).slice(0, REASONS_GIVEN)
   return { verdict, reason: decisive.map((each) => each.reason).join(' ') }
+}
+
+interface Command {
+  command: string
+  env?: Record<string, string>
+}
+
+/** A coding agent hands a typed message that starts with `!` to its shell. */
+function commandsIn(tool: string, input: Record<string, unknown>): Command[] {
+  if (tool === 'run_command') {
+    const { command, env } = input as Partial<Command>
+    return command === undefined ? [] : [{ command, env }]
+  }
+  if (tool !== 'send_message' || !input.verbatim) return []
+  const typed = typable(String(input.message))
+  if (!typed.startsWith('!')) return []
+  // An agent that takes one line at a time is given the lines joined.
+  const forms = new Set([typed.slice(1), typed.slice(1).replace(/\s+/g, ' ')])
+  return [...forms].map((command) => ({ command }))
 }
 
 /** A rule for a tool or a computer that is not there would never apply, and nobody would know. */

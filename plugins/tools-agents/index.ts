@@ -22,8 +22,8 @@ export default fp<Static<typeof options>>(
 
     const mail = addMail(app, settings)
     const tools = [
-      overview(app, mail.needs),
-      listAgents(agents, mail.tasks),
+      overview(app, mail.needs, mail.may),
+      listAgents(agents, mail.tasks, mail.may),
       agentActivity(agents),
       agentTranscript(agents),
       ...mail.tools,

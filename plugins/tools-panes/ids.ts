@@ -26,6 +26,18 @@ export function parseId(id: string, kind: 'pane' | 'tab'): Address | undefined {
   return { computer, server, target: `${kind === 'pane' ? '%' : '$'}${number}` }
 }
 
+type AgentAddress = Record<'computer' | 'kind' | 'id', string>
+
+/** For an agent that has no pane. Callers never see it. */
+export function formatAgentAddress({ computer, kind, id }: AgentAddress): string {
+  return `${computer} ${kind} ${id}`
+}
+
+export function parseAgentAddress(address: string): AgentAddress | undefined {
+  const [, computer, kind, id] = /^(.+) (\S+) (\S+)$/.exec(address) ?? []
+  return computer && kind && id ? { computer, kind, id } : undefined
+}
+
 /** The start of a command line that reaches the configured tmux server. */
 export function tmuxCommand(socket: string | undefined, home: string): string[] {
   // Without -u, tmux turns all that is not ASCII into underscores where no locale is set.

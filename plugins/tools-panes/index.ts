@@ -1,14 +1,19 @@
 import fp from 'fastify-plugin'
 import { GangwayError, type Check, type Computer } from 'gangway-mcp/plugin'
+import { Idempotency } from './idempotency.js'
 import { MIGRATIONS } from './migrations.js'
 import { Options, partsOf } from './options.js'
 import type { Tabs } from './public.js'
 import { Terminals } from './terminals.js'
-import { answerPane, interruptPane, sendMessage, startAgent } from './tools/act.js'
+import { answerPane } from './tools/answer.js'
+import { interruptPane } from './tools/interrupt.js'
 import { LineNumbers } from './tools/line-numbers.js'
 import { listPanes, listTabs, tabsOf } from './tools/list.js'
+import { sendMessage } from './tools/message.js'
 import { readPane } from './tools/read.js'
 import { searchPanes } from './tools/search.js'
+import { setUpAgents } from './tools/set-up.js'
+import { startAgent } from './tools/start.js'
 import { waitForAny, waitForPane } from './tools/wait.js'
 import { FirstPrompts } from './typing/first-prompts.js'
 import { Receipts } from './typing/receipts.js'
@@ -17,17 +22,17 @@ import type { Watcher } from './watcher.js'
 export const options = Options
 
 export default fp<Options>(
-  async (app, { socket, agents }) => {
+  async (app, { agents, ...reach }) => {
     const { gangway } = app
     const db = gangway.migrate('tools-panes', MIGRATIONS)
     for (const [program, rules] of Object.entries(agents ?? {}))
       app.agents.configure(program, partsOf(rules))
-    const terminals = new Terminals(app.agents, socket)
+    const terminals = new Terminals(app.agents, reach)
     // Later plugins may add kinds.
     gangway.onLoaded(() => terminals.learnKinds())
     const receipts = new Receipts(db, gangway)
     const prompts = new FirstPrompts({ db, gangway, terminals, receipts })
-    const services = { terminals, receipts, prompts }
+    const services = { terminals, receipts, prompts, idempotency: new Idempotency(db, gangway) }
     const numbers = new LineNumbers()
 
     const tools = [
@@ -43,6 +48,7 @@ export default fp<Options>(
     ]
     gangway.addTools(tools.map((tool) => ({ ...tool, masked: true })))
     gangway.addTools(() => [{ ...startAgent(services), masked: true }])
+    gangway.addTools([setUpAgents(app.agents)])
     gangway.addCheck((computer) => checkTmux(terminals.watcher(computer.name), computer))
     gangway.whileLinked((computer, signal) =>
       terminals.watcher(computer.name).follow(computer, signal),

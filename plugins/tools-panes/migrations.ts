@@ -13,4 +13,9 @@ export const MIGRATIONS = [
   'ALTER TABLE panes_prompts ADD COLUMN pasted_at INTEGER',
   // The registry has taken over what was in it.
   'DROP TABLE IF EXISTS panes_memories',
+  `CREATE TABLE panes_idempotency (
+    caller_id TEXT NOT NULL, field TEXT NOT NULL, key TEXT NOT NULL,
+    fingerprint TEXT NOT NULL, result TEXT NOT NULL, made_at INTEGER NOT NULL,
+    PRIMARY KEY (caller_id, field, key)
+  ) STRICT`,
 ]

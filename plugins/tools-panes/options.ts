@@ -21,6 +21,12 @@ const AgentRules = Type.Object({
 
 export const Options = Type.Object({
   socket: Text('The socket of tmux, on the computer. Default: the user’s server.'),
+  elsewhere: Type.Optional(
+    Type.Boolean({
+      description:
+        'Also follow and steer the agents in the user’s other tmux servers, and outside tmux. Default: true, unless there is a socket.',
+    }),
+  ),
   agents: Type.Optional(
     Type.Record(Type.String(), AgentRules, {
       description:

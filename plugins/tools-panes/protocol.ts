@@ -9,6 +9,8 @@ export interface PaneTab {
   folder: string
   /** What tmux calls the pane there, such as `shop:0.1`. */
   target: string
+  /** Of its server, if that is not the main one. */
+  socket?: string
 }
 
 /** What the watcher knows of a pane, once its screen has settled. */
@@ -90,6 +92,8 @@ export interface Launch {
   folder: string
   worktree?: string
   title?: string
+  /** A pane that was started with the same mark is used in place of a new one. */
+  mark?: string
 }
 
 export interface LookQuery {
@@ -103,6 +107,7 @@ export type Typing = { paneId: string; guard: Guard } & Keystrokes
 
 export interface Settings {
   socket: string | undefined
+  elsewhere: boolean
   kinds: PaneKind[]
 }
 

@@ -1,15 +1,20 @@
 // What other plugins may use of this one.
 import type { Computer } from 'gangway-mcp/plugin'
-import type { answerPane, interruptPane, sendMessage, startAgent } from './tools/act.js'
+import type { answerPane } from './tools/answer.js'
+import type { interruptPane } from './tools/interrupt.js'
+import type { sendMessage } from './tools/message.js'
 import type { readPane } from './tools/read.js'
+import type { setUpAgents } from './tools/set-up.js'
+import type { startAgent } from './tools/start.js'
 
-/** The tools that read and steer one agent's pane. */
+/** The tools that read and steer one agent. */
 export type PaneTool = ReturnType<
   | typeof readPane
   | typeof sendMessage
   | typeof answerPane
   | typeof interruptPane
   | typeof startAgent
+  | typeof setUpAgents
 >
 
 export interface Tab {

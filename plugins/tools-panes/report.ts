@@ -22,6 +22,8 @@ export function toReport(status: PaneStatus, at: number): TerminalReport | undef
       ...optionsOf(dialog),
       asks: dialog.asks,
       cut: dialog.isCut || undefined,
+      hidesPart: dialog.hidesPart || undefined,
+      asksPermission: dialog.asksPermission || undefined,
       subject: dialog.subject,
       context: dialog.context,
       choices: dialog.items.map(({ label }) => squeeze(label)),
@@ -30,11 +32,12 @@ export function toReport(status: PaneStatus, at: number): TerminalReport | undef
   }
 }
 
-export function optionsOf({ items }: Dialog) {
+function optionsOf({ items }: Dialog) {
   const options = items.filter(({ isButton }) => !isButton)
   return {
-    options: options.map(({ label, detail, takesText }) => ({
+    options: options.map(({ label, detail, takesText, refuses }) => ({
       label,
+      refuses,
       detail: detail || undefined,
       takesText: takesText || undefined,
     })),

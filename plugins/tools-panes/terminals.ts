@@ -4,8 +4,8 @@ import type { Agents, KnownAgent, TerminalFeed } from 'gangway-mcp/agents'
 import { KeyedLock } from 'gangway-mcp/locks'
 import { GangwayError, nearest, type Computer, type ToolContext } from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
-import { parseId } from './ids.js'
-import { paneKinds } from './options.js'
+import { formatAgentAddress, parseAgentAddress, parseId } from './ids.js'
+import { paneKinds, type Options } from './options.js'
 import type {
   Guard,
   Keystrokes,
@@ -28,6 +28,13 @@ const PATIENCE_MS = 3000
 export const UNSTOPPABLE: AbortSignal = new AbortController().signal
 setMaxListeners(0, UNSTOPPABLE) // Every request that is under way listens to it.
 
+const TOOLS = {
+  list: 'list_panes',
+  message: 'send_message',
+  answer: 'answer_pane',
+  interrupt: 'interrupt_pane',
+}
+
 type Reach = Pick<ToolContext, 'computers'>
 
 /** One pane, on a computer that the caller may use. */
@@ -37,6 +44,11 @@ export class Terminal {
     readonly computer: Computer,
     readonly watcher: Watcher,
   ) {}
+
+  /** What receipts and locks know it by. */
+  get address(): string {
+    return this.paneId
+  }
 
   /** Its settled state, as of now. Undefined if it has closed. */
   async status(): Promise<PaneStatus | undefined> {
@@ -88,6 +100,27 @@ export class Terminal {
   }
 }
 
+/** An agent that has no pane, on a computer that the caller may use. */
+export class Outsider {
+  constructor(
+    private readonly who: Pick<KnownAgent, 'kind' | 'id'>,
+    readonly computer: Computer,
+    readonly watcher: Watcher,
+    readonly registry: Agents,
+  ) {}
+
+  get address(): string {
+    return formatAgentAddress({ ...this.who, computer: this.computer.name })
+  }
+
+  agent(viewer?: Pick<ToolContext, 'mayCall'>): KnownAgent | undefined {
+    return this.registry.get(this.computer, this.who, viewer)
+  }
+}
+
+/** Where an agent is reached. */
+export type Seat = Terminal | Outsider
+
 /** Finds the panes that a call names, on the computers that its caller may use. */
 export class Terminals {
   readonly #watchers = new Map<string, Watcher>()
@@ -98,9 +131,10 @@ export class Terminals {
 
   constructor(
     readonly registry: Agents,
-    socket: string | undefined,
+    { socket, elsewhere = socket === undefined }: Pick<Options, 'socket' | 'elsewhere'>,
   ) {
-    this.#settings = { socket, kinds: [] }
+    this.#settings = { socket, elsewhere, kinds: [] }
+    registry.steer({ tools: TOOLS, elsewhere })
     this.#feed = registry.observeTerminals({
       name: 'tools-panes',
       refresh: (computer) => this.watcher(computer.name).refresh(computer),
@@ -130,25 +164,46 @@ export class Terminals {
     return new Terminal(paneId, computer, this.watcher(computer.name))
   }
 
+  /** By the address that a receipt has. */
+  seatAt(address: string, reach: Reach): Seat {
+    const who = parseAgentAddress(address)
+    const computer = reach.computers.find(({ name }) => name === who?.computer)
+    if (!who || !computer) return this.find(address, reach)
+    return new Outsider(who, computer, this.watcher(computer.name), this.registry)
+  }
+
+  /** Undefined for an agent that this plugin neither has in a pane nor follows elsewhere. */
+  seatOf(agent: KnownAgent): Seat | undefined {
+    const { paneId, computer, channel, state } = agent
+    if (paneId !== undefined) return this.find(paneId, { computers: [computer] })
+    if (!this.#settings.elsewhere || !channel || state === 'ended') return undefined
+    return new Outsider(agent, computer, this.watcher(computer.name), this.registry)
+  }
+
+  /** The agents that it follows outside any pane. */
+  outside(context: Reach & Pick<ToolContext, 'mayCall'>): KnownAgent[] {
+    return this.registry.followed(context).filter((each) => !each.paneId && this.seatOf(each))
+  }
+
   rules(agent: string | undefined): Agent | undefined {
     return this.#rules.find(({ name }) => name === agent)
   }
 
-  /** Lets one call at a time type into a pane, in the order in which they came. */
+  /** Lets one call at a time act on an agent, in the order in which they came. */
   async exclusively<Result>(
-    { paneId }: Terminal,
+    { address }: Seat,
     signal: AbortSignal,
     work: () => Promise<Result>,
   ): Promise<Result> {
     const problem = 'Nothing was sent: too many calls are waiting for this pane.'
     const crowded = new GangwayError('RATE_LIMITED', problem, 'Send it again when they have gone.')
-    if (this.#locks.queueLength(paneId) >= MOST_WAITING) throw crowded
+    if (this.#locks.queueLength(address) >= MOST_WAITING) throw crowded
     const locked = () => {
       if (signal.aborted)
         throw new GangwayError('CANCELLED', 'The call was cancelled, and nothing was typed.', '')
       return work()
     }
-    return this.#locks.run(paneId, locked, (turn) =>
+    return this.#locks.run(address, locked, (turn) =>
       pTimeout(turn, { milliseconds: LONGEST_WAIT_MS, message: crowded }),
     )
   }

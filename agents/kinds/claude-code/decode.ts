@@ -32,7 +32,8 @@ const BOOKKEEPING = [
 export function decodeClaudeCode(line: unknown, calls: Calls): Step[] {
   const attachment = fieldAt(line, 'attachment')
   const isFlagged = (flag: string) => (fieldAt(line, flag) ?? fieldAt(attachment, flag)) === true
-  if (NOT_CONVERSATION.some(isFlagged)) return []
+  const isFromPeer = [line, attachment].some((each) => textAt(each, 'origin', 'kind') === 'peer')
+  if (NOT_CONVERSATION.some(isFlagged) && !isFromPeer) return []
   if (textAt(attachment, 'type') === 'queued_command')
     return [decodeUserText(textOf(fieldAt(attachment, 'prompt')), attachment)]
 

@@ -40,6 +40,10 @@ export default defineAgent({
       waitingFor: 'waitingFor',
     },
   },
+  channel: {
+    program: new URL('channel/main.program.cjs', import.meta.url),
+    hook: new URL('channel/hook.program.cjs', import.meta.url),
+  },
   start: { folders: ['.claude/local'] },
   logs: sessionLogs(claudeCodeLogs),
   screen: {

@@ -7,6 +7,8 @@ import { startsWithTag, type Step } from '../../logs/sessions/steps.js'
 
 const OWN_WORDS =
   /^(?:\w+ hook (?:feedback|blocking error)|This session is being continued from|Another Claude session sent|Caveat: The messages below)/
+/** What the model is told after each message in its inbox. */
+const PEER_ADVICE = /\s*\n\nThis came from another Claude session[^\n]*$/
 const CONTEXT = /^\s*<(ide_\w+|system-reminder)>[^]*?<\/\1>/
 const WRAPPERS =
   /<\/?(?:pasted_content(?: id="[^"]{0,64}")?|(?:bash|local-command)-std(?:out|err))>/g
@@ -17,6 +19,7 @@ export function decodeUserText(raw: string, record: unknown): Step {
   const words = withoutContext(raw)
   const text = words.replace(WRAPPERS, '').trim()
   if (words.startsWith('[Request interrupted')) return { kind: 'interruption', text }
+  if (origin === 'peer') return { kind: 'notice', text: text.replace(PEER_ADVICE, '') }
   const isFromElsewhere =
     (origin ?? 'human') !== 'human' ||
     fieldAt(record, 'rowSource') === 'harness' ||

@@ -20,10 +20,12 @@ export default defineAgent({
     // It holds a thread's lock from its start, and its log from the first prompt. Once an earlier prompt
     // has been edited, the log's name has a second id, after the thread's.
     openFile: pattern`/(?:thread-writer-locks/|rollout-[^/_]*-)(${UUID})(?:_[^/]+)?\.(?:lock|jsonl)$`,
+    alwaysHeld: true,
     keepsLeftOpen: true,
     subAgent: pattern`^.*?[{,]\s*"(?:parent_thread_id":\s*"|source":\s*\{\s*"subagent")`,
   },
-  // Without its daemon, Codex ends with its pane and holds its own log open, which links the two.
+  channel: { program: new URL('channel/main.program.cjs', import.meta.url) },
+  // A daemon keeps the environment of the terminal that starts it, for all of the owner's later threads.
   start: { command: ['codex', '-c', 'features.daemon_auto_start=false'] },
   logs: sessionLogs(codexLogs),
   screen: {

@@ -40,6 +40,7 @@ export default defineAgent({
       resumed: pattern`\{"\$set": *\{"sessionId":.*\s*$`,
     },
   },
+  channel: { program: new URL('channel.program.cjs', import.meta.url) },
   // The id on its command line tells it from another that starts in the same folder.
   start: { command: ['gemini', '--session-id', '{uuid}'] },
   logs: sessionLogs(geminiLogs),

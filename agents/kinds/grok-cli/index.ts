@@ -20,6 +20,7 @@ export default defineAgent({
     statusFile: { path: 'active_sessions.json', sessionId: 'session_id' },
     openFile: pattern`/sessions/[^/]+/(${UUID})/events\.jsonl$`,
   },
+  channel: { program: new URL('channel.program.cjs', import.meta.url) },
   start: { folders: ['.grok/bin'] },
   logs: sessionLogs(grokCliLogs),
   screen: {

@@ -1,7 +1,9 @@
 import { defineAgent } from '../../define.js'
 import { withCopies } from '../../homes.js'
+import { named, pattern } from '../../patterns.js'
+import { opencodeLogs } from './logs.js'
 
-/** Gangway does not follow it, but keeps its files from `read_file`. */
+/** Version 2, which runs its sessions in a service. */
 export default defineAgent({
   name: 'opencode',
   home: {
@@ -18,5 +20,24 @@ export default defineAgent({
       '$OPENCODE_DB{,-*}',
     ],
     logs: ['{storage,tool-output,log}'],
+  },
+  process: {
+    path: named('opencode2?'),
+    headless: ['serve', 'service', 'run', 'acp', 'api', 'auth', 'mcp', 'session', 'upgrade'],
+    argument: pattern`(?:^| )(?:--session|-s)[ =](ses[\w-]+)`,
+  },
+  channel: { program: new URL('channel/main.program.cjs', import.meta.url) },
+  // The id on its command line tells it from another that starts in the same folder.
+  start: { command: ['opencode', '--session', 'ses_{uuid}'], folders: ['.opencode/bin'] },
+  logs: opencodeLogs,
+  screen: {
+    blocked: [{ screen: pattern`\benter (confirm|submit|toggle)\b`, composer: false }],
+    working: [{ screen: pattern`\besc (again to )?interrupt\b(?![^]*╹)` }],
+    idle: [{ composer: true }],
+    failed: '^ {4,}Error: ',
+    prompt: '^ *┃ {0,2}',
+    placeholder: '^Ask anything…',
+    multiline: true,
+    toggleKey: 'Enter',
   },
 })

@@ -1,7 +1,10 @@
 // The one function that decides what an agent is called, how it is doing and what it needs.
+import { basename } from 'node:path/posix'
 import { excerpt } from '../../logs/cuts.js'
+import { channelOf } from './channel.js'
 import { digest } from './digest.js'
-import type { AgentRecord, DialogReport, LogReport, State } from './record.js'
+import { openQuestion, type OpenQuestion } from './question.js'
+import type { AgentRecord, LogReport, State } from './record.js'
 
 /** A log that is silent for longer may be a slow command, a dialog or a crash. */
 const WORKING_MS = 2 * 60_000
@@ -11,7 +14,7 @@ const NAME_CHARS = 80
 
 /** Something that waits for the owner. Its `key` stays the same for as long as it lasts. */
 export type Cause = { key: string; isOutOfSight?: boolean } & (
-  | { kind: 'dialog'; dialog: DialogReport; questionId: string; since: string }
+  | ({ kind: 'dialog' } & OpenQuestion)
   | { kind: 'failure'; text: string; since?: string }
   | ({ kind: 'question' } & NonNullable<LogReport['question']>)
   | ({ kind: 'failing' } & NonNullable<LogReport['failing']>)
@@ -22,7 +25,8 @@ export interface Derived {
   state: State
   /** Why it is in that state. */
   evidence: string
-  /** Of the dialog that it is blocked on. */
+  /** The dialog that it is blocked on. */
+  question?: OpenQuestion
   questionId?: string
   /** The API error or usage limit that it has stopped on. */
   failure?: string
@@ -30,29 +34,45 @@ export interface Derived {
 }
 
 export function derive(record: AgentRecord, now: number): Derived {
-  const { state, evidence } = stateOf(record, now)
-  const causes = causesOf(record, now)
-  const questionId = causes.find((cause) => cause.kind === 'dialog')?.questionId
+  const question = openQuestion(record, now)
+  const { state, evidence } = stateOf(record, question, now)
+  const causes: Cause[] = question ? [{ kind: 'dialog', ...question }] : []
+  causes.push(...causesOf(record, now))
+  const { questionId } = question ?? {}
   const failure =
     state === 'idle' ? causes.find((cause) => cause.kind === 'failure')?.text : undefined
-  return { name: nameOf(record), state, evidence, questionId, failure, causes }
+  return { name: nameOf(record), state, evidence, question, questionId, failure, causes }
 }
 
-export function nameOf({ id, brought, kept, listed, details, terminal }: AgentRecord): string {
+export function nameOf(record: AgentRecord): string {
+  const { source, id, brought, kept, listed, details, terminal, channel } = record
   const givenName = brought?.givenName ?? kept?.givenName
   const ofTerminal = () =>
     terminal && (excerpt(terminal.title ?? '', NAME_CHARS) || terminal.program)
-  return givenName ?? details?.name ?? listed?.name ?? ofTerminal() ?? id
+  const ofChannel = () =>
+    channel?.folder && excerpt(`${source} in ${basename(channel.folder)}`, NAME_CHARS)
+  return givenName ?? details?.name ?? listed?.name ?? ofTerminal() ?? ofChannel() ?? id
 }
 
 /** A dialog comes first. Then any sign of work beats rest, and `unknown` overrides nothing. */
-function stateOf(record: AgentRecord, now: number): Pick<Derived, 'state' | 'evidence'> {
-  const { terminal, pane, running, lostAt } = record
-  const log = lostAt === undefined ? record.log : undefined
+function stateOf(
+  record: AgentRecord,
+  question: OpenQuestion | undefined,
+  now: number,
+): Pick<Derived, 'state' | 'evidence'> {
+  const { terminal, pane, running, lostAt, asking } = record
+  const [log, channel] = [lostAt === undefined ? record.log : undefined, channelOf(record)]
   const evidence = terminal?.evidence ?? ''
-  if (terminal?.state === 'blocked' || terminal?.state === 'working')
+  const byChannel = (state: State) => ({ state, evidence: `it says that it is ${state}` })
+  // The second is for a caller who cannot see the pane in which its dialog was read.
+  if (question?.by === 'channel' || (asking && !terminal)) return byChannel('blocked')
+  // Its screen may still show a dialog that its channel has seen answered.
+  const isBehind = asking !== undefined && !question
+  if (terminal?.state === 'working' || (terminal?.state === 'blocked' && !isBehind))
     return { state: terminal.state, evidence }
+  if (channel?.state === 'working') return byChannel('working')
   if (!terminal && running === false) return { state: 'ended', evidence: 'its program has gone' }
+  if (channel?.state === 'idle' && (!terminal || isBehind)) return byChannel('idle')
 
   const grewAt = Date.parse(log?.lastActiveAt ?? '')
   // An interrupted turn may stay open in the log, so only what was written since the rest began counts.
@@ -69,21 +89,10 @@ function stateOf(record: AgentRecord, now: number): Pick<Derived, 'state' | 'evi
 }
 
 function causesOf(record: AgentRecord, now: number): Cause[] {
-  const { source, id, log, terminal, pane, failure, running, lostAt } = record
+  const { source, id, log, terminal, failure, running, lostAt } = record
   const causes: Cause[] = []
   const isOutOfSight = lostAt !== undefined && now - lostAt >= GRACE_MS
   const keyOf = (what: string, text: string) => `agent/${source}/${id}/${what}/${digest(text)}`
-  const [dialog, { appearance, questionId }] = [terminal?.dialog, { ...pane }]
-  if (dialog && appearance && questionId) {
-    const since = new Date(appearance.since).toISOString()
-    causes.push({
-      kind: 'dialog',
-      key: `pane:question:${appearance.id}`,
-      dialog,
-      questionId,
-      since,
-    })
-  }
   if (log?.question) {
     const key = keyOf('question', log.question.text)
     causes.push({ kind: 'question', key, ...log.question, isOutOfSight })

@@ -1,4 +1,5 @@
 // What is observed of one agent, and what is remembered between observations. All of it is plain data.
+import type { Option, Reply, SessionReport } from '../../channels/contract.js'
 import type { Agent, Recent, Running } from '../../logs/source.js'
 
 export const STATES = ['working', 'blocked', 'idle', 'ended', 'unknown'] as const
@@ -19,6 +20,7 @@ export interface AgentRecord {
   /** Whether its program is alive, where that is certain. */
   running?: Running
   terminal?: TerminalReport
+  channel?: ChannelView
 
   /** When `log` went out of sight. It may only have been moved for a moment. */
   lostAt?: number
@@ -27,9 +29,37 @@ export interface AgentRecord {
   /** What the program that is in it now came with, and takes along if it goes on in another session. */
   brought?: Names
   pane?: PaneMemory
+  asking?: Asking
+  /** When the last dialog that was read from its channel closed. */
+  answeredAt?: number
   failure?: Failure
   /** The digest of the error in its log, once `failure` has taken account of that. */
   lastError?: string
+}
+
+/** What its own channel says of it. */
+export interface ChannelView extends SessionReport {
+  /** When that last changed, by the computer's clock. */
+  at: number
+  /** The channel is down. All that is left is the dialog that was open. */
+  isLost?: boolean
+}
+
+/** The dialog that holds it up, whichever of its channel and its screen showed it first. */
+export interface Asking {
+  by: 'channel' | 'screen'
+  /** Of its need. */
+  key: string
+  since: number
+  askId?: string
+  appearanceId?: string
+  /** Its screen showed it just after this time, when a channel's dialog closed. It may be that one. */
+  echoOf?: number
+  /** The answers to a form's first questions, and the mark of the ask that they are for. */
+  replies?: Reply[]
+  mark?: string
+  /** How many answers have been sent through the channel without closing it. */
+  answers?: number
 }
 
 export interface Names {
@@ -91,9 +121,12 @@ export interface TerminalReport extends Omit<LiveAgent, 'since'> {
 
 export interface DialogReport {
   asks: string
-  options: { label: string; detail?: string; takesText?: boolean }[]
+  options: Option[]
   multiple?: boolean
   cut?: boolean
+  asksPermission?: boolean
+  /** Part of what it is about is off the screen, or folded. */
+  hidesPart?: boolean
   /** Stands for what it asks, however that is wrapped. */
   subject: string
   /** Stands for what came before it, which tells it from the same one asked again. */

@@ -1,15 +1,18 @@
 // Joins the observations of one computer into one record for each agent. It does no I/O.
 import { createHash } from 'node:crypto'
 import { isDeepStrictEqual } from 'node:util'
+import type { ChannelReport, SessionReport } from '../../channels/contract.js'
 import type { Agent, Recent, Running } from '../../logs/source.js'
+import { seeSession } from './channel.js'
 import { followFailure } from './failure.js'
 import { hasGrown, loseLog, seeLog } from './log.js'
-import type { AgentRecord, Names, PaneMemory, TerminalReport } from './record.js'
+import { followQuestion } from './question.js'
+import type { AgentRecord, Asking, Names, PaneMemory, TerminalReport } from './record.js'
 import { seeTerminal, type Moment } from './terminal.js'
 
 const MOST_ALIASES = 20
 
-type Identity = Pick<AgentRecord, 'source' | 'id'>
+export type Identity = Pick<AgentRecord, 'source' | 'id'>
 
 /** Hears of each record that is added, changed or removed. */
 export type OnChange = (before: AgentRecord | undefined, after: AgentRecord | undefined) => void
@@ -18,12 +21,16 @@ export class Roster {
   readonly #bySource = new Map<string, Map<string, AgentRecord>>()
   readonly #byPane = new Map<string, AgentRecord>()
   readonly #followed = new Set<AgentRecord>()
+  /** By kind, as its channel last reported them. */
+  readonly #sessions = new Map<string, readonly SessionReport[]>()
 
   constructor(
     stored: Iterable<AgentRecord>,
     private readonly onChange: OnChange,
+    private readonly now = () => Date.now(),
   ) {
-    for (const record of stored) this.#index(undefined, record.log ? followFailure(record) : record)
+    for (const record of stored)
+      this.#index(undefined, (record.log ?? record.terminal) ? this.#follow(record) : record)
   }
 
   get(source: string, id: string): AgentRecord | undefined {
@@ -40,7 +47,7 @@ export class Roster {
     return groups.flatMap((group) => [...group.values()])
   }
 
-  /** The few that have a pane, or a log that is being read. Only they can have needs. */
+  /** The few that have a pane, a channel, or a log that is being read. Only they can have needs. */
   get followed(): AgentRecord[] {
     return [...this.#followed]
   }
@@ -79,7 +86,7 @@ export class Roster {
   /** `recent` is its log, if that was read at the same time. */
   seeRunning(source: string, id: string, running: Running | undefined, recent?: Recent): void {
     const record = this.get(source, id)
-    if (!record || record.running === running) return
+    if (!record || record.running === running || record.channel?.state) return
     // A run whose session is unknown puts every session in doubt, but revives only one whose log has grown.
     if (running === undefined && record.running === false && !hasGrown(record, recent)) return
     this.#put({ ...record, running })
@@ -105,6 +112,43 @@ export class Roster {
     if (isNew && holder) this.#handOver(holder)
   }
 
+  /** Every open session of a kind. */
+  seeChannel(source: string, report: ChannelReport): void {
+    this.#sessions.set(source, report.sessions)
+    const ofKind = () => this.followed.filter((each) => each.source === source)
+    for (const holder of ofKind()) {
+      const { id, terminal, pane } = holder
+      if (terminal && pane && this.#idFor(source, terminal, holder) !== id)
+        this.seeTerminal(pane.observer, source, terminal, {
+          now: this.now(),
+          nonce: String(report.at),
+        })
+    }
+    const inPanes = ofKind().filter(({ pane }) => pane?.run !== undefined)
+    const byId = new Map<string, SessionReport | undefined>(
+      ofKind().map(({ id }) => [id, undefined]),
+    )
+    for (const session of report.sessions) {
+      const holders = inPanes.filter(({ id, terminal }) =>
+        [id, terminal?.sessionId].includes(session.id),
+      )
+      // If it is open in two programs, each pane is told only of its own.
+      const holder = holders.find(({ pane }) => pane?.run === (session.run ?? pane?.run))
+      if (holder ?? holders.length === 0) byId.set(holder?.id ?? session.id, session)
+    }
+    for (const [id, session] of byId) {
+      const record = this.get(source, id) ?? { source, id }
+      const seen = seeSession(record, session, report)
+      if (seen !== record) this.#put(seen)
+      if (seen.running && record.running === false && !record.pane) this.#dropAliases([id])
+    }
+  }
+
+  amendAsking({ source, id }: Identity, changes: Partial<Asking>): void {
+    const record = this.get(source, id)
+    if (record?.asking) this.#put({ ...record, asking: { ...record.asking, ...changes } })
+  }
+
   /** Its agent has left it, or it has closed. */
   closePane(paneId: string): void {
     const record = this.inPane(paneId)
@@ -124,11 +168,9 @@ export class Roster {
     if (record?.pane) this.#put({ ...record, pane: { ...record.pane, ...changes } })
   }
 
-  #idFor(
-    source: string,
-    { paneId, program, run, sessionId }: TerminalReport,
-    holder: AgentRecord | undefined,
-  ): string {
+  #idFor(source: string, terminal: TerminalReport, holder: AgentRecord | undefined): string {
+    const { paneId, program, run } = terminal
+    const sessionId = this.#sessionIn(source, terminal)
     // One session may be open in two panes. Each has its own dialogs, so the second is an agent of its own.
     const rival = sessionId === undefined ? undefined : this.get(source, sessionId)?.pane
     if (sessionId !== undefined && (rival?.paneId ?? paneId) === paneId) return sessionId
@@ -136,6 +178,14 @@ export class Roster {
     // A link that cannot be seen for a moment still holds.
     if (sessionId === undefined && holder?.source === source) return holder.id
     return `${program}-${createHash('sha256').update(`${paneId} ${run}`).digest('hex').slice(0, 8)}`
+  }
+
+  /** A channel that tells a session's state knows better than a pane which program is in it. */
+  #sessionIn(source: string, { run, sessionId }: TerminalReport): string | undefined {
+    const [only, another] =
+      this.#sessions.get(source)?.filter((each) => run && each.run === run) ?? []
+    if (!only || another) return sessionId
+    return only.state ? only.id : (sessionId ?? only.id)
   }
 
   #move(holder: AgentRecord, { source, id }: Identity): void {
@@ -167,10 +217,14 @@ export class Roster {
 
   #put(changed: AgentRecord): void {
     const before = this.get(changed.source, changed.id)
-    const isKept = changed.listed ?? changed.log ?? changed.pane
-    const after = isKept && followFailure(changed)
+    const isKept = changed.listed ?? changed.log ?? changed.pane ?? changed.channel
+    const after = isKept && this.#follow(changed)
     this.#index(before, after)
     if (before ?? after) this.onChange(before, after)
+  }
+
+  #follow(record: AgentRecord): AgentRecord {
+    return followQuestion(followFailure(record), this.now())
   }
 
   #index(before: AgentRecord | undefined, after: AgentRecord | undefined): void {
@@ -182,7 +236,7 @@ export class Roster {
     if (!after) return
     this.#of(after.source).set(after.id, after)
     if (after.pane) this.#byPane.set(after.pane.paneId, after)
-    if (after.pane ?? after.log) this.#followed.add(after)
+    if (after.pane ?? after.log ?? after.channel) this.#followed.add(after)
   }
 
   #of(source: string): Map<string, AgentRecord> {
@@ -193,8 +247,18 @@ export class Roster {
 }
 
 function leave(record: AgentRecord): AgentRecord {
-  const { pane, running } = record
-  const left = { ...record, terminal: undefined, pane: undefined, brought: undefined }
+  const { pane, channel } = record
+  // Only a turn that runs in a daemon outlasts its program.
+  const goesOn = channel?.state === 'working' && channel.may?.includes('interrupt')
+  const isGone = channel?.run === pane?.run && channel !== undefined && !goesOn
+  const running = isGone && channel.state ? false : record.running
+  const left = {
+    ...record,
+    terminal: undefined,
+    pane: undefined,
+    brought: undefined,
+    channel: isGone ? undefined : channel,
+  }
   // Only a report that names its run can tell that the run has ended.
   return pane?.run === undefined ? left : { ...left, running: running ?? false }
 }

@@ -30,10 +30,16 @@ function explainNoMailbox(error: unknown): never {
   throw new CallError({ code, problem, fix })
 }
 
-export async function sendMessage({ call }: Host, to: Recipient, message: string) {
-  const { delivery, detail } = await call('send_message', { ...to, message })
+/** Likewise, a message that is sent again after its answer was lost arrives once. */
+export async function sendMessage({ call, drafts }: Host, to: Recipient, message: string) {
+  const key = `message-id:${JSON.stringify([to, message])}`
+  const messageId = drafts.getItem(key) ?? `board-${uniqueName()}`
+  drafts.setItem(key, messageId)
+  const { delivery, via, detail } = await call('send_message', { ...to, message, messageId })
+  drafts.removeItem(key)
   if (delivery === 'unconfirmed') throw unconfirmed(detail ?? 'The message was typed.')
-  return delivery === 'queued' ? 'Sent. The agent will read it after this turn.' : 'Sent.'
+  const sent = delivery === 'queued' ? 'Sent. The agent will read it after this turn.' : 'Sent.'
+  return via === 'inbox' ? `${sent} It takes it as another agent’s word, not as yours.` : sent
 }
 
 export function unconfirmed(problem: string): CallError {

@@ -20,6 +20,7 @@ type Defaulted =
   | 'includeTools'
   | 'lines'
   | 'close'
+  | 'remove'
   | 'button'
   | 'count'
   | 'ifExists'

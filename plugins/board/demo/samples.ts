@@ -139,7 +139,11 @@ function paneTools(terminals: SampleTerminal[]) {
       title: 'Message an agent',
       description: 'Sends a message to the sample agent in a pane.',
       effect: 'message',
-      input: Type.Object({ ...target, message: Type.String({ maxLength: 10_000 }) }),
+      input: Type.Object({
+        ...target,
+        message: Type.String({ maxLength: 10_000 }),
+        messageId: Type.Optional(Type.String()),
+      }),
       output: Type.Object({ delivery: Type.String() }),
       run(input) {
         find(input).message(input.message)

@@ -1,15 +1,19 @@
 import type { FastifyInstance } from 'fastify'
-import { listed } from 'gangway-mcp/agents'
-import type { Check } from 'gangway-mcp/plugin'
+import { listed, type KnownAgent, type May } from 'gangway-mcp/agents'
+import type { Check, Static, ToolContext } from 'gangway-mcp/plugin'
 import { agentReplies } from './agent-replies.js'
 import { cancelTask } from './cancel-task.js'
 import { agentMailSetup } from './mail-setup.js'
 import { checkComputers, type MailOptions } from './options.js'
 import { Mail } from './mail.js'
 import { TaskNeeds } from './needs.js'
+import { isKnownToLook } from './reach.js'
 import { sendTask } from './send-task.js'
 import { MIGRATIONS } from './tables.js'
 import type { OpenCount } from './tasks.js'
+
+/** What a caller can do with an agent: steer it, or send it tasks. */
+export type MayOf = (agent: KnownAgent, viewer: Pick<ToolContext, 'mayCall'>) => Static<typeof May>
 
 /** Registers the mail's checks and background work. Its tools come back with its tasks and their needs. */
 export function addMail(app: FastifyInstance, options: MailOptions) {
@@ -33,7 +37,11 @@ export function addMail(app: FastifyInstance, options: MailOptions) {
     agentReplies(mail),
     agentMailSetup(mail),
   ]
-  return { tools, tasks: mail.tasks, needs }
+  const may: MayOf = (agent, viewer) => {
+    const takesTasks = viewer.mayCall('send_task') && isKnownToLook(mail, agent)
+    return [...app.agents.may(agent, viewer), ...(takesTasks ? (['task'] as const) : [])]
+  }
+  return { tools, tasks: mail.tasks, needs, may }
 }
 
 /** It reads only the database, so it also reports while the computer is away. */

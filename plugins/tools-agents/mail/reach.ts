@@ -10,16 +10,20 @@ import type { Task } from './task.js'
 
 /** Throws `NO_MAILBOX` unless there is a sign that the agent looks in its inbox. */
 export async function requireMailbox(mail: Mail, found: KnownAgent): Promise<void> {
-  const { id, source, computer, listed } = found
+  if (isKnownToLook(mail, found) || (await learnFromFolders(mail, found))) return
+  const { listed } = found
+  const isSession = !listed?.standing && !listed?.members
+  throw isSession ? refuseSession(found) : refuseBot(mail, found)
+}
+
+export function isKnownToLook(mail: Mail, { id, source, computer }: KnownAgent): boolean {
   const address = { computer: computer.name, agentId: id }
-  const isKnownToLook =
+  return (
     mail.tasks.setUpFolder(address) !== undefined ||
     source === MAILBOX_SOURCE ||
     mail.doorbells.has(id) ||
     mail.tasks.hasReplied(address)
-  if (isKnownToLook || (await learnFromFolders(mail, found))) return
-  const isSession = !listed?.standing && !listed?.members
-  throw isSession ? refuseSession(found) : refuseBot(mail, found)
+  )
 }
 
 /** Why a task that was accepted may still go unseen. */
@@ -52,18 +56,14 @@ async function learnFromFolders({ dirs, tasks }: Mail, { id, computer, seenAt }:
   return true
 }
 
-function refuseSession({ name, paneId }: KnownAgent) {
+function refuseSession({ name, paneId, actions }: KnownAgent) {
   const problem = `${name} is a terminal session, which does not look for tasks, so nothing was sent.`
   const byHand = 'The owner can type in its own terminal.'
   const fix = paneId
     ? toolAdvice('send_message', `Use send_message with the paneId ${paneId}.`, byHand)
-    : [
-        byHand,
-        toolAdvice(
-          'send_message',
-          'If it is in tmux, use send_message with its paneId from overview.',
-        ),
-      ]
+    : actions.includes('message')
+      ? toolAdvice('send_message', 'Use send_message with its name.', byHand)
+      : byHand
   return new GangwayError('NO_MAILBOX', problem, fix)
 }
 

@@ -1,13 +1,19 @@
 // Which agents the overview shows, and how much of their text.
-import { excerpt, oneLine, type KnownAgent } from 'gangway-mcp/agents'
+import { dialogFields, excerpt, oneLine, type KnownAgent } from 'gangway-mcp/agents'
 import { seenAt, type Overview, type ShownAgent } from './result.js'
 
 /** The agents' last messages and actions share this many characters, within these bounds for each. */
 const EXCERPTS = { total: 1100, shortest: 60, longest: 300 }
 
-export function toShown(agent: KnownAgent): ShownAgent {
+/** A dialog is given once: with its need, unless that has been dismissed. */
+export function toShown(
+  agent: KnownAgent,
+  may: ShownAgent['may'],
+  needs: Overview['needs'],
+): ShownAgent {
   const { id, name, source, computer, state, lastActiveAt = null } = agent
-  const { lastMessage, lastAction, paneId, program, folder } = agent
+  const { lastMessage, lastAction, paneId, program, folder, question } = agent
+  const isUntold = question && !needs.some(({ questionId }) => questionId === question.questionId)
   const where = { computer: computer.name, seenAt: seenAt(computer) }
   return {
     id,
@@ -21,19 +27,21 @@ export function toShown(agent: KnownAgent): ShownAgent {
     paneId,
     program,
     folder,
+    may,
+    ...(isUntold && { question: question.asks, ...dialogFields(question) }),
   }
 }
 
 /** Those that are blocked or have a need, then those at work, then the most recently active. */
 export function chooseAgents(
-  all: ShownAgent[],
+  all: KnownAgent[],
   needs: Overview['needs'],
   since: string,
-): ShownAgent[] {
+): KnownAgent[] {
   const inNeed = new Set(needs.map(({ computer, agentId = '' }) => `${computer}/${agentId}`))
-  const rank = ({ state, computer, id }: ShownAgent) =>
-    state === 'blocked' || inNeed.has(`${computer}/${id}`) ? 2 : state === 'working' ? 1 : 0
-  const place = (agent: ShownAgent) => `${rank(agent)} ${agent.lastActiveAt ?? ''} ${agent.id}`
+  const rank = ({ state, computer, id }: KnownAgent) =>
+    state === 'blocked' || inNeed.has(`${computer.name}/${id}`) ? 2 : state === 'working' ? 1 : 0
+  const place = (agent: KnownAgent) => `${rank(agent)} ${agent.lastActiveAt ?? ''} ${agent.id}`
   return all
     .filter((agent) => rank(agent) > 0 || (agent.lastActiveAt ?? '') >= since)
     .map((agent) => ({ agent, place: place(agent) }))

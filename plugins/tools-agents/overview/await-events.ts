@@ -1,4 +1,11 @@
-import { MAX_RESULT_CHARS, takeWhatFits, type Gangway, type ToolContext } from 'gangway-mcp/plugin'
+import { isObject } from 'gangway-mcp/agents'
+import {
+  MAX_RESULT_CHARS,
+  takeWhatFits,
+  type Gangway,
+  type GangwayEvent,
+  type ToolContext,
+} from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
 
 const MAX_EVENTS = 50
@@ -15,11 +22,11 @@ export async function awaitEvents(
     computer === undefined || computers.some(({ name }) => name === computer)
   for (let cursor = after; ;) {
     const page = log.after(caller, cursor, MAX_EVENTS)
-    const here = page.events.filter(isHere)
+    const here = page.events.filter(isHere).map(withoutRequest)
     const events = takeWhatFits(here, MAX_RESULT_CHARS * 0.6)
     if (events.length < here.length) {
       // A shorter page, so that its cursor stops at the last event that fits.
-      const count = page.events.findIndex((each) => each === events.at(-1)) + 1
+      const count = page.events.findIndex(({ id }) => id === events.at(-1)?.id) + 1
       return { ...log.after(caller, cursor, count), events }
     }
     cursor = page.after
@@ -33,4 +40,12 @@ export async function awaitEvents(
       waited.abort(),
     )
   }
+}
+
+/** An open need has its request under `needs`, and a long one would not fit twice. */
+function withoutRequest(event: GangwayEvent): GangwayEvent {
+  const { need } = event
+  return isObject(need) && need.request
+    ? { ...event, need: { ...need, request: undefined } }
+    : event
 }

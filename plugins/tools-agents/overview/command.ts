@@ -83,9 +83,11 @@ function print(
       const { kind, guessed, since, computer, summary, options } = need
       // A Bot's question is answered by its own id.
       const own = guessed ? need.id : ''
-      const about = need.approvalId ?? need.taskId ?? need.job ?? need.paneId ?? own
+      const about =
+        need.approvalId ?? need.taskId ?? need.job ?? need.paneId ?? need.questionId ?? own
       const choices = options?.length ? ` [${options.map(({ label }) => label).join(' | ')}]` : ''
-      return [guessed ? `${kind} (guessed)` : kind, age(since), computer, about, summary + choices]
+      const what = `${summary}${choices} ${need.advice ?? ''}`.trimEnd()
+      return [guessed ? `${kind} (guessed)` : kind, age(since), computer, about, what]
     }),
   )
   table(

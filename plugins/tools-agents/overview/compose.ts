@@ -1,10 +1,11 @@
 // Makes an overview: first all that the caller may see, and then as much of it as fits in a result.
 import type { FastifyInstance } from 'fastify'
+import type { KnownAgent } from 'gangway-mcp/agents'
 import { MAX_RESULT_CHARS, takeWhatFits, type Need, type ToolContext } from 'gangway-mcp/plugin'
 import { MAX_TASK_NEEDS, type TaskNeeds } from '../mail/needs.js'
 import { chooseAgents, toShown, withExcerpts } from './agents.js'
 import type { awaitEvents } from './await-events.js'
-import { seenAt } from './result.js'
+import { seenAt, type ShownAgent } from './result.js'
 
 /**
  * What holds up work comes before what only reports the past, and that before what may be no question at
@@ -21,9 +22,10 @@ export function gather(
 ) {
   const { caller } = context
   const byName = new Map(context.computers.map((computer) => [computer.name, computer]))
-  const agents = registry.known(context).map(toShown)
+  const agents = registry.known(context)
   const paneOf = ({ computer, agentId }: { computer: string; agentId?: unknown }) =>
-    agents.find((each) => each.paneId && each.id === agentId && each.computer === computer)?.paneId
+    agents.find((each) => each.paneId && each.id === agentId && each.computer.name === computer)
+      ?.paneId
   const needs = gangway.needs
     .list(caller)
     .filter(({ computer }) => byName.has(computer))
@@ -59,6 +61,7 @@ export function toOverview(
   all: ReturnType<typeof gather>,
   news: Awaited<ReturnType<typeof awaitEvents>>,
   { activeSince, limit, isFollowing }: { activeSince: string; limit: number; isFollowing: boolean },
+  mayOf: (agent: KnownAgent) => ShownAgent['may'],
 ) {
   // Each list in turn may take this share of the room that is left in the result.
   let used = JSON.stringify([news.events, all.computers]).length + 1000
@@ -70,7 +73,8 @@ export function toOverview(
   const active = chooseAgents(all.agents, all.needs, activeSince)
   const needs = fit(all.needs, 0.7)
   const jobs = fit(all.jobs, 0.3)
-  const agents = fit(withExcerpts(active.slice(0, limit)), 1)
+  const shown = active.slice(0, limit).map((agent) => toShown(agent, mayOf(agent), all.needs))
+  const agents = fit(withExcerpts(shown), 1)
   const rest = { needs: all.needs.length - needs.length, jobs: all.jobs.length - jobs.length }
   const notes = [
     news.lost && `${news.lost} Events may have been missed; this is the present state.`,

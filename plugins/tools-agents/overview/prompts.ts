@@ -21,7 +21,7 @@ export const PROMPTS: Parameters<Gangway['addPrompts']>[0] = [
     text: () =>
       'Call overview, and take its needs one at a time, in order. For each, read enough with agent_transcript to ' +
       'explain it, show me the question and its options word for word, and wait for my decision. Never decide for me. ' +
-      'Then answer a pane with answer_pane, and any other question with send_task, with replyTo set to the need’s id. ' +
+      'Then answer a need that has a questionId with answer_pane, and any other question with send_task, with replyTo set to the need’s id. ' +
       `At the end call overview again, and tell me what is still open. ${UNTRUSTED}`,
   },
   {

@@ -1,8 +1,7 @@
-import { STATES } from 'gangway-mcp/agents'
+import { DIALOG_FIELDS, May, STATES } from 'gangway-mcp/agents'
 import { Type, type Computer, type Static } from 'gangway-mcp/plugin'
 
 const Text = Type.Optional(Type.String())
-const Flag = Type.Optional(Type.Boolean())
 const SeenAt = Type.Optional(
   Type.String({ description: 'Its computer is away. This is as of then.' }),
 )
@@ -25,11 +24,7 @@ const Need = Type.Object(
     approvalId: Text,
     question: Text,
     cut: Type.Optional(Type.Boolean({ description: 'The question is only part of the text.' })),
-    questionId: Text,
-    options: Type.Optional(
-      Type.Array(Type.Object({ label: Type.String(), detail: Text, takesText: Flag }, OPEN)),
-    ),
-    multiple: Flag,
+    ...DIALOG_FIELDS,
     guessed: Type.Optional(
       Type.Boolean({ description: 'A message that only looks like a question.' }),
     ),
@@ -51,6 +46,10 @@ const ShownAgent = Type.Object({
   paneId: Text,
   program: Text,
   folder: Text,
+  may: May,
+  // Of a blocked agent whose need has been dismissed.
+  question: Text,
+  ...DIALOG_FIELDS,
   seenAt: SeenAt,
 })
 export type ShownAgent = Static<typeof ShownAgent>

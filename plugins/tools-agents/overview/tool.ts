@@ -2,6 +2,7 @@ import type { FastifyInstance } from 'fastify'
 import { AGENTS_WATCHED } from 'gangway-mcp/agents'
 import { defineTool, MAX_WAIT_MS, Type } from 'gangway-mcp/plugin'
 import { Cursor, parseSince, UNTRUSTED } from '../arguments.js'
+import type { MayOf } from '../mail/index.js'
 import type { TaskNeeds } from '../mail/needs.js'
 import { awaitEvents } from './await-events.js'
 import { gather, toOverview } from './compose.js'
@@ -10,7 +11,7 @@ import { Overview } from './result.js'
 /** How long to wait for a computer that has just connected to be read. */
 const LOADING_WAIT_MS = 800
 
-export function overview(app: FastifyInstance, taskNeeds: TaskNeeds) {
+export function overview(app: FastifyInstance, taskNeeds: TaskNeeds, mayOf: MayOf) {
   return defineTool({
     name: 'overview',
     title: 'See what every agent is doing',
@@ -40,7 +41,10 @@ export function overview(app: FastifyInstance, taskNeeds: TaskNeeds) {
       const news = await awaitEvents(app.gangway, context, after, waitMs)
       taskNeeds.flush()
       const isFollowing = after !== undefined || waitMs > 0
-      return toOverview(gather(app, taskNeeds, context), news, { activeSince, limit, isFollowing })
+      const all = gather(app, taskNeeds, context)
+      return toOverview(all, news, { activeSince, limit, isFollowing }, (agent) =>
+        mayOf(agent, context),
+      )
     },
   })
 }

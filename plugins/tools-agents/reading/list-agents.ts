@@ -1,6 +1,9 @@
 import {
   badCursor,
+  DIALOG_FIELDS,
+  dialogFields,
   excerpt,
+  May,
   placeOf,
   STATES,
   type Agents,
@@ -8,6 +11,7 @@ import {
 } from 'gangway-mcp/agents'
 import { defineTool, GangwayError, takeWhatFits, Type } from 'gangway-mcp/plugin'
 import { Cursor, parseSince, Since, UNTRUSTED } from '../arguments.js'
+import type { MayOf } from '../mail/index.js'
 import type { OpenCount, Tasks } from '../mail/tasks.js'
 
 const LAST_MESSAGE_CHARS = 160
@@ -27,6 +31,9 @@ const ListedAgent = Type.Object({
   description: Type.Optional(Type.String()),
   folder: Type.Optional(Type.String()),
   members: Type.Optional(Type.Array(Type.String(), { description: 'Of a group chat.' })),
+  may: May,
+  question: Type.Optional(Type.String()),
+  ...DIALOG_FIELDS,
   openTasks: Type.Integer(),
   unansweredQuestions: Type.Integer(),
   seenAt: Type.Optional(
@@ -34,7 +41,7 @@ const ListedAgent = Type.Object({
   ),
 })
 
-export function listAgents(registry: Agents, tasks: Tasks) {
+export function listAgents(registry: Agents, tasks: Tasks, mayOf: MayOf) {
   return defineTool({
     name: 'list_agents',
     title: 'List the agents',
@@ -89,7 +96,9 @@ export function listAgents(registry: Agents, tasks: Tasks) {
           undefined,
       }
       const open = new Map(computers.map(({ name }) => [name, tasks.countOpen(name)]))
-      const listed = page.map((each) => toListed(each, open.get(each.computer.name) ?? []))
+      const listed = page.map((each) => {
+        return { ...toListed(each, open.get(each.computer.name) ?? []), may: mayOf(each, context) }
+      })
       const shown = takeWhatFits(listed, JSON.stringify(remarks).length + 1000)
       const last = rest.length > shown.length ? rest[shown.length - 1] : undefined
       const nextCursor = last && Buffer.from(placeOf(last)).toString('base64url')
@@ -100,7 +109,7 @@ export function listAgents(registry: Agents, tasks: Tasks) {
 
 function toListed(agent: KnownAgent, open: readonly OpenCount[]) {
   const { id, name, source, state, lastActiveAt = null, lastAction = null } = agent
-  const { lastMessage, paneId, program, folder, seenAt } = agent
+  const { lastMessage, paneId, program, folder, seenAt, question } = agent
   const { description, members } = agent.listed ?? {}
   const count = (questions: boolean) =>
     open
@@ -111,6 +120,7 @@ function toListed(agent: KnownAgent, open: readonly OpenCount[]) {
     ...{ id, name, source, computer: agent.computer.name, state, lastActiveAt, lastAction },
     lastMessage: lastMessage && excerpt(lastMessage, LAST_MESSAGE_CHARS),
     ...{ paneId, program, description, folder, members, ...mail, seenAt },
+    ...(question && { question: question.asks, ...dialogFields(question) }),
   }
 }
 

@@ -11,7 +11,7 @@ import { parseLines } from '../screen/rows.js'
 import { shorten } from '../screen/text.js'
 import type { Panes } from './panes.js'
 import { runProgram } from './programs.js'
-import { NAME_OPTION } from './tmux.js'
+import { MARK_OPTION, NAME_OPTION } from './tmux.js'
 
 /** Installers put agents here, and add such folders to PATH only for interactive shells. */
 const INSTALL_FOLDER = '.local/bin'
@@ -24,9 +24,13 @@ const POLL_MS = 100
 
 export async function launch(
   panes: Panes,
-  { program, folder: given, worktree: branch, title }: Launch,
+  { program, folder: given, worktree: branch, title, mark }: Launch,
   context: ProgramContext,
 ): Promise<{ paneId: string; tabId: string; folder: string; run?: string }> {
+  const earlier = mark === undefined ? undefined : await findMarked(panes, mark)
+  if (earlier)
+    return { ...(await untilStarted(panes, earlier.target, program)), folder: earlier.folder }
+
   const { command = [], folders = [] } = panes.agents.find(({ name }) => name === program) ?? {}
   const [name = '', ...args] = command
   const source = context.resolve(given)
@@ -47,7 +51,7 @@ export async function launch(
   const folder = worktree?.folder ?? source
   try {
     const tab = title ?? `${program}-${basename(folder)}`
-    const target = await openSession(panes, { tab, title, cwd: folder, argv })
+    const target = await openSession(panes, { tab, title, mark, cwd: folder, argv })
     return { ...(await untilStarted(panes, target, program)), folder }
   } catch (error) {
     await worktree?.remove()
@@ -59,12 +63,19 @@ export async function launch(
 export async function close(panes: Panes, paneId: string): Promise<null> {
   const [look] = await panes.look([paneId], { thorough: true })
   if (!look) return null
-  await panes.tmux.run(['kill-pane', '-t', look.capture.target])
+  await panes.servers.of(paneId).run(['kill-pane', '-t', look.capture.target])
   const survivors = () => look.running?.processes.filter(({ pid }) => isAlive(pid)) ?? []
   const deadline = performance.now() + HANG_UP_MS
   while (survivors().length > 0 && performance.now() < deadline) await sleep(POLL_MS)
   for (const { pid } of survivors()) process.kill(pid, 'SIGKILL')
   return null
+}
+
+async function findMarked({ tmux }: Panes, mark: string) {
+  const filter = `#{==:#{${MARK_OPTION}},${mark}}`
+  const listed = await tmux.run(['list-panes', '-a', '-f', filter, '-F', '#{pane_id}'])
+  const [capture] = await tmux.capture(listed.split('\n').filter(Boolean).slice(0, 1))
+  return capture
 }
 
 async function findProgram(
@@ -152,18 +163,27 @@ async function addWorktree(source: string, branch: string, context: ProgramConte
 /** Gives tmux's id of the new pane, which stays open if its program ends, until `untilStarted` is done. */
 async function openSession(
   { tmux }: Panes,
-  { tab, title = '', cwd, argv }: { tab: string; title?: string; cwd: string; argv: string[] },
+  {
+    tab,
+    title = '',
+    mark = 'none',
+    cwd,
+    argv,
+  }: Pick<Launch, 'title' | 'mark'> & { tab: string; cwd: string; argv: string[] },
 ) {
   // tmux expands formats in a name or a folder, and takes a final semicolon for the end of a command.
   const wanted = tab.replace(/[^\p{L}\p{N} _-]+/gu, '-').trim() || 'agent'
   const command = ['sh', '-c', 'exec "$@"', 'sh', ...argv.map((word) => word.replace(/;$/, '\\;'))]
   const keepOpen = [';', 'set-option', '-p', 'remain-on-exit', 'on']
   const named = [';', 'set-option', '-p', NAME_OPTION, Buffer.from(title).toString('hex')]
+  const marked = [';', 'set-option', '-p', MARK_OPTION, mark]
   for (let copy = 1; ; copy++) {
     const name = copy === 1 ? wanted : `${wanted}-${copy}`
     const words = ['new-session', '-d', '-P', '-F', '#{pane_id}', '-s', name, ...SIZE]
     try {
-      return (await tmux.run([...words, ...command, ...keepOpen, ...named], { cwd })).trim()
+      return (
+        await tmux.run([...words, ...command, ...keepOpen, ...named, ...marked], { cwd })
+      ).trim()
     } catch (error) {
       if (!String(error).includes('duplicate session')) throw error
     }

@@ -1,4 +1,5 @@
 // The part of tools-panes that runs on the computer, inside the helper. See ../protocol.ts.
+import { join } from 'node:path'
 import { defineProgram, type ProgramContext } from 'gangway-mcp/program'
 import { tmuxCommand } from '../ids.js'
 import type { Launch, LookQuery, Settings, Typing, Update } from '../protocol.js'
@@ -34,8 +35,13 @@ function keptFor(given: Settings & { computer: string }, context: ProgramContext
   const settings = JSON.stringify(given)
   if (current?.settings !== settings) {
     const { home, env } = context
-    const tmux = new Tmux(given.computer, tmuxCommand(given.socket, home), { home, env })
-    const panes = new Panes(tmux, given.kinds, context)
+    const open = (socket: string | undefined) =>
+      new Tmux(given.computer, tmuxCommand(socket, home), { home, env })
+    const folder = join(env.TMUX_TMPDIR ?? '/tmp', `tmux-${process.getuid?.() ?? ''}`)
+    const except =
+      given.socket === undefined ? join(folder, 'default') : context.resolve(given.socket)
+    const elsewhere = given.elsewhere ? { folder, except, open } : undefined
+    const panes = new Panes(open(given.socket), given.kinds, context, elsewhere)
     current = { settings, panes, poller: new Poller(panes) }
   }
   return current

@@ -6,6 +6,7 @@ import { parseLines, parseRows } from '../screen/rows.js'
 import { compileAgent, type Agent, type PaneKind } from '../screen/rules.js'
 import { readScreen, type Reading, type StatusFile } from '../screen/state.js'
 import { runProgram } from './programs.js'
+import { Servers, type Elsewhere } from './servers.js'
 import type { Capture, Tmux } from './tmux.js'
 
 /** How long the result of a search for a pane's agent is trusted. */
@@ -31,29 +32,42 @@ export class Panes {
 
   readonly agents: readonly Agent[]
   readonly processes: AgentProcesses<Running['kind']>
+  readonly servers: Servers
 
   constructor(
+    /** The main server. */
     readonly tmux: Tmux,
     kinds: readonly PaneKind[],
     private readonly machine: Machine,
+    elsewhere?: Elsewhere,
   ) {
     const compiled = kinds.map((kind) => ({ ...kind, agent: compileAgent(kind) }))
     this.agents = compiled.map(({ agent }) => agent)
     this.processes = new AgentProcesses(compiled, machine)
+    this.servers = new Servers(tmux, this.processes, elsewhere)
   }
 
-  /** Panes that have closed are left out. */
+  /** Panes that have closed are left out, and so are those of other servers that have no agent. */
   async look(
     paneIds: readonly string[],
     { historyRows = 0, thorough = false } = {},
   ): Promise<Look[]> {
+    const { servers } = this
     const wanted = new Set(paneIds)
-    const targets = [...wanted].flatMap((paneId) => parseId(paneId, 'pane')?.target ?? [])
+    const captured = [...new Set(paneIds.map((paneId) => servers.of(paneId)))].map((tmux) => {
+      const its = [...wanted].filter((paneId) => servers.of(paneId) === tmux)
+      const targets = its.flatMap((paneId) => parseId(paneId, 'pane')?.target ?? [])
+      return tmux.capture(targets, historyRows)
+    })
     // After tmux has restarted, the same target is another pane.
-    const captured = await this.tmux.capture(targets, historyRows)
-    const captures = captured.filter(({ paneId }) => wanted.has(paneId))
+    const captures = (await Promise.all(captured)).flat().filter(({ paneId }) => wanted.has(paneId))
     if (thorough || !captures.every((each) => this.#isKnown(each))) await this.#search(captures)
-    return Promise.all(captures.map((capture) => this.#read(capture)))
+    const looks = await Promise.all(captures.map((capture) => this.#read(capture)))
+    const left = looks.filter(
+      ({ capture, running }) => !running && servers.of(capture.paneId) !== this.tmux,
+    )
+    for (const { capture } of left) servers.release(capture.paneId)
+    return looks.filter((look) => !left.includes(look))
   }
 
   async snapshots({ paneIds, ...options }: LookQuery): Promise<Snapshot[]> {
@@ -73,7 +87,9 @@ export class Panes {
     const lookOnce = async () => (await this.look([paneId]))[0]
     const isAllowed = (each: Look) => holds(guard, each)
     const look = await (guard.dialog ? lookForDialog(lookOnce, isAllowed) : lookOnce())
-    return look !== undefined && isAllowed(look) && this.tmux.type(look.capture, strokes)
+    return (
+      look !== undefined && isAllowed(look) && this.servers.of(paneId).type(look.capture, strokes)
+    )
   }
 
   forget(paneId: string): void {

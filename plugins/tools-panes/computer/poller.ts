@@ -89,6 +89,7 @@ export class Poller {
   }
 
   async refresh(): Promise<number> {
+    this.panes.servers.searchSoon()
     await this.#pollUntilSettled()
     this.#report(true)
     return this.#version
@@ -122,7 +123,7 @@ export class Poller {
   async #pollNow(): Promise<void> {
     const tracked = new Map<string, Tracked>()
     const due: string[] = []
-    for (const [paneId, place] of placements(await this.panes.tmux.list())) {
+    for (const [paneId, place] of placements(await this.panes.servers.list())) {
       const known = this.#tracked.get(paneId)
       if (!known || isDue(known, place)) due.push(paneId)
       const fresh = {
@@ -138,6 +139,8 @@ export class Poller {
     const at = Date.now()
     const looks = await this.panes.look(due)
     await Promise.all(looks.map((look) => this.#note(tracked.get(look.capture.paneId), look, at)))
+    const seen = new Set(looks.map(({ capture }) => capture.paneId))
+    for (const paneId of due) if (!seen.has(paneId)) tracked.delete(paneId)
     for (const paneId of this.#tracked.keys()) if (!tracked.has(paneId)) this.panes.forget(paneId)
     this.#tracked = tracked
     this.#version++

@@ -14,6 +14,9 @@ const FOREGROUND = '#{pid}-#{pane_pid}-#{pane_dead}-#{s/[^A-Za-z0-9]//:pane_curr
 /** The option of a pane that holds the title which `start_agent` was given, in hex. */
 export const NAME_OPTION = '@gangway-name'
 
+/** The option of a pane that holds the mark of its start. */
+export const MARK_OPTION = '@gangway-start'
+
 const FORMATS = {
   serverPid: '#{pid}',
   startedAt: '#{start_time}',
@@ -42,6 +45,8 @@ const POLLED = [
 export interface Listed {
   paneId: string
   target: string
+  /** Of the first process in it. */
+  pid: number
   /** When its window last had output, to the second, in milliseconds. */
   activeAt: number
   isAttended: boolean
@@ -75,7 +80,7 @@ export interface Capture {
   plain: string
 }
 
-/** The tmux server of this computer. */
+/** One tmux server of this computer. */
 export class Tmux {
   constructor(
     private readonly computer: string,
@@ -104,10 +109,10 @@ export class Tmux {
   }
 
   /** Every pane. One that several tabs share is listed for each. */
-  async list(): Promise<Listed[]> {
+  async list(options?: RunOptions): Promise<Listed[]> {
     const { join, split } = framing()
     const format = join([POLLED, '#{session_name}', '#{session_path}'])
-    const records = split(await this.run(['list-panes', '-a', '-F', format]))
+    const records = split(await this.run(['list-panes', '-a', '-F', format], options))
     return records.map(([polled = '', title = '', folder = '']) => {
       const [pid, startedAt, target = '', activity, clients, session = '', place, ...layout] =
         polled.split(' ')
@@ -115,6 +120,7 @@ export class Tmux {
       return {
         paneId: idOf(target),
         target,
+        pid: Number(layout[1]),
         activeAt: Number(activity) * 1000,
         isAttended: Number(clients) > 0,
         tab: { tabId: idOf(session), title, folder, target: `${title}:${place ?? ''}` },

@@ -5,6 +5,8 @@ import { OPENING } from './text.js'
 
 /** How agents show a long paste. */
 export const FOLDED_PASTE = /\[Pasted\b[^\]]*\]/
+/** The foot of a composer that has only a bar at its left. */
+const BAR_FOOT = /^ *╹/
 const OPTION = /^(\d+[.)]|\[.\]) /
 const MARKED_OPTION = /^ +[❯›] \d+\. /
 
@@ -28,7 +30,7 @@ export function findComposer(
   if (!place) return undefined
   const { start, end, isBoxed } = place
   const lines = rows.slice(start, end).map(({ text, solid }, index) => {
-    const [opening = ''] = (index === 0 ? prompt : /^ *│/).exec(text) ?? []
+    const [opening = ''] = (index === 0 ? prompt : /^ *[│┃]/).exec(text) ?? []
     const typed = (FOLDED_PASTE.test(text) ? text : solid).slice(opening.length, text.length)
     return typed.replace(/│$/, '').trim()
   })
@@ -46,6 +48,8 @@ export function findComposer(
 }
 
 function locate(texts: readonly string[], cursorRow: number | undefined, prompt: RegExp) {
+  // Its messages and dialogs have such a bar too, and no foot.
+  if (prompt.test('┃')) return locateBarred(texts, prompt)
   const borders = texts.flatMap((text, index) => (BORDER.test(text) ? [index] : []))
   const [top = -1, bottom = -1] = borders.length < 2 ? [-1, ...borders] : borders.slice(-2)
   const last = texts.findLastIndex((text) => prompt.test(text))
@@ -59,6 +63,14 @@ function locate(texts: readonly string[], cursorRow: number | undefined, prompt:
   const below = texts.slice(last + 1, (cursorRow ?? 0) + 1)
   const continues = below.every((text) => text.startsWith('  '))
   return { start: last, end: last + 1 + (continues ? below.length : 0), isBoxed: false }
+}
+
+/** Its last row names the model, and is no part of the draft. */
+function locateBarred(texts: readonly string[], prompt: RegExp) {
+  const foot = texts.findLastIndex((text) => BAR_FOOT.test(text))
+  if (foot < 2 || texts.slice(foot).some((text) => prompt.test(text))) return undefined
+  const start = texts.slice(0, foot).findLastIndex((text) => !prompt.test(text)) + 1
+  return { start, end: foot - 1, isBoxed: true }
 }
 
 /** Whether the text after a menu's kind of marker is numbered, or lines up with its neighbours. */

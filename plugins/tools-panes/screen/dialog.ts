@@ -13,6 +13,7 @@ const CHOOSING_KEY =
 const KEY_HINT = /\b(enter|esc|tab|space|ctrl\+\w)(:| to )|↑\/?↓|←[/ ]→/i
 /** Options that are a field to type in, and those that may be given a remark. */
 export const TEXT_FIELD = /^(Type (something|your)|Enter a custom)/
+const OTHER_ANSWER = new RegExp(`${TEXT_FIELD.source}|^None of the above`)
 const TAKES_REMARK = /in notes \(tab\)/
 /**
  * How agents say that they have left out part of a long command or change. The words get shorter in a
@@ -20,6 +21,9 @@ const TAKES_REMARK = /in notes \(tab\)/
  */
 const OMISSION =
   /(^|[[ ])(…|\.\.\.|[↑↓]) (\p{L}+ )?\d|… \+\d|\d+ (lines? hidden|more lines?)|\bctrl[-+]\w to (expand|show)/imu
+/** The options with which agents give and refuse a permission. */
+const ALLOWS = /^(Yes|Allow|Always allow|Approve)\b/
+const REFUSES = /^(No|Never|Reject|Deny|Cancel|Stop|Tell \w+ what)\b/
 const COUNTDOWN = /\bin (\d+m ?)?\d+s\b/g
 const FOOTER_LINES = 4
 const MOST_LINES_BELOW = 8
@@ -31,6 +35,7 @@ const CONTEXT_LETTERS = 200
 
 export interface Item extends MenuItem {
   takesText: boolean
+  refuses?: boolean
 }
 
 export interface Dialog {
@@ -39,6 +44,9 @@ export interface Dialog {
   text: string
   /** Part of it is off the screen, or too long to give. */
   isCut: boolean
+  /** That part is of what it is about, and not only of its options. */
+  hidesPart: boolean
+  asksPermission: boolean
   items: Item[]
   /** The index of the item that Enter would choose, if the screen shows that. */
   focus: number | undefined
@@ -87,6 +95,8 @@ export function readDialog(
   const whole = menu ? tidy([...body, ...texts.slice(menu.start, menu.end)]) : asks
   const scrolls = texts.slice(top).some((text) => /^[▲▼]$/.test(text.trim()))
   const above = askedOnce?.test(asks) ? [] : rows.slice(0, top).map(({ text }) => text)
+  const hidesPart = isCut || asks.length > TEXT_CHARS || OMISSION.test(asks)
+  const isLabelled = (pattern: RegExp) => items.some(({ label }) => pattern.test(label))
   const dialog = {
     asks: keepBothEnds(asks),
     text: keepBothEnds(whole),
@@ -96,6 +106,9 @@ export function readDialog(
       whole.length > TEXT_CHARS ||
       items.length > MOST_ITEMS ||
       OMISSION.test(whole),
+    hidesPart,
+    // A question of the model's own may offer a yes too, but also has a field for any other answer.
+    asksPermission: isLabelled(ALLOWS) && !isLabelled(OTHER_ANSWER),
     items: items.slice(0, MOST_ITEMS),
     focus,
     isHorizontal: menu?.isHorizontal ?? false,
@@ -174,6 +187,7 @@ function withMenu(body: readonly string[], { items, focus }: Menu) {
     label: shorten(item.label, ITEM_CHARS),
     detail: shorten(item.detail, ITEM_CHARS),
     takesText: TEXT_FIELD.test(item.label) || TAKES_REMARK.test(item.detail),
+    refuses: REFUSES.test(item.label) || undefined,
   }))
   return { asks: tidy(body), items: described, focus }
 }

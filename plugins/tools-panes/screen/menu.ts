@@ -32,6 +32,7 @@ const NUMBER = /(?:(?<number>\d{1,2}(?=[.)] )|\w(?= (?:\([●○]\)|\[.\]) ))[.)
 const BOX = /(?:(?<box>\[[ x✔✓]\]|\([●○]\)|·) +)?/.source
 const ITEM = new RegExp(`^ *${MARKER}${NUMBER}${BOX}(?=\\S)`, 'd')
 const BUTTON = /^(Next|Submit|Done)$/
+const BUTTON_LABEL = /^\p{Lu}\p{Ll}+( \p{L}+){0,2}$/u
 const RULE = /^ *[─━╌]{3,}$/
 const GAP = / {2,}/
 /** The key that some agents print after a label. */
@@ -57,7 +58,22 @@ interface Parts {
 export function findMenu(lines: readonly Line[], width: number): Menu | undefined {
   const parts = lines.map(takeApart)
   const [numbered, plain] = [numberedMenu(parts, width), plainMenu(parts, width)]
-  return plain && (!numbered || plain.start >= numbered.end) ? plain : numbered
+  const buttons = lines.map(buttonMenu).findLast(Boolean)
+  const lower = (one?: Menu, other?: Menu) =>
+    other && (!one || other.start >= one.end) ? other : one
+  return lower(lower(numbered, plain), buttons)
+}
+
+/** Short labels side by side, of which only a highlight shows the focus. The names of keys may follow. */
+function buttonMenu({ text, tones }: Line, row: number): Menu | undefined {
+  const cells = [...text.matchAll(/\S+( \S+)*/g)]
+  const end = cells.findIndex(([label]) => !BUTTON_LABEL.test(label))
+  const labels = cells.slice(0, end < 0 ? undefined : end)
+  const lit = labels.filter(({ index }) => tones[index] === 'l')
+  if (labels.length < 2 || lit.length !== 1) return undefined
+  const items = labels.map(([label]) => ({ label, detail: '', isButton: false }))
+  const focus = labels.findIndex((each) => lit.includes(each))
+  return { start: row, end: row + 1, items, focus, isHorizontal: true }
 }
 
 function takeApart({ text, tones }: Line, row: number): Parts {

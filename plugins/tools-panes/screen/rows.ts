@@ -3,7 +3,7 @@ export interface Row {
   text: string
   /** The same, with spaces for what is dim or italic, as agents draw hints and suggestions. */
   solid: string
-  /** A letter for each of the text's: `m` where it is muted (dim or grey), `b` where it is bold. */
+  /** A letter for each of the text's: `m` where it is muted (dim or grey), `b` where it is bold, `l` on a vivid background. */
   tones: string
 }
 
@@ -13,9 +13,17 @@ interface Style {
   grey: boolean
   italic: boolean
   inverse: boolean
+  lit: boolean
 }
 
-const PLAIN: Style = { bold: false, dim: false, grey: false, italic: false, inverse: false }
+const PLAIN: Style = {
+  bold: false,
+  dim: false,
+  grey: false,
+  italic: false,
+  inverse: false,
+  lit: false,
+}
 const STYLE_CODES: Record<string, Partial<Style>> = {
   '': PLAIN,
   0: PLAIN,
@@ -26,6 +34,7 @@ const STYLE_CODES: Record<string, Partial<Style>> = {
   22: { bold: false, dim: false },
   23: { italic: false },
   27: { inverse: false },
+  49: { lit: false },
 }
 const COLOUR_CODES = new Set(['38', '48', '58'])
 
@@ -50,7 +59,7 @@ export function parseRows(styled: string): Row[] {
     const isCursor = run.inverse && run.text.length === 1 && /^[^\n]/.test(next?.text ?? '')
     return isFaint(run) || (isCursor && isFaint(next)) ? fill(run.text, ' ') : run.text
   })
-  const tones = runs.map((run) => fill(run.text, run.dim || run.grey ? 'm' : run.bold ? 'b' : ' '))
+  const tones = runs.map((run) => fill(run.text, toneOf(run)))
   const toRows = (parts: string[]) => parts.join('').split('\n')
   const [solidRows, toneRows] = [toRows(solid), toRows(tones)]
   return toRows(runs.map((run) => run.text)).map((text, index) => ({
@@ -60,12 +69,19 @@ export function parseRows(styled: string): Row[] {
   }))
 }
 
+function toneOf({ dim, grey, bold, lit }: Style): string {
+  if (dim || grey) return 'm'
+  if (bold) return 'b'
+  return lit ? 'l' : ' '
+}
+
 function restyle(style: Style, codes: string[]): Style {
   for (let code = codes.shift(); code !== undefined; code = codes.shift()) {
     if (COLOUR_CODES.has(code)) {
       // The numbers of a colour are not codes themselves.
       const [, ...colour] = codes.splice(0, codes[0] === '5' ? 2 : 4).map(Number)
       if (code === '38') style = { ...style, grey: isGrey(colour) }
+      if (code === '48') style = { ...style, lit: isVivid(colour) }
     } else if (/^[39]\d$/.test(code)) style = { ...style, grey: code === '90' }
     else style = { ...style, ...STYLE_CODES[code] }
   }
@@ -77,6 +93,13 @@ function isGrey(colour: number[]): boolean {
   const [least, most] = [Math.min(...colour), Math.max(...colour)]
   if (colour.length === 1) return least >= 240 && least <= 249
   return most - least < 20 && least >= 80 && most <= 185
+}
+
+/** A colour that stands out from any shade of grey, as a highlight does. */
+function isVivid(colour: number[]): boolean {
+  const [first = 0] = colour
+  if (colour.length === 1) return first > 16 && first < 231
+  return Math.max(...colour) - Math.min(...colour) > 60
 }
 
 /** The lines of some plain text, down to the last that is not blank. */

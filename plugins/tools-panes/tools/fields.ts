@@ -1,8 +1,7 @@
 // The fields that several tools share, and how their results are cut into pages.
-import type { KnownAgent } from 'gangway-mcp/agents'
+import { DIALOG_FIELDS, dialogFields, type KnownAgent } from 'gangway-mcp/agents'
 import { cutText, takeWhatFits, Type } from 'gangway-mcp/plugin'
 import type { PaneStatus } from '../protocol.js'
-import { optionsOf } from '../report.js'
 
 /** Room for a result's other fields, but for its question. */
 const RESERVE = 3000
@@ -33,17 +32,7 @@ export const STATE_FIELDS = {
   state: Type.Enum(['working', 'blocked', 'idle', 'unknown', 'none']),
   evidence: Type.String(),
   question: Type.Optional(Type.String()),
-  questionId: Type.Optional(Type.String()),
-  options: Type.Optional(
-    Type.Array(
-      Type.Object({
-        label: Type.String(),
-        detail: Type.Optional(Type.String()),
-        takesText: Type.Optional(Type.Boolean()),
-      }),
-    ),
-  ),
-  multiple: Type.Optional(Type.Boolean({ description: 'Several options may be chosen.' })),
+  ...DIALOG_FIELDS,
   questionCut: Type.Optional(Type.Boolean({ description: 'Part of the question is missing.' })),
   failure: Type.Optional(
     Type.String({ description: 'The API error or limit that it stopped on.' }),
@@ -54,15 +43,19 @@ export const STATE_FIELDS = {
 export function stateOf(pane: PaneStatus | undefined, known: KnownAgent | undefined) {
   if (!pane) return { state: 'none' as const, evidence: 'the pane has closed' }
   if (!known || known.state === 'ended') return { state: 'none' as const, evidence: pane.evidence }
-  const { id: agentId, name: agent, state, evidence, failure, questionId } = known
-  const { dialog } = pane
-  const question = dialog && {
-    question: dialog.text,
-    questionId,
-    ...optionsOf(dialog),
-    questionCut: dialog.isCut || undefined,
+  return agentState(known, known.question?.by === 'screen' ? pane.dialog?.text : undefined)
+}
+
+/** The same, of an agent wherever it is. `shown` is its dialog as its screen has it. */
+export function agentState(known: KnownAgent | undefined, shown?: string) {
+  if (!known || known.state === 'ended') return { state: 'none' as const, evidence: 'it has ended' }
+  const { id: agentId, name: agent, state, evidence, failure, question } = known
+  const asked = question && {
+    question: shown ?? question.asks,
+    ...dialogFields(question),
+    questionCut: question.cut,
   }
-  return { agentId, agent, state, evidence, failure, ...question }
+  return { agentId, agent, state, evidence, failure, ...asked }
 }
 
 /** The items from `cursor` on that fit in a result, with their `total` and the `nextCursor`. */

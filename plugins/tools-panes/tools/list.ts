@@ -1,9 +1,10 @@
+import { May } from 'gangway-mcp/agents'
 import { defineTool, Type, type Mask } from 'gangway-mcp/plugin'
 import type { PaneStatus } from '../protocol.js'
 import type { Tab } from '../public.js'
 import { maskLines } from '../screen/masked.js'
 import type { Terminals } from '../terminals.js'
-import { Cursor, page, PAGE_FIELDS, STATE_FIELDS, stateOf, TabName } from './fields.js'
+import { agentState, Cursor, page, PAGE_FIELDS, STATE_FIELDS, stateOf, TabName } from './fields.js'
 
 const ListedTab = Type.Object({
   tabId: Type.String(),
@@ -48,12 +49,21 @@ const ListedPane = Type.Object({
   tabId: Type.String(),
   tab: Type.String(),
   target: Type.String({ description: 'For `tmux attach -t`.' }),
+  socket: Type.Optional(Type.String({ description: 'For `tmux -S`, on another server.' })),
   title: Type.String(),
   folder: Type.String(),
+  may: Type.Optional(May),
   ...STATE_FIELDS,
   agent: Type.Optional(Type.String({ description: 'Its program.' })),
   name: Type.Optional(Type.String({ description: 'Its agent’s.' })),
   lastLine: Type.Optional(Type.String({ description: 'Of a pane with no agent.' })),
+})
+
+const Outside = Type.Object({
+  computer: Type.String(),
+  folder: Type.Optional(Type.String()),
+  may: May,
+  ...STATE_FIELDS,
 })
 
 export function listPanes(terminals: Terminals) {
@@ -62,13 +72,18 @@ export function listPanes(terminals: Terminals) {
     title: 'List panes',
     description:
       'Lists terminal panes, with the coding agent in each and its state: working, blocked (with its ' +
-      'question), idle, unknown, or none if no agent is running.',
+      'question), idle, unknown, or none if no agent is running. elsewhere has the agents with no pane.',
     effect: 'read',
     allComputers: true,
     input: Type.Object({ tab: TabName, cursor: Cursor }),
-    output: Type.Object({ panes: Type.Array(ListedPane), ...PAGE_FIELDS }),
+    output: Type.Object({
+      panes: Type.Array(ListedPane),
+      elsewhere: Type.Optional(Type.Array(Outside)),
+      ...PAGE_FIELDS,
+    }),
     async run(input, context) {
       const { panes, unreachable } = await terminals.list(input.tab, context)
+      await terminals.registry.channels.whenLoaded(context.computers)
       const listed = panes.map(({ computer, pane, tab }) => {
         const known = terminals.registry.inPane(computer.name, pane.paneId, context)
         return {
@@ -77,16 +92,30 @@ export function listPanes(terminals: Terminals) {
           tabId: tab.tabId,
           tab: tab.title,
           target: tab.target,
+          socket: tab.socket,
           title: pane.title,
           folder: pane.folder,
           ...stateOf(pane, known),
           agent: pane.agent,
           name: known?.name,
+          may: known && terminals.registry.may(known, context),
           lastLine: lastLineOf(pane, context.mask),
         }
       })
-      const { items, ...rest } = page(listed, input.cursor)
-      return { panes: items, ...rest, unreachable }
+      const outside = (input.tab === undefined ? terminals.outside(context) : []).map((known) => {
+        const { computer, folder } = known
+        const may = terminals.registry.may(known, context)
+        return { computer: computer.name, folder, may, ...agentState(known) }
+      })
+      const { items, nextCursor } = page([...listed, ...outside], input.cursor)
+      const elsewhere = outside.filter((each) => items.includes(each))
+      return {
+        panes: listed.filter((each) => items.includes(each)),
+        elsewhere: elsewhere.length > 0 ? elsewhere : undefined,
+        total: listed.length,
+        nextCursor,
+        unreachable,
+      }
     },
   })
 }

@@ -1,7 +1,7 @@
 import { defineTool, Type } from 'gangway-mcp/plugin'
 import type { Snapshot } from '../protocol.js'
 import { maskLines } from '../screen/masked.js'
-import { findTarget, TARGET_FIELDS } from '../target.js'
+import { findTerminal, TARGET_FIELDS } from '../target.js'
 import { noSuchPane, type Terminals } from '../terminals.js'
 import { firstThatFit, lastThatFit, STATE_FIELDS, stateOf } from './fields.js'
 import type { LineNumbers } from './line-numbers.js'
@@ -39,7 +39,7 @@ export function readPane(terminals: Terminals, numbers: LineNumbers) {
       note: Type.Optional(Type.String()),
     }),
     async run({ agent, paneId, ...range }, context) {
-      const terminal = await findTarget(terminals, { agent, paneId }, context, { exact: false })
+      const terminal = await findTerminal(terminals, { agent, paneId }, context)
       const pane = await terminal.status()
       const snapshot = await terminal.look({ historyRows: HISTORY_ROWS })
       if (!pane || !snapshot) throw noSuchPane(terminal.paneId)

@@ -1,9 +1,10 @@
 import { defineTool, GangwayError, Type, type ToolContext } from 'gangway-mcp/plugin'
-import { AgentName, findTarget, PaneId, TARGET_FIELDS, type Target } from '../target.js'
-import type { Terminals } from '../terminals.js'
+import { AgentName, findSeat, PaneId, TARGET_FIELDS, type Target } from '../target.js'
+import { Terminal, type Terminals } from '../terminals.js'
 import type { Receipts } from '../typing/receipts.js'
+import { OutsideWait } from '../waits/outside.js'
 import { Pattern } from '../waits/pattern.js'
-import { firstToEnd, Wait, WaitResult } from '../waits/wait.js'
+import { firstToEnd, Wait, WaitResult, type WaitOptions } from '../waits/wait.js'
 
 const MOST_PANES = 200
 /** Time for the last look, if tmux is slow to answer it. */
@@ -24,7 +25,7 @@ export function waitForPane(terminals: Terminals, receipts: Receipts) {
     name: 'wait_for_pane',
     title: 'Wait for a pane',
     description:
-      'Waits until the agent in a pane finishes, blocks on a question or exits, or the pane prints ' +
+      'Waits until a coding agent finishes, blocks on a question or exits, or its pane prints ' +
       'pattern, and returns the screen. After send_message, pass its after, so that the wait is for ' +
       'that message’s answer. A timeout ends only the wait.',
     effect: 'read',
@@ -38,13 +39,11 @@ export function waitForPane(terminals: Terminals, receipts: Receipts) {
       if (sentTo.some((each) => each !== paneId)) throw wrongPane()
       const pattern = source === undefined ? undefined : new Pattern(source, context)
       const settlesFor = pattern ? (['blocked'] as const) : (['blocked', 'idle', 'none'] as const)
-      const wait = new Wait(terminals.find(paneId, context), {
-        receipts,
-        after,
-        pattern,
-        settlesFor,
-        viewer: context,
-      })
+      const wait = waitOn(terminals, paneId, { receipts, after, pattern, settlesFor }, context)
+      if (pattern && wait instanceof OutsideWait) {
+        const problem = 'That agent has no pane, so there is no screen for pattern to match.'
+        throw new GangwayError('INVALID_ARGUMENTS', problem, 'Leave pattern out.')
+      }
       return firstToEnd([wait], timeoutMs, context.signal)
     },
   })
@@ -66,7 +65,7 @@ export function waitForAny(terminals: Terminals, receipts: Receipts) {
       paneIds: Type.Optional(
         Type.Array(PaneId, {
           maxItems: MOST_PANES,
-          description: 'Default: the panes of after, or else every pane with an agent.',
+          description: 'Default: the panes of after, or else every coding agent.',
         }),
       ),
       after: Type.Optional(Type.Union([After, Afters])),
@@ -91,12 +90,24 @@ export function waitForAny(terminals: Terminals, receipts: Receipts) {
       const waits = (named.length > 0 ? named : await agentPanes(terminals, context)).map(
         (paneId) => {
           const options = { receipts, after: afterOf.get(paneId), pattern, settlesFor }
-          return new Wait(terminals.find(paneId, context), { ...options, viewer: context })
+          return waitOn(terminals, paneId, options, context)
         },
       )
       return firstToEnd(waits, timeoutMs, context.signal)
     },
   })
+}
+
+function waitOn(
+  terminals: Terminals,
+  address: string,
+  options: Omit<WaitOptions, 'viewer'>,
+  viewer: ToolContext,
+) {
+  const seat = terminals.seatAt(address, viewer)
+  return seat instanceof Terminal
+    ? new Wait(seat, { ...options, viewer })
+    : new OutsideWait(seat, { ...options, viewer })
 }
 
 /** An agent that took a message and has exited since is no mistake. `sentTo` are the panes of `after`. */
@@ -108,10 +119,12 @@ async function paneToWaitOn(
 ): Promise<string> {
   if ((target.agent ?? target.paneId) === undefined && sentTo[0] !== undefined) return sentTo[0]
   try {
-    return (await findTarget(terminals, target, context, { exact: false })).paneId
+    return (await findSeat(terminals, target, context, { exact: false })).address
   } catch (error) {
     const isGone = error instanceof GangwayError && ['NO_AGENT', 'NOT_FOUND'].includes(error.code)
-    const left = sentTo.find((paneId) => !terminals.find(paneId, context).agent())
+    const left = sentTo.find(
+      (address) => (terminals.seatAt(address, context).agent()?.state ?? 'ended') === 'ended',
+    )
     if (isGone && left !== undefined) return left
     throw error
   }
@@ -120,7 +133,10 @@ async function paneToWaitOn(
 async function agentPanes(terminals: Terminals, context: ToolContext): Promise<string[]> {
   const { panes } = await terminals.list(undefined, context)
   const paneIds = panes.filter(({ pane }) => pane.agent).map(({ pane }) => pane.paneId)
-  if (paneIds.length > 0) return paneIds
+  const outside = terminals
+    .outside(context)
+    .flatMap((each) => terminals.seatOf(each)?.address ?? [])
+  if (paneIds.length + outside.length > 0) return [...paneIds, ...outside]
   const problem = `No pane on ${context.computers.map(({ name }) => name).join(' or ')} has an agent in it.`
   throw new GangwayError('NOT_FOUND', problem, 'Call list_panes to see what is open.')
 }

@@ -21,7 +21,7 @@ const CLOSE_MS = 8000
 const MOST_STEPS = 40
 const END_CHARS = 12
 /** These errors mean that no option was chosen, whatever keys were pressed. */
-const REFUSALS = ['QUESTION_CHANGED', 'INVALID_ARGUMENTS']
+const REFUSALS = ['QUESTION_CHANGED', 'QUESTION_CUT', 'INVALID_ARGUMENTS']
 
 export interface Answered {
   outcome: 'answered' | 'unconfirmed'
@@ -31,8 +31,8 @@ export interface Answered {
 export function questionChanged(): GangwayError {
   return new GangwayError(
     'QUESTION_CHANGED',
-    'No answer was given: that question has been answered, or is no longer what the pane shows.',
-    'Call read_pane for what it shows now.',
+    'No answer was given: that question has been answered, or is no longer what the agent shows.',
+    'Call read_pane or list_panes for what it shows now.',
   )
 }
 

@@ -3,9 +3,10 @@ import { GangwayError } from 'gangway-mcp/plugin'
 import type { Guard, Snapshot } from '../protocol.js'
 import { FOLDED_PASTE } from '../screen/composer.js'
 import type { Agent } from '../screen/rules.js'
-import { squeeze } from '../screen/text.js'
+import { OPENING, squeeze } from '../screen/text.js'
 import { noSuchPane, type Terminal, type Terminals } from '../terminals.js'
 import { RECENT_ROWS } from '../watcher.js'
+import { erase } from './interrupt.js'
 import { digestLines } from './news.js'
 import type { Receipt } from './receipts.js'
 import { refusal } from './refusal.js'
@@ -20,6 +21,8 @@ const LAST_ENTER_MS = 3000
 const START_MS = 300
 /** The end of a text is known by this many letters. */
 const ENDING_LETTERS = 40
+/** And the start of one that has no sender's prefix, by this many characters. */
+const OPENING_CHARS = 12
 
 export interface Outcome {
   delivery: 'submitted' | 'queued' | 'unconfirmed'
@@ -41,22 +44,29 @@ export async function deliver(
   terminals: Terminals,
   terminal: Terminal,
   write: (agent: Agent) => string,
+  { replaceDraft = false } = {},
 ) {
   const { paneId } = terminal
   const status = await terminal.status()
   const before = await terminal.look({ historyRows: RECENT_ROWS, thorough: true })
   if (!before) throw noSuchPane(paneId)
   const agent = terminals.rules(before.agent)
+  const erased = (replaceDraft && draftOf(before)) || undefined
   const refused = refusal(before, agent)
-  if (refused || !agent) throw refused ?? noSuchPane(paneId)
+  if (refused && !(erased && refused.code === 'PANE_HAS_DRAFT')) throw refused
+  if (!agent) throw noSuchPane(paneId)
 
   const text = write(agent)
+  if (erased && !(await erase(terminal, before.run, erased, ['C-e']))) {
+    const problem = `Nothing was sent: the draft could not all be erased. It was:\n\n${erased}\n\n`
+    throw new GangwayError('PANE_HAS_DRAFT', problem, 'A person must clear it. read_pane shows it.')
+  }
   // A paste changes the screen too, so a changing screen means work only if it was changing before.
   const wasChanging = status?.state === 'working' && status.shownState !== 'working'
   const delivery = new Delivery(terminal, before.run, text, wasChanging)
   const { stage, metDialog, ...outcome } = await delivery.run()
   const receipt = { paneId, stage, letters: squeeze(text), linesBefore: digestLines(before.lines) }
-  return { outcome, receipt, metDialog }
+  return { outcome: { ...outcome, erased }, receipt, metDialog }
 }
 
 class Delivery {
@@ -145,12 +155,21 @@ class Delivery {
   #isShown(snapshot: Snapshot): boolean {
     const draft = draftOf(snapshot)
     const shown = squeeze(draft ?? snapshot.rows.join(''))
-    const hasStart = shown.includes(squeeze(this.text.slice(0, this.text.indexOf(')'))))
+    const hasStart = shown.includes(squeeze(this.#opening(')')))
     const hasEnd = shown.includes(squeeze(this.text).slice(-ENDING_LETTERS))
     if (draft !== undefined) return hasStart || hasEnd || FOLDED_PASTE.test(draft)
     // A long text can push the prompt off the top of the screen. If its start is in view without the
     // prompt, it has gone somewhere else, such as the agent's shell mode.
-    return hasEnd && !hasStart
+    return hasEnd && (!hasStart || this.text.startsWith('!'))
+  }
+
+  /** Its sender's prefix, up to a bracket. */
+  #opening(bracket: '(' | ')'): string {
+    const { text } = this
+    const isSigned = text.startsWith(OPENING) && text.includes(bracket)
+    return isSigned
+      ? text.slice(0, text.indexOf(bracket))
+      : (text.slice(0, OPENING_CHARS).split(/\s/)[0] ?? '')
   }
 
   #obstacle(snapshot: Snapshot): string | undefined {
@@ -158,8 +177,9 @@ class Delivery {
     if (!this.#isShown(snapshot)) return 'it did not appear in the agent’s composer'
     // Keys that came just before the paste would stand before the sender, where `!` is a command.
     const draft = draftOf(snapshot) ?? ''
-    const sender = this.text.slice(0, this.text.indexOf('('))
-    const starts = [draft.indexOf(sender), draft.search(FOLDED_PASTE)].filter((at) => at >= 0)
+    const starts = [draft.indexOf(this.#opening('(')), draft.search(FOLDED_PASTE)].filter(
+      (at) => at >= 0,
+    )
     const lead = starts.length > 0 ? draft.slice(0, Math.min(...starts)) : ''
     return lead ? 'someone else typed at the same time' : undefined
   }

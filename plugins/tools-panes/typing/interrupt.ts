@@ -62,12 +62,21 @@ export async function interrupt(
   }
 }
 
-async function erase(terminal: Terminal, run: string | undefined, whole: string): Promise<boolean> {
+/** Erases backwards from the cursor, after the keys in `first`. Resolves to whether the composer is empty. */
+export async function erase(
+  terminal: Terminal,
+  run: string | undefined,
+  whole: string,
+  first: string[] = [],
+): Promise<boolean> {
   let draft: string | undefined = whole
   for (let round = 0; draft && round < MOST_ERASURES; round++) {
     const before: string = draft
     // Unlike Ctrl+C, these keys do nothing in a composer that is empty already.
-    await terminal.type({ keys: ERASE_LINES }, { run, states: ['idle'], draft })
+    await terminal.type(
+      { keys: [...first, ...ERASE_LINES] },
+      { run, states: ['idle', 'working'], draft },
+    )
     draft = draftOf(await terminal.until(run, (each) => draftOf(each) !== before, ERASE_MS))
     if (draft === before) return false
   }

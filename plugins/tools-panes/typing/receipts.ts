@@ -8,6 +8,7 @@ const MOST_KEPT = 2000
 
 /** What a wait must know to tell the turn that answers a message from all that came before it. */
 export interface Receipt {
+  /** Or the address of an agent that has no pane. */
   paneId: string
   /**
    * `working`: the agent was seen to start on it. `queued`: it was busy with something else.
@@ -27,8 +28,12 @@ export class Receipts {
     private readonly clock: Pick<Gangway, 'cutoff'>,
   ) {}
 
+  newId(): string {
+    return `msg_${randomBytes(8).toString('hex')}`
+  }
+
   /** Returns the `after`. Given one, it replaces that receipt. */
-  keep(receipt: Receipt, id = `msg_${randomBytes(8).toString('hex')}`): string {
+  keep(receipt: Receipt, id = this.newId()): string {
     const { lastInsertRowid } = this.db
       .prepare(
         `INSERT OR REPLACE INTO panes_receipts (id, pane_id, stage, letters, lines_before, sent_at)

@@ -8,6 +8,17 @@ export const PANE_LOCKED = new GangwayError(
   'A person can turn it on with `tmux select-pane -e`.',
 )
 
+export function blocked(name: string, question: string): GangwayError {
+  return new GangwayError(
+    'PANE_BLOCKED',
+    `Nothing was sent: ${name} is blocked on a question, and a message is no answer to it.\n\n${question}\n\n`,
+    [
+      'It must be answered first.',
+      toolAdvice('answer_pane', 'Use answer_pane, with the questionId that list_panes gives.'),
+    ],
+  )
+}
+
 /** Why no message may be typed into a pane, if there is a reason. */
 export function refusal(
   { reading, readsKeys, takesInput }: Snapshot,
@@ -25,14 +36,7 @@ export function refusal(
   const { name } = agent
   const { state, evidence, dialog, composer } = reading
   if (state === 'blocked') {
-    return refuse(
-      'PANE_BLOCKED',
-      `${name} is blocked on a question, and Enter would answer it.\n\n${dialog?.text ?? ''}\n\n`,
-      [
-        'It must be answered first.',
-        toolAdvice('answer_pane', 'Use answer_pane, with the questionId that read_pane gives.'),
-      ],
-    )
+    return blocked(name, dialog?.text ?? '')
   }
   if (state === 'unknown' || !composer) {
     const why = state === 'unknown' ? evidence : 'its prompt is not on the screen'
@@ -55,7 +59,10 @@ export function refusal(
     return refuse(
       'PANE_HAS_DRAFT',
       `${name} holds a draft that has not been sent, and the message would be joined to it.`,
-      'A person must send or clear it first. read_pane shows it.',
+      [
+        'A person must send or clear it first. read_pane shows it.',
+        toolAdvice('answer_pane', 'Or send this again with replaceDraft.'),
+      ],
     )
   }
   return takesInput ? undefined : PANE_LOCKED

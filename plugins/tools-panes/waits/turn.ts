@@ -1,3 +1,4 @@
+import type { KnownAgent } from 'gangway-mcp/agents'
 import type { State } from '../screen/state.js'
 import type { Receipt } from '../typing/receipts.js'
 
@@ -18,6 +19,20 @@ export interface Sample {
   hasStatusFile: boolean
   /** The agent has printed something since the message, other than the message. */
   hasAnswer: boolean
+}
+
+/** Of an agent that says itself how it is doing. It is undefined once it has gone. */
+export function sampleOf(known: KnownAgent | undefined): Sample {
+  const state = !known || known.state === 'ended' ? 'none' : known.state
+  const picture = `${state} ${known?.channel?.changedAt ?? ''}`
+  return {
+    at: performance.now(),
+    state,
+    picture,
+    hasDraft: false,
+    hasStatusFile: true,
+    hasAnswer: false,
+  }
 }
 
 export interface TurnOptions {

@@ -2,24 +2,24 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { cutText, Type, type Static, type ToolContext } from 'gangway-mcp/plugin'
 import type { PaneStatus, Snapshot } from '../protocol.js'
 import { maskLines } from '../screen/masked.js'
-import { noSuchPane, type Terminal } from '../terminals.js'
+import { noSuchPane, type Seat, type Terminal } from '../terminals.js'
 import { lastThatFit, STATE_FIELDS, stateOf } from '../tools/fields.js'
 import { newsSince, transcript } from '../typing/news.js'
 import type { Receipt, Receipts } from '../typing/receipts.js'
 import type { Pattern } from './pattern.js'
-import { Turn, type Ending, type TurnOptions } from './turn.js'
+import { sampleOf, Turn, type Ending, type TurnOptions } from './turn.js'
 
 /** How often a wait consults the watcher's copy, which costs no request. */
 const TICK_MS = 60
 const MATCH_CHARS = 200
 
 export const WaitResult = Type.Object({
-  paneId: Type.String(),
+  paneId: Type.Optional(Type.String()),
   ...STATE_FIELDS,
   timedOut: Type.Boolean(),
   reason: Type.Enum(['finished', 'blocked', 'exited', 'still', 'pattern', 'timeout']),
   match: Type.Optional(Type.String()),
-  text: Type.String({ description: 'The screen.' }),
+  text: Type.String({ description: 'The screen or, with no pane, its reply.' }),
 })
 export type WaitResult = Static<typeof WaitResult>
 
@@ -30,8 +30,17 @@ export interface WaitOptions extends Pick<TurnOptions, 'settlesFor'> {
   viewer: Pick<ToolContext, 'mask' | 'mayCall'>
 }
 
+export interface Waiting {
+  readonly seat: Seat
+  /** It names a pane that never was, as far as is known. */
+  readonly isMistaken: boolean
+  readonly isWorking: boolean
+  check(): Promise<Ending | 'pattern' | undefined>
+  report(reason: WaitResult['reason']): Promise<WaitResult>
+}
+
 /** The wait on one pane. */
-export class Wait {
+export class Wait implements Waiting {
   #receipt: Receipt | undefined
   #turn: Turn | undefined
   #match: string | undefined
@@ -47,6 +56,19 @@ export class Wait {
     readonly terminal: Terminal,
     readonly options: WaitOptions,
   ) {}
+
+  get seat(): Seat {
+    return this.terminal
+  }
+
+  /** A pane that took a message and has closed since is an agent that exited, and no mistake. */
+  get isMistaken(): boolean {
+    return !this.pane && this.options.after === undefined
+  }
+
+  get isWorking(): boolean {
+    return this.pane?.state === 'working'
+  }
 
   /** Undefined once it has closed. */
   get pane(): PaneStatus | undefined {
@@ -71,6 +93,8 @@ export class Wait {
     const needsLines = pattern ?? (this.#receipt?.stage === 'sent' && pane.shownState !== 'working')
     if (needsLines && pane.picture !== this.#read) await this.#readLines(pane)
     if (this.#match !== undefined) return 'pattern'
+    // Its screen may be a moment behind a channel that tells of its turns and dialogs.
+    if (known?.channel?.may?.includes('answer')) return this.#turn.see(sampleOf(known))
     // A turn may go from rest to a dialog between two polls, and the rest before it is not its end.
     if (pane.isOutdated && pane.shownState !== 'working') return undefined
     const sample = { ...pane, state: pane.shownState, hasAnswer: this.#hasAnswer }
@@ -139,21 +163,20 @@ export class Wait {
 }
 
 /** Follows the watchers until the first of the waits ends, or the time is up. There must be one. */
-export function firstToEnd(waits: readonly Wait[], timeoutMs: number, signal: AbortSignal) {
+export function firstToEnd(waits: readonly Waiting[], timeoutMs: number, signal: AbortSignal) {
   const deadline = performance.now() + timeoutMs
-  const computers = new Map(waits.map(({ terminal }) => [terminal.watcher, terminal.computer]))
+  const computers = new Map(waits.map(({ seat }) => [seat.watcher, seat.computer]))
 
   async function follow(): Promise<WaitResult> {
     await Promise.all([...computers].map(([watcher, computer]) => watcher.refresh(computer)))
-    // A pane that took a message and has closed since is an agent that exited, and no mistake.
-    const unknown = waits.find(({ pane, options }) => !pane && options.after === undefined)
-    if (unknown) throw noSuchPane(unknown.terminal.paneId)
+    const unknown = waits.find(({ isMistaken }) => isMistaken)
+    if (unknown) throw noSuchPane(unknown.seat.address)
     for (;;) {
       const reasons = await Promise.all(waits.map((wait) => wait.check()))
       for (const [index, wait] of waits.entries()) {
         if (reasons[index]) return wait.report(reasons[index])
       }
-      const shown = waits.find(({ pane }) => pane?.state === 'working') ?? waits[0]
+      const shown = waits.find(({ isWorking }) => isWorking) ?? waits[0]
       if (shown && performance.now() >= deadline) return shown.report('timeout')
       await sleep(TICK_MS, undefined, { signal })
       // A copy that has stopped changing must not pass for a quiet pane. This throws the reason.

@@ -5,7 +5,7 @@ import { sendTask, unconfirmed } from '../sending.js'
 import type { Approval, Need, Option } from '../tools.js'
 import { revealed } from '../words.js'
 import { ActionButton, type Action } from './action.js'
-import { Advice } from './display.js'
+import { Advice, Notice } from './display.js'
 import { TextBox } from './text-box.js'
 
 interface Props {
@@ -16,9 +16,9 @@ interface Props {
 /** The options of a dialog in a terminal. None is made to stand out: the first may be "always". */
 export function PaneAnswer({ need, questionId, action }: Props & { questionId: string }) {
   const { call, may, chat } = useHost()
-  const { computer, paneId, options = [], multiple } = need
+  const { computer, paneId, options = [], multiple, unseen } = need
   const [ticked, setTicked] = useState<string[]>([])
-  const draft = useDraft(`answer ${computer} ${paneId ?? ''}`)
+  const draft = useDraft(`answer ${computer} ${paneId ?? need.agentId ?? ''}`)
   const choices = options.filter(({ takesText }) => !takesText)
   const free = options.find(({ takesText }) => takesText)
   const typed = {
@@ -26,14 +26,21 @@ export function PaneAnswer({ need, questionId, action }: Props & { questionId: s
     text: draft.text,
   }
 
-  async function answer(input: { choice?: string | string[]; text?: string }) {
+  async function answer(input: { choice?: string | string[]; text?: string; acceptCut?: true }) {
     const { outcome } = await call('answer_pane', { computer, questionId, ...input }).catch(
       explainChange,
     )
-    if (outcome !== 'answered') throw unconfirmed('The answer was typed.')
+    if (outcome !== 'answered') throw unconfirmed('The answer was given.')
     if (input.text) draft.sent()
     const given = input.text ? [...ticked, input.text] : [input.choice].flat()
     return `Answered: ${given.join(', ')}`
+  }
+  const mayAllowUnseen = ({ refuses }: Option) => unseen === true && !refuses
+  function confirmationOf(option: Option) {
+    if (mayAllowUnseen(option))
+      return { title: 'Allow it without seeing all of it?', text: option.label, yes: 'Allow' }
+    // A chat may run a view's call without asking anyone.
+    return chat && { title: 'Send this answer?', text: option.label, yes: 'Send' }
   }
   const toggle = (label: string) =>
     setTicked(ticked.includes(label) ? ticked.filter((each) => each !== label) : [...ticked, label])
@@ -56,9 +63,10 @@ export function PaneAnswer({ need, questionId, action }: Props & { questionId: s
           <ActionButton
             class="option"
             action={action}
-            // A chat may run a view's call without asking anyone.
-            confirm={chat && { title: 'Send this answer?', text: option.label, yes: 'Send' }}
-            work={() => answer({ choice: option.label })}
+            confirm={confirmationOf(option)}
+            work={() =>
+              answer({ choice: option.label, acceptCut: mayAllowUnseen(option) || undefined })
+            }
           >
             <OptionText {...option} />
           </ActionButton>
@@ -85,6 +93,32 @@ export function PaneAnswer({ need, questionId, action }: Props & { questionId: s
         />
       )}
     </div>
+  )
+}
+
+/** A dialog that only the agent's own keyboard can answer, with the way to change that if there is one. */
+export function Unanswerable({ need: { computer, options = [], unanswerable }, action }: Props) {
+  const { call, may } = useHost()
+  async function setUp() {
+    await call('set_up_agents', { computer })
+    return 'Done. Its next prompts can be answered here.'
+  }
+  return (
+    <>
+      {options.length > 0 && (
+        <p class="meta">Options: {options.map(({ label }) => label).join(' · ')}</p>
+      )}
+      <Notice>
+        Answer this one in the agent’s own window.
+        {unanswerable === 'setup' &&
+          ' With a hook in its settings, later ones can be answered from Gangway.'}
+      </Notice>
+      {unanswerable === 'setup' && may('set_up_agents') && (
+        <ActionButton action={action} work={setUp}>
+          Set up the hook
+        </ActionButton>
+      )}
+    </>
   )
 }
 

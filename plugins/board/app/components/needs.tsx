@@ -5,7 +5,7 @@ import { useHost } from '../host.js'
 import type { Approval, Need, Overview } from '../tools.js'
 import { revealed } from '../words.js'
 import { ActionButton, useAction, type Action } from './action.js'
-import { ApprovalAnswer, PaneAnswer, Reply } from './answers.js'
+import { ApprovalAnswer, PaneAnswer, Reply, Unanswerable } from './answers.js'
 import { Avatar } from './avatar.js'
 import { Age, Badge, Notice } from './display.js'
 import { agentAddress, Link } from './link.js'
@@ -44,7 +44,7 @@ function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
   const card = useRef<HTMLElement>(null)
   const approval = approvals?.find(({ id }) => id === need.approvalId)
   const question = useWholeReply(need) ?? need.question ?? need.summary
-  const action = useSettledAction(card, [question, need.options, approval?.id])
+  const action = useSettledAction(card, [question, need.request, need.options, approval?.id])
   const computer = overview.computers.find(({ name }) => name === need.computer)
   const title = need.agent ?? (need.approvalId ? 'May this run?' : need.job ? 'Job' : need.computer)
   const more = chat ? address('need', need.id) : placeOf(need)
@@ -68,18 +68,29 @@ function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
       </header>
       {!asks && <p class="said">{revealed(need.summary)}</p>}
       {(asks || need.question) && <Question need={need} text={question} />}
-      {need.cut && need.questionId && (
-        <Notice tone="warn">Part of this question is off the agent’s screen.</Notice>
+      {need.questionId && (need.unseen ?? (need.cut && !need.request)) && (
+        <Notice tone="warn">
+          {need.request?.cut
+            ? 'This is too long to show whole.'
+            : 'Part of this question is off the agent’s screen.'}
+        </Notice>
       )}
       {computer?.online === false && (
         <Notice icon="moon">
           {computer.name} is asleep or offline, so this may be out of date.
         </Notice>
       )}
-      {need.questionId && <PaneAnswer need={need} questionId={need.questionId} action={action} />}
-      {asks && (need.taskId ?? !need.paneId) && need.agent && may('send_task') && (
-        <Reply need={need} agent={need.agentId ?? need.agent} action={action} />
+      {need.unanswerable && <Unanswerable need={need} action={action} />}
+      {need.questionId && !need.unanswerable && (
+        <PaneAnswer need={need} questionId={need.questionId} action={action} />
       )}
+      {asks &&
+        !need.questionId &&
+        (need.taskId ?? !need.paneId) &&
+        need.agent &&
+        may('send_task') && (
+          <Reply need={need} agent={need.agentId ?? need.agent} action={action} />
+        )}
       {!chat && need.approvalId && <ApprovalAnswer approval={approval} action={action} />}
       <footer>
         {more && (
@@ -99,7 +110,18 @@ function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
 
 function Question({ need, text }: { need: Need; text: string }) {
   // A dialog quotes a command, which must be shown letter for letter.
-  if (need.questionId) return <pre class="said quoted">{revealed(text)}</pre>
+  const { request } = need
+  if (need.questionId && !request) return <pre class="said quoted">{revealed(text)}</pre>
+  if (request)
+    return (
+      <>
+        <p class="said">{revealed(text.replace(request.text, () => '').trim())}</p>
+        <pre class="said quoted" aria-label="What would be allowed">
+          {revealed(request.text)}
+        </pre>
+        {request.folder && <p class="meta">In {revealed(request.folder)}</p>}
+      </>
+    )
   return (
     <>
       <Markdown text={text} />

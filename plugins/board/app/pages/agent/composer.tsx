@@ -13,10 +13,15 @@ interface Props {
   children: ComponentChildren
 }
 
-/** Sends a message to an agent in a pane, and a task to any other. */
+export function takesMessages({ paneId, may }: Agent): boolean {
+  return paneId !== undefined || may.includes('message')
+}
+
+/** Sends a message to an agent that takes them, and a task to any other. */
 export function Composer({ agent, children }: Props) {
   const host = useHost()
   const { computer, paneId } = agent
+  const isMessage = takesMessages(agent)
   const action = useAction()
   // A new agent's id may change while the owner types, and its pane's does not.
   const draft = useDraft(`message ${computer} ${paneId ?? agent.id}`)
@@ -36,7 +41,7 @@ export function Composer({ agent, children }: Props) {
 
   async function send() {
     const words = await withAttachment()
-    const deliver = paneId ? sendMessage : sendTask
+    const deliver = isMessage ? sendMessage : sendTask
     const outcome = await deliver(host, { computer, agent: agent.id }, words)
     draft.sent()
     setAttachment(undefined)
@@ -49,7 +54,7 @@ export function Composer({ agent, children }: Props) {
     currentTarget.value = ''
   }
 
-  if (!host.may(paneId ? 'send_message' : 'send_task')) return null
+  if (!host.may(isMessage ? 'send_message' : 'send_task')) return null
   return (
     <div class="composer">
       {children}
@@ -68,7 +73,7 @@ export function Composer({ agent, children }: Props) {
         </div>
       )}
       <TextBox
-        label={paneId ? 'Send a message' : 'Send a task'}
+        label={isMessage ? 'Send a message' : 'Send a task'}
         draft={draft}
         attached={attachment !== undefined}
         busy={action.busy}

@@ -12,7 +12,7 @@ import { sentenceCase, kindOf } from '../../words.js'
 import { Desktop } from '../desktop.js'
 import { Needs } from '../home.js'
 import { Changes } from './changes.js'
-import { Composer } from './composer.js'
+import { Composer, takesMessages } from './composer.js'
 import { Conversation, useFollowEnd } from './conversation.js'
 import { Tasks } from './tasks.js'
 
@@ -80,7 +80,7 @@ function Details({ agent, id, tab, overview }: Omit<Props, 'computer'> & { agent
       kind.hasDesktop && may('desktop_screenshot'),
       <Desktop target={{ computer, agent: agent.id }} />,
     ],
-    ['tasks', !paneId, <Tasks agent={agent} />],
+    ['tasks', !takesMessages(agent), <Tasks agent={agent} />],
   ]
   const tabs = offered.filter(([, available]) => available)
   const [current, , view] = tabs.find(([name]) => name === tab) ?? tabs[0] ?? []
@@ -91,7 +91,7 @@ function Details({ agent, id, tab, overview }: Omit<Props, 'computer'> & { agent
     agent.lastActiveAt && [' · ', <Age time={agent.lastActiveAt} />],
     folder && ` · ${folder}`,
   ]
-  const needs = useNeedsOf(agent, overview)
+  const needs = needsOf(agent, overview)
   const cards = <Needs needs={needs} overview={overview} />
   // A need is shown under the conversation, and so is followed like a message.
   const asked = needs.map((need) => need.questionId ?? need.id).join()
@@ -117,9 +117,9 @@ function Details({ agent, id, tab, overview }: Omit<Props, 'computer'> & { agent
       {current !== 'screen' && cards}
       {current !== 'desktop' && (
         <Composer agent={agent} key={paneId}>
-          {paneId && agent.state === 'working' && may('interrupt_pane') && (
-            <Interrupt agent={agent} />
-          )}
+          {(paneId ?? agent.may.includes('interrupt')) &&
+            agent.state === 'working' &&
+            may('interrupt_pane') && <Interrupt agent={agent} />}
         </Composer>
       )}
     </Page>
@@ -127,16 +127,15 @@ function Details({ agent, id, tab, overview }: Omit<Props, 'computer'> & { agent
 }
 
 /** With the dialog that holds the agent up, even if its need was dismissed. That one has no id. */
-function useNeedsOf(agent: Agent, overview: Overview): Need[] {
-  const { computer, id, paneId, name, state, lastActiveAt } = agent
+function needsOf(agent: Agent, overview: Overview): Need[] {
+  const { computer, id, name, lastActiveAt, questionId } = agent
   const needs = overview.needs.filter((need) => need.computer === computer && need.agentId === id)
-  const isUnlisted = paneId && state === 'blocked' && !needs.some(({ questionId }) => questionId)
-  const { result } = useLive('read_pane', isUnlisted ? { computer, agent: id } : undefined)
-  if (!result?.questionId) return needs
-  const { question, questionId, options, multiple, questionCut: cut } = result
+  if (!questionId || needs.some((need) => need.questionId)) return needs
   const since = lastActiveAt ?? new Date().toISOString()
-  const about = { id: '', summary: '', computer, agent: name, agentId: id, paneId, since }
-  return [{ ...about, kind: 'question', question, questionId, options, multiple, cut }, ...needs]
+  return [
+    { ...agent, id: '', kind: 'question', summary: '', agent: name, agentId: id, since },
+    ...needs,
+  ]
 }
 
 function Screen({ agent: { computer, id, name, state } }: { agent: Agent }) {

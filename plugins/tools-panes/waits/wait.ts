@@ -94,7 +94,8 @@ export class Wait implements Waiting {
     if (needsLines && pane.picture !== this.#read) await this.#readLines(pane)
     if (this.#match !== undefined) return 'pattern'
     // Its screen may be a moment behind a channel that tells of its turns and dialogs.
-    if (known?.channel?.may?.includes('answer')) return this.#turn.see(sampleOf(known))
+    if (known?.channel?.may?.includes('answer'))
+      return this.#turn.see({ ...sampleOf(known), hasAnswer: this.#hasAnswer })
     // A turn may go from rest to a dialog between two polls, and the rest before it is not its end.
     if (pane.isOutdated && pane.shownState !== 'working') return undefined
     const sample = { ...pane, state: pane.shownState, hasAnswer: this.#hasAnswer }

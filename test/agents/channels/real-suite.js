@@ -13,22 +13,30 @@ const SCREENS = {
 /** It has indentation, runs of spaces, a tab, quotes, a long line and characters beyond ASCII. */
 export function longScript(file) {
   const lines = Array.from({ length: 65 }, (_, n) => `    x += ${n}  #  it's "${n}"\t$HOME \\ é ✓`)
-  const body = ['x = 0', 'if True:', ...lines, `open('${file}', 'a').write(str(x)) ${'#'.repeat(150)}`]
+  const body = [
+    'x = 0',
+    'if True:',
+    ...lines,
+    `open('${file}', 'a').write(str(x)) ${'#'.repeat(150)}`,
+  ]
   return ["python3 - <<'END'", ...body, 'END'].join('\n')
 }
 
-export const refusalIn = ({ options }) => options.find(({ label }) => /^(No|Reject)/.test(label)).label
+export const refusalIn = ({ options }) =>
+  options.find(({ label }) => /^(No|Reject)/.test(label)).label
 
-export async function testChannel(t, program, { gateway, model, open }, place) {
+export async function testChannel(t, program, { gateway, model, open, wait }, place) {
   const { call, fail } = gateway
   const screen = SCREENS[program]
   const agent = await open(t, place)
   const file = (name) => join(agent.folder, name)
   const script = (words, ...steps) => model.script(`${words} in ${place}`, ...steps)
-  const timesHeard = (words) => model.turns.at(-1).prompts.filter((each) => each.includes(words)).length
-  const answer = ({ questionId }, choice, more) => call('answer_pane', { questionId, choice, ...more })
-  const wait = ({ after }) => call('wait_for_pane', { after, timeoutMs: 50_000 })
-  const untilGone = () => until(async () => !(await agent.screen()).includes(screen.dialog), 'the dialog to go')
+  const timesHeard = (words) =>
+    model.turns.at(-1).prompts.filter((each) => each.includes(words)).length
+  const answer = ({ questionId }, choice, more) =>
+    call('answer_pane', { questionId, choice, ...more })
+  const untilGone = () =>
+    until(async () => !(await agent.screen()).includes(screen.dialog), 'the dialog to go')
   const showsOnce = async (t) => t.equal((await agent.all()).length, 1, 'it shows once')
   const ask = async (words, ...steps) => {
     await agent.untilState('idle')
@@ -55,7 +63,10 @@ export async function testChannel(t, program, { gateway, model, open }, place) {
     await agent.shows(screen.dialog)
     const answered = await answer(need, need.options[0].label)
     t.has(answered, { outcome: 'answered' })
-    t.match(await fail('answer_pane', { questionId: need.questionId, choice: need.options[0].label }), /^QUESTION_CHANGED/)
+    t.match(
+      await fail('answer_pane', { questionId: need.questionId, choice: need.options[0].label }),
+      /^QUESTION_CHANGED/,
+    )
     t.match(await wait(answered), { reason: 'finished', text: /Added\./ })
     t.equal(readFileSync(file('sum'), 'utf8'), '2080')
     await untilGone()
@@ -71,7 +82,11 @@ export async function testChannel(t, program, { gateway, model, open }, place) {
   })
 
   await t.test('an edit is shown as a diff', async (t) => {
-    const need = await ask('Write', { write: file('notes.txt'), content: 'one\n  two\n' }, 'Written.')
+    const need = await ask(
+      'Write',
+      { write: file('notes.txt'), content: 'one\n  two\n' },
+      'Written.',
+    )
     t.match(need.request, { kind: 'edit', text: /notes\.txt[^]*\n\+one\n\+ {2}two\n/ })
     await wait(await answer(need, need.options[0].label))
     t.equal(readFileSync(file('notes.txt'), 'utf8'), 'one\n  two\n')
@@ -80,9 +95,14 @@ export async function testChannel(t, program, { gateway, model, open }, place) {
   await t.test('a form’s questions are answered one after another', async (t) => {
     const multiple = program !== 'codex'
     const toppings = { question: 'Which toppings?', options: ['Ham', 'Egg', 'Corn'], multiple }
-    const need = await ask('Ask', { ask: [toppings, { question: 'Which name?', options: ['Ann', 'Bob'] }] })
+    const need = await ask('Ask', {
+      ask: [toppings, { question: 'Which name?', options: ['Ann', 'Bob'] }],
+    })
     t.match(need, { question: 'Which toppings?', options: [{ label: 'Ham' }], request: undefined })
-    t.match(await fail('answer_pane', { questionId: need.questionId, choice: 'Pink' }), /^INVALID_ARGUMENTS.*"Egg"/)
+    t.match(
+      await fail('answer_pane', { questionId: need.questionId, choice: 'Pink' }),
+      /^INVALID_ARGUMENTS.*"Egg"/,
+    )
     const next = await answer(need, multiple ? ['Ham', 'Corn'] : 'Corn')
     t.match(next, { state: 'blocked', question: 'Which name?' })
     t.has(await wait(await answer(next, undefined, { text: 'Zed 1' })), { reason: 'finished' })
@@ -98,7 +118,14 @@ export async function testChannel(t, program, { gateway, model, open }, place) {
       return until(() => existsSync(file('first')), 'it to run', 3000).catch(() => false)
     }, 'the key to be taken')
     const second = await agent.need(({ request }) => request?.text === 'touch second')
-    t.match(await fail('answer_pane', { agent: first.agentId, questionId: first.questionId, choice: first.options[0].label }), /^QUESTION_CHANGED/)
+    t.match(
+      await fail('answer_pane', {
+        agent: first.agentId,
+        questionId: first.questionId,
+        choice: first.options[0].label,
+      }),
+      /^QUESTION_CHANGED/,
+    )
     t.not(second.id, first.id)
     await agent.shows('touch second')
     await agent.shows(screen.dialog)
@@ -134,7 +161,10 @@ export async function testChannel(t, program, { gateway, model, open }, place) {
     await wait(await call('send_message', { agent: id, message: letter.message }))
     t.equal(timesHeard(letter.message), 2, 'the same words without the id arrive again')
     const { entries } = await call('agent_transcript', { agent: id, query: letter.message })
-    t.same(entries.map(({ role }) => role), Array(2).fill(via === 'inbox' ? 'system' : 'user'))
+    t.same(
+      entries.map(({ role }) => role),
+      Array(2).fill(via === 'inbox' ? 'system' : 'user'),
+    )
   })
 
   await t.test('a busy agent queues a message, and loses nothing of its turn', async (t) => {
@@ -142,7 +172,10 @@ export async function testChannel(t, program, { gateway, model, open }, place) {
     await call('send_message', { agent: id, message: script('Work on', busy.wait) })
     await busy.reached
     await agent.untilState('working')
-    const queued = await call('send_message', { agent: id, message: script('Later', 'Read later.') })
+    const queued = await call('send_message', {
+      agent: id,
+      message: script('Later', 'Read later.'),
+    })
     t.has(queued, { delivery: 'queued' })
     busy.release('Worked.')
     t.match(await wait(queued), { reason: 'finished', text: /Read later\./ })
@@ -159,7 +192,10 @@ export async function testChannel(t, program, { gateway, model, open }, place) {
     }
     t.has(await call('interrupt_pane', { agent: id }), { interrupted: true, state: 'idle' })
     t.has(await call('interrupt_pane', { agent: id }), { interrupted: false, state: 'idle' })
-    const next = await call('send_message', { agent: id, message: script('After that', 'Going on.') })
+    const next = await call('send_message', {
+      agent: id,
+      message: script('After that', 'Going on.'),
+    })
     t.match(await wait(next), { text: /Going on\./ }, 'and takes the next message at once')
   })
 
@@ -169,7 +205,9 @@ export async function testChannel(t, program, { gateway, model, open }, place) {
     await gateway.untilOnline()
     await agent.shows(screen.dialog)
     await call('list_panes')
-    t.match(await agent.needs(), [{ id: need.id, questionId: need.questionId, request: need.request }])
+    t.match(await agent.needs(), [
+      { id: need.id, questionId: need.questionId, request: need.request },
+    ])
     await showsOnce(t)
     t.match(await wait(await answer(need, need.options[0].label)), { text: /Survived\./ })
     t.equal(readFileSync(file('survived'), 'utf8'), '2080')
@@ -177,14 +215,19 @@ export async function testChannel(t, program, { gateway, model, open }, place) {
 
   await t.test('each dialog was one need, and it ends with its terminal', async (t) => {
     const { events } = await call('look', { after: start })
-    const opened = events.filter(({ type, need }) => type === 'need.opened' && need.folder === agent.folder)
+    const opened = events.filter(
+      ({ type, need }) => type === 'need.opened' && need.folder === agent.folder,
+    )
     const asked = opened.map(({ need }) => need.request?.text.slice(0, 12) ?? need.question)
     t.equal(opened.length, 9, asked.join(' | '))
     const { id } = await agent.untilState('idle')
     await showsOnce(t)
     await agent.close()
     const listed = async () => (await call('list_agents')).agents.find((each) => each.id === id)
-    t.has(await until(async () => (await listed()).state === 'ended' && listed(), 'its end', 20_000), { may: [] })
+    t.has(
+      await until(async () => (await listed()).state === 'ended' && listed(), 'its end', 20_000),
+      { may: [] },
+    )
     t.match(await fail('send_message', { agent: id, message: 'Hello?' }), /^NO_AGENT.*has ended/)
   })
 }

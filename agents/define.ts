@@ -63,8 +63,8 @@ export interface ProcessSigns {
   statusFile?: StatusFileFormat
   /** A pattern for a file that it holds open, whose first group is the session's id. */
   openFile?: string
-  /** Some process holds every open session's file, so a run that holds none is in no other. */
-  alwaysHeld?: boolean
+  /** The argument with which it runs as a daemon, which holds its terminals' sessions open for them. */
+  daemon?: string
   /** It also holds on to sessions that it has left. The one that it opened last is the one that it shows. */
   keepsLeftOpen?: boolean
   /** A pattern for the start of an `openFile` that is a sub-agent's. */
@@ -193,6 +193,7 @@ export const ScreenRules = Type.Object({
         askedOnce: Text('A question that it asks once in a run, whatever it then prints above it.'),
         leaving: Text('A line below a dialog that has been answered, and stays on the screen.'),
         hint: Text('A line in a dialog that is no part of the question.'),
+        explains: Text('What it shows in its question’s place while one option has the focus.'),
         unfocused: Text('The footer of a dialog that takes keys only after Tab.'),
       },
       { description: 'Patterns for what the shape of its dialogs does not tell.' },

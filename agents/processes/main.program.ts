@@ -28,17 +28,19 @@ export const run = defineProgram({
     const agents = followed.get(JSON.stringify(kind)) ?? new AgentProcesses([kind], context)
     followed.set(JSON.stringify(kind), agents)
     const proven = await provenSessions(kind, homes, await agents.search(), context)
-    let isComplete = true
+    let [isComplete, isServed] = [true, false]
     const found = new Map<string, true | 'headless'>()
     for (const each of agents.runs) {
       const { home = '', isLocal } = await agents.placeOf(each)
       if (!isLocal && !homes.some((known) => context.resolve(known) === home)) continue
       const { open } = await agents.sessionsOf(each)
       for (const id of open) found.set(id, each.isHeadless ? (found.get(id) ?? 'headless') : true)
-      isComplete &&= open.length > 0 || kind.process?.alwaysHeld === true
+      const isDaemon = each.processes[0].argv.some((word) => word === kind.process?.daemon)
+      if (isDaemon) isServed ||= open.length > 0
+      else isComplete &&= open.length > 0
     }
     for (const id of proven) if (!found.has(id)) found.set(id, true)
-    return { open: [...found], isComplete }
+    return { open: [...found], isComplete: isComplete || isServed }
   },
 
   /** Tells of each run that keeps its files elsewhere than its kind does, until it is cancelled. */

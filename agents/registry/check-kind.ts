@@ -24,7 +24,7 @@ const SIGNS = keysOf<ProcessSigns>({
   headless: true,
   statusFile: true,
   openFile: true,
-  alwaysHeld: true,
+  daemon: true,
   keepsLeftOpen: true,
   subAgent: true,
   argument: true,

@@ -22,6 +22,12 @@ const last = releases.at(-1)
 /** What breaks since the last release, each with the words of its upgrade step in the changelog. */
 const EXPLAINED = {
   'config.plugins.tools-agents.notify is gone': 'Remove `notify` from `tools-agents`',
+  ...Object.fromEntries(
+    ['wait_for_pane', 'wait_for_any'].map((tool) => [
+      `${tool} output may now lack paneId`,
+      'has no `paneId`',
+    ]),
+  ),
 }
 
 function unexplained(problems) {

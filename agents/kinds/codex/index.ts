@@ -20,7 +20,7 @@ export default defineAgent({
     // It holds a thread's lock from its start, and its log from the first prompt. Once an earlier prompt
     // has been edited, the log's name has a second id, after the thread's.
     openFile: pattern`/(?:thread-writer-locks/|rollout-[^/_]*-)(${UUID})(?:_[^/]+)?\.(?:lock|jsonl)$`,
-    alwaysHeld: true,
+    daemon: 'app-server',
     keepsLeftOpen: true,
     subAgent: pattern`^.*?[{,]\s*"(?:parent_thread_id":\s*"|source":\s*\{\s*"subagent")`,
   },

@@ -39,5 +39,6 @@ export default defineAgent({
     placeholder: '^Ask anything…',
     multiline: true,
     toggleKey: 'Enter',
+    dialogs: { explains: '^This will always allow' },
   },
 })

@@ -11,6 +11,7 @@ export function seeSession(
 ): AgentRecord {
   const last = record.channel
   const isSilent = problem !== undefined && !session?.state && !session?.ask
+  if (isSilent && last?.state === 'ended') return record
   if (isSilent && last?.ask) {
     const ask = { ...last.ask, unanswerable: 'keyboard' as const }
     const { id, run, folder, isForeign, calls } = { ...last, ...session }

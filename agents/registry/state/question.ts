@@ -1,5 +1,6 @@
 // Decides which dialog holds an agent up. Its channel and its screen may each show one: in either order,
 // late, or not at all. Whichever is first opens the question, and the other is taken to mean the same one.
+import { isDeepStrictEqual } from 'node:util'
 import type { AgentRequest, Ask, Call, Option } from '../../channels/contract.js'
 import { excerpt } from '../../logs/cuts.js'
 import { channelOf } from './channel.js'
@@ -8,7 +9,7 @@ import type { AgentRecord, Asking, DialogReport } from './record.js'
 
 /** For this long after a channel's dialog has closed, one on the screen may be only the last sight of it. */
 export const ECHO_MS = 2500
-/** How far apart a log and a channel may show one moment. */
+/** How far apart a channel and a log or a screen may show one moment. */
 const SLACK_MS = 2000
 /** So much of a request is repeated in its question. */
 const QUOTED_CHARS = 600
@@ -49,7 +50,7 @@ export function openQuestion(record: AgentRecord, now: number): OpenQuestion | u
     const [dialog, questionId] = [terminal?.dialog, pane?.questionId]
     if (!dialog || !questionId) return undefined
     const calls = channel?.calls ?? (ask?.call ? [ask.call] : [])
-    return { ...opened, questionId, ...onScreen(dialog, calls) }
+    return { ...opened, ...onScreen(dialog, questionId, calls) }
   }
   const question = ask?.questions[replies.length]
   if (!ask || !question) return undefined
@@ -98,7 +99,9 @@ function nextAsking(
   } else if (last?.by === 'channel' && isSameAsk) {
     if (isAnswerable || needsChannel)
       return last.mark === ask.mark ? last : { ...last, mark: ask.mark, replies: [] }
-    return appearance && { ...last, by: 'screen', appearanceId: appearance.id }
+    if (appearance) return { ...last, by: 'screen', appearanceId: appearance.id }
+    // Its pane may not have been looked at since the dialog opened.
+    return terminal.at < (record.channel?.at ?? 0) + SLACK_MS ? last : undefined
   }
 
   // The later questions of a form that was begun on the screen are answered there too.
@@ -120,30 +123,35 @@ function nextAsking(
   }
 }
 
-function onScreen(dialog: DialogReport, calls: readonly Call[]) {
-  const { asks, options, multiple, cut, asksPermission, hidesPart } = dialog
-  const request = asksPermission ? callShown(dialog, calls)?.request : undefined
+function onScreen(dialog: DialogReport, questionId: string, calls: readonly Call[]) {
+  const { asks, options, multiple, cut, asksPermission } = dialog
+  const { request, hidesPart } = asksPermission ? matchCall(dialog, calls) : {}
   // A sub-agent's dialog may quote the call that started it, so only a command, an edit or a plan will do.
   const isInRecord = request !== undefined && request.kind !== 'other' && !request.cut
-  const isUnseen = (asksPermission && hidesPart && !isInRecord) || undefined
-  return { asks, options, multiple, cut, request, isUnseen }
+  return {
+    ...{ asks, options, multiple, cut, request },
+    isUnseen: (hidesPart && !isInRecord) || undefined,
+    // Two dialogs that hide what they are about may look the same.
+    questionId: hidesPart && request ? `q_${digest(questionId + request.text, 12)}` : questionId,
+  }
 }
 
-/** The call that a dialog is about, if no other fits it. */
-export function callShown(
-  { asks, hidesPart }: Pick<DialogReport, 'asks' | 'hidesPart'>,
+/** The request that a dialog is about, if only one fits it, and whether the dialog shows only part of it. */
+export function matchCall(
+  dialog: Pick<DialogReport, 'asks' | 'hidesPart'>,
   calls: readonly Call[],
-) {
+): { request?: AgentRequest; hidesPart?: boolean } {
   const letters = (text: string) => text.replace(/[^\p{L}\p{N}]+/gu, '')
-  const shows = (text: string) => letters(asks).includes(letters(text))
-  const fitting = calls.filter(({ request: { kind, text }, marks }) =>
-    kind === 'command' && !hidesPart ? shows(text) : marks.some(shows),
-  )
-  const texts = new Set(fitting.map(({ request }) => JSON.stringify(request)))
-  const [call] = fitting
+  const shown = letters(dialog.asks)
+  const shows = (text: string) => shown.includes(letters(text))
+  const fitting = calls.filter(({ marks }) => marks.some(shows))
+  const whole = fitting.filter(({ request }) => request.kind !== 'command' || shows(request.text))
+  const hidesPart = dialog.hidesPart === true || (fitting.length > 0 && whole.length === 0)
+  const [call, ...others] = hidesPart ? fitting : whole
+  const isOnly = others.every(({ request }) => isDeepStrictEqual(request, call?.request))
   // A mark with no letters can rule nothing out, but shows nothing either.
   const isSeen = call?.marks.some((mark) => letters(mark) && shows(mark))
-  return texts.size === 1 && isSeen ? call : undefined
+  return { request: isOnly && isSeen ? call?.request : undefined, hidesPart }
 }
 
 function excerptOf(text: string): string {

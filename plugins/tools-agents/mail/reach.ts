@@ -63,7 +63,7 @@ function refuseSession({ name, paneId, actions }: KnownAgent) {
     ? toolAdvice('send_message', `Use send_message with the paneId ${paneId}.`, byHand)
     : actions.includes('message')
       ? toolAdvice('send_message', 'Use send_message with its name.', byHand)
-      : byHand
+      : [byHand, toolAdvice('send_message', 'Once its may has message, use send_message.')]
   return new GangwayError('NO_MAILBOX', problem, fix)
 }
 

@@ -21,6 +21,7 @@ const TAKES_REMARK = /in notes \(tab\)/
  */
 const OMISSION =
   /(^|[[ ])(…|\.\.\.|[↑↓]) (\p{L}+ )?\d|… \+\d|\d+ (lines? hidden|more lines?)|\bctrl[-+]\w to (expand|show)/imu
+const EXPANDS = /\bctrl\+\w:expand/i
 /** The options with which agents give and refuse a permission. */
 const ALLOWS = /^(Yes|Allow|Always allow|Approve)\b/
 const REFUSES = /^(No|Never|Reject|Deny|Cancel|Stop|Tell \w+ what)\b/
@@ -95,13 +96,13 @@ export function readDialog(
   const whole = menu ? tidy([...body, ...texts.slice(menu.start, menu.end)]) : asks
   const scrolls = texts.slice(top).some((text) => /^[▲▼]$/.test(text.trim()))
   const above = askedOnce?.test(asks) ? [] : rows.slice(0, top).map(({ text }) => text)
-  const hidesPart = isCut || asks.length > TEXT_CHARS || OMISSION.test(asks)
+  const hidesPart = isCut || asks.length > TEXT_CHARS || OMISSION.test(asks) || EXPANDS.test(footer)
   const isLabelled = (pattern: RegExp) => items.some(({ label }) => pattern.test(label))
   const dialog = {
     asks: keepBothEnds(asks),
     text: keepBothEnds(whole),
     isCut:
-      isCut ||
+      hidesPart ||
       scrolls ||
       whole.length > TEXT_CHARS ||
       items.length > MOST_ITEMS ||

@@ -76,6 +76,7 @@ export function compileAgent({
       askedOnce: pattern('dialogs.askedOnce', rules.dialogs?.askedOnce),
       leaving: pattern('dialogs.leaving', rules.dialogs?.leaving),
       hint: pattern('dialogs.hint', rules.dialogs?.hint),
+      explains: pattern('dialogs.explains', rules.dialogs?.explains),
       unfocused: pattern('dialogs.unfocused', rules.dialogs?.unfocused),
     },
   }

@@ -190,7 +190,7 @@ export class Answer {
     const before = countShown(words, this.#rows)
     await this.#step({ paste: words }, (_, rows) => countShown(words, rows) > before)
     await sleep(AFTER_PASTE_MS)
-    this.#see(await this.#lookFor(({ subject }) => subject === this.#dialog.subject))
+    this.#see(await this.#lookFor((dialog) => this.#isSame(dialog)))
   }
 
   async #focus(isTarget: (item: Item) => boolean): Promise<void> {
@@ -215,12 +215,11 @@ export class Answer {
 
   /** Types, and waits until the same dialog shows the effect and has been drawn to its end. */
   async #step(strokes: Keystrokes, hasLanded: (dialog: Dialog, rows: string[]) => boolean) {
-    const { subject } = this.#dialog
     await this.#type(strokes)
     let earlier: string | undefined
     const isDone = ({ reading: { dialog }, rows }: Snapshot) => {
       const mark =
-        dialog?.subject === subject && hasLanded(dialog, rows) ? dialogMark(dialog) : undefined
+        dialog && this.#isSame(dialog) && hasLanded(dialog, rows) ? dialogMark(dialog) : undefined
       const isSteady = mark !== undefined && mark === earlier
       earlier = mark
       return isSteady
@@ -249,9 +248,13 @@ export class Answer {
     return found
   }
 
+  #isSame({ subject, asks }: Dialog): boolean {
+    return subject === this.pane.dialog.subject || this.agent.dialogs.explains?.test(asks) === true
+  }
+
   #see(snapshot: Snapshot | undefined): void {
     const dialog = snapshot?.reading.dialog
-    if (!snapshot || dialog?.subject !== this.#dialog.subject) throw questionChanged()
+    if (!snapshot || !dialog || !this.#isSame(dialog)) throw questionChanged()
     this.#dialog = dialog
     this.#rows = snapshot.rows
   }

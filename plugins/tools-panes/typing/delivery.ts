@@ -101,7 +101,11 @@ class Delivery {
     if (obstacle) return withoutEnter(obstacle, typed)
 
     const wasBusy = isBusy(typed) || this.wasChanging
+    // A slash command may put a view of its own in the composer's place.
+    const hasRun = (snapshot: Snapshot) =>
+      this.text.startsWith('/') && draftOf(snapshot) === undefined
     const hasTaken = (snapshot: Snapshot) =>
+      hasRun(snapshot) ||
       (draftOf(snapshot) === '' && !isBlocked(snapshot)) ||
       (!wasBusy && (isBusy(snapshot) || (isBlocked(snapshot) && !draftOf(snapshot))))
 

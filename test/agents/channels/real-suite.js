@@ -231,3 +231,39 @@ export async function testChannel(t, program, { gateway, model, open, wait }, pl
     t.match(await fail('send_message', { agent: id, message: 'Hello?' }), /^NO_AGENT.*has ended/)
   })
 }
+
+/** For an agent that is answered by its screen, in a pane of 80 by 24. */
+export async function testRequestFromLog(t, { gateway, model, open, wait }, allow) {
+  const agent = await open(t, 'tmux')
+  const [command, notes] = [longScript('sum'), join(agent.folder, 'notes.txt')]
+  const content = Array.from({ length: 50 }, (_, n) => `  line  ${n}\n`).join('')
+  await agent.untilState('idle')
+  await agent.enter(
+    model.script('Add and write', { run: command }, { write: notes, content }, 'Done.'),
+  )
+  /** Gemini draws a tall dialog, measures it, and draws it again with other lines folded. */
+  const allowOnceSteady = (kind, check) =>
+    until(async () => {
+      const need = await agent.need(({ request }) => request?.kind === kind)
+      check(need)
+      const choice = need.options.find(({ label }) => [allow, 'Yes'].includes(label)).label
+      const reply = await gateway.raw('answer_pane', { questionId: need.questionId, choice })
+      if (reply.isError && !/^QUESTION_CHANGED/.test(reply.content[0].text))
+        throw new Error(reply.content[0].text)
+      return reply.structuredContent
+    }, 'the answer to be taken')
+
+  await allowOnceSteady('command', (need) => {
+    t.same(need.request, { kind: 'command', text: command, folder: agent.folder })
+    t.notOk(need.unseen)
+  })
+  const answered = await allowOnceSteady('edit', ({ request }) =>
+    t.ok(request.text.includes(content.replace(/^ /gm, '+ '))),
+  )
+  t.has(await wait(answered), { reason: 'finished' })
+  t.same(
+    [join(agent.folder, 'sum'), notes].map((each) => readFileSync(each, 'utf8')),
+    ['2080', content],
+  )
+  t.equal((await agent.all()).length, 1, 'it shows once')
+}

@@ -20,7 +20,7 @@ const SLOW_MS = 60_000
 
 /** Has the conversation, checks the log, and resolves to the log's text and the agent's home. */
 export async function realLogCases(t, program, source) {
-  const { home, folder, model, path } = await installAgents(t, [program])
+  const { home, folder, model, path } = await installAgents(t, [program], { daemon: false })
   const gateway = await startGateway(t, { home, plugins: PLUGINS })
   const tmux = privateTmux(t)
   const pane = await tmux.openTab('shop', { cwd: folder, command: [path(program)] })

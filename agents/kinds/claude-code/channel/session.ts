@@ -34,6 +34,7 @@ const STATES = new Map<string, Session['state']>([
   ['shell', 'idle'],
 ])
 const LAUNCHERS = ['Agent', 'Task']
+const SUB_AGENT_LOGS = ['subagents/agent-*.jsonl', 'subagents/*/*/agent-*.jsonl']
 const BYPASS = /dangerously-skip-permissions|bypassPermissions/
 
 export class ClaudeSession {
@@ -151,7 +152,8 @@ export class ClaudeSession {
     const { since } = await site.around.processes.placeOf(this.run)
     const folder = log.replace(/\.jsonl$/, '')
     const pending: LoggedCall[] = []
-    for (const path of await filesIn(folder, 'subagents/**/*.jsonl', site.around.machine)) {
+    const found = SUB_AGENT_LOGS.map((glob) => filesIn(folder, glob, site.around.machine))
+    for (const path of (await Promise.all(found)).flat()) {
       const { mtimeMs = 0 } = (await stat(path).catch(() => undefined)) ?? {}
       if (mtimeMs < since) continue
       pending.push(...(await site.follow(path, () => new SessionLog()).read()).pending)

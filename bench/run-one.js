@@ -6,8 +6,9 @@ try {
   await measure({
     teardown: (step) => teardowns.unshift(step),
     report({ what, measured, target, met }) {
-      console.log(`| ${what} | ${measured} | ${target} | ${met ? 'met' : 'MISSED'} |`)
-      if (!met) process.exitCode = 1
+      const verdict = target === undefined ? '' : met ? 'met' : 'MISSED'
+      console.log(`| ${what} | ${measured} | ${target ?? 'none'} | ${verdict} |`)
+      if (verdict === 'MISSED') process.exitCode = 1
     },
   })
 } finally {

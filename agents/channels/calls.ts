@@ -112,7 +112,7 @@ function marked(sign: '+' | '-', text: string): string {
 }
 
 /** A dialog that is too small for a text shows its start or its end. */
-export function endsOf(text: string): string[] {
+function endsOf(text: string): string[] {
   const lines = text.replace(/\n$/, '').split('\n')
   return [(lines[0] ?? '').slice(0, MARK_CHARS), (lines.at(-1) ?? '').slice(-MARK_CHARS)]
 }

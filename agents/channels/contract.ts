@@ -80,6 +80,10 @@ export interface Call {
   request: AgentRequest
   /** A dialog about this call shows at least one of these. */
   marks: string[]
+  /** What a small dialog may show in its place, and nothing of the call itself. */
+  standIn?: string
+  /** A hook of the owner's may have changed it since it was logged. */
+  mayDiffer?: boolean
 }
 
 export interface AgentRequest {
@@ -107,7 +111,7 @@ export interface SessionReport extends Omit<Session, 'run' | 'ask'> {
 export interface ChannelReport {
   /** The computer's time. */
   at: number
-  /** Counts the reports of one watch. */
+  /** Counts the reports of one link. */
   version: number
   sessions: SessionReport[]
   problem?: string

@@ -14,6 +14,9 @@ const SEARCH_MS = 30_000
 /** A log that grows without pause wakes the channel no more often than this. */
 const SHORTEST_REST_MS = 15
 
+/** It goes on from one host to the next, so that a late report of an old one is known as old. */
+let lastVersion = 0
+
 export interface Settings {
   kind: ProcessKind
   /** The homes that its agents have been seen to use, besides its own. */
@@ -86,7 +89,7 @@ export class Host {
     const whole = JSON.stringify([sessions, problem])
     if (whole !== this.#sent) {
       this.#sent = whole
-      this.report = { at: Date.now(), version: this.report.version + 1, sessions, problem }
+      this.report = { at: Date.now(), version: ++lastVersion, sessions, problem }
       this.emit(this.report)
     }
     return sessions.length + processes.runs.length > 0 ? REST_MS.withSessions : REST_MS.without

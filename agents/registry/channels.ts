@@ -62,7 +62,7 @@ export class Channels {
         log.warn({ err, computer: computer.name, source: watch.kind.name }, 'a channel ended')
         const problem = `Its channel is not being watched. ${problemOf(err)}`
         if (computer.online)
-          this.#take(watch, { at: Date.now(), version: Infinity, sessions: [], problem })
+          this.#apply(watch, { at: Date.now(), version: watch.version, sessions: [], problem })
       }
       await keepRunning((ended) => this.#watch(watch, ended), {
         signal,
@@ -178,7 +178,6 @@ export class Channels {
     const { computer, kind } = watch
     do {
       const round = (watch.round = new AbortController())
-      watch.version = 0
       const options = {
         timeoutMs: Infinity,
         signal: AbortSignal.any([ended, round.signal]),
@@ -194,7 +193,10 @@ export class Channels {
 
   /** A report comes as an event, and again with the result of a call, in either order. */
   #take(watch: Watch, report: ChannelReport | undefined): void {
-    if (!report || report.version <= watch.version) return
+    if (report && report.version > watch.version) this.#apply(watch, report)
+  }
+
+  #apply(watch: Watch, report: ChannelReport): void {
     const { registry, listSoon } = this.parts
     const [computer, source] = [watch.computer.name, watch.kind.name]
     Object.assign(watch, { version: report.version, problem: report.problem })

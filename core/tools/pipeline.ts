@@ -162,7 +162,8 @@ export class Pipeline {
         event,
       }
       if (!acts) return await this.#admit(prepared, () => this.#read(prepared))
-      if (!delivery) return await this.#admit(prepared, () => this.#act(prepared))
+      if (!delivery || entry.tool.idempotent?.(input))
+        return await this.#admit(prepared, () => this.#act(prepared))
 
       const fingerprint = ResendGuard.fingerprint(principal.id, name, input)
       const { outcome, replayed } = await this.#resends.once(fingerprint, delivery, (track) =>

@@ -30,6 +30,8 @@ export interface Tool<
   ownerOnly?: true | 'terminal'
   /** Whether this call of a tool that acts may run while the gateway is paused, as it only stops things. */
   whilePaused?(input: Static<Input>): boolean
+  /** Whether the tool itself makes a repeat of this call harmless, so that core need not hold one back. */
+  idempotent?(input: Static<Input>): boolean
   /** It looks at all of `context.computers`, so its `computer` is described as having no default. */
   allComputers?: true
   /** It shows what agents or terminals wrote. Below `control`, core masks its results, errors and progress. */

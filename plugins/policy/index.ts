@@ -27,10 +27,7 @@ export default fp<Options>(
   { name: 'policy', fastify: '5.x' },
 )
 
-function judgeCall(
-  policy: Policy,
-  { tool, input, computer, computers, caller }: Parameters<Hook>[0],
-) {
+function judgeCall(policy: Policy, { tool, input, computers, caller }: Parameters<Hook>[0]) {
   const names = [caller.account, caller.id]
   // copy_file reaches a second computer.
   const reached =
@@ -38,14 +35,17 @@ function judgeCall(
   const whole =
     strictest(reached.map((each) => policy.judgeTool(tool, { names, computer: each }))) ?? 'allow'
   const reasons = [{ verdict: whole, reason: `The rule for ${tool} is ${whole}.` }]
-  for (const { command, env } of commandsIn(tool, input)) {
-    for (const { text, verdict, why } of policy.judgeCommand(command, env, { names, computer })
-      .findings)
-      reasons.push({ verdict, reason: `\`${text}\`: ${why}.` })
-  }
+  // Unless a message names its computer, its agent may be on any of them.
+  const findings = commandsIn(tool, input).flatMap(({ command, env }) =>
+    computers.flatMap(
+      (computer) => policy.judgeCommand(command, env, { names, computer }).findings,
+    ),
+  )
+  for (const { text, verdict, why } of findings)
+    reasons.push({ verdict, reason: `\`${text}\`: ${why}.` })
   const verdict = strictest(reasons.map((each) => each.verdict)) ?? whole
   const decisive = reasons.filter((each) => each.verdict === verdict).slice(0, REASONS_GIVEN)
-  return { verdict, reason: decisive.map((each) => each.reason).join(' ') }
+  return { verdict, reason: [...new Set(decisive.map((each) => each.reason))].join(' ') }
 }
 
 interface Command {

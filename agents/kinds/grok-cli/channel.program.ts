@@ -2,7 +2,6 @@
 import { dirname, join } from 'node:path'
 import {
   defineChannel,
-  endsOf,
   fieldAt,
   parseJson,
   permission,
@@ -74,9 +73,7 @@ async function lookAt(site: Site, entry: unknown): Promise<Session[]> {
   const { pending } = await site.follow(updates, () => new Updates()).read()
   const uses = [...pending.values()].filter(({ tool }) => open.some((each) => each.tool === tool))
   const calls = uses.map(({ tool, does, input }) => {
-    const { request, marks } = usualCall(tool, does, input, folder)
-    // In a small pane, its dialog shows nothing of a long command but the model's description.
-    return { request, marks: [...marks, ...endsOf(textAt(input, 'description') ?? request.text)] }
+    return { ...usualCall(tool, does, input, folder), standIn: textAt(input, 'description') }
   })
   const restMs = Date.parse(first.time) + SETTLE_MS - Date.now()
   if (restMs > 0 && restMs <= SETTLE_MS) {

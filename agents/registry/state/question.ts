@@ -1,10 +1,10 @@
 // Decides which dialog holds an agent up. Its channel and its screen may each show one: in either order,
 // late, or not at all. Whichever is first opens the question, and the other is taken to mean the same one.
-import { isDeepStrictEqual } from 'node:util'
 import type { AgentRequest, Ask, Call, Option } from '../../channels/contract.js'
 import { excerpt } from '../../logs/cuts.js'
 import { channelOf } from './channel.js'
 import { digest } from './digest.js'
+import { matchCall } from './match-call.js'
 import type { AgentRecord, Asking, DialogReport } from './record.js'
 
 /** For this long after a channel's dialog has closed, one on the screen may be only the last sight of it. */
@@ -125,33 +125,16 @@ function nextAsking(
 
 function onScreen(dialog: DialogReport, questionId: string, calls: readonly Call[]) {
   const { asks, options, multiple, cut, asksPermission } = dialog
-  const { request, hidesPart } = asksPermission ? matchCall(dialog, calls) : {}
+  const { call, hidesPart } = asksPermission ? matchCall(dialog, calls) : {}
+  const { request, mayDiffer } = call ?? {}
   // A sub-agent's dialog may quote the call that started it, so only a command, an edit or a plan will do.
-  const isInRecord = request !== undefined && request.kind !== 'other' && !request.cut
+  const isInRecord = request !== undefined && request.kind !== 'other' && !request.cut && !mayDiffer
   return {
     ...{ asks, options, multiple, cut, request },
     isUnseen: (hidesPart && !isInRecord) || undefined,
     // Two dialogs that hide what they are about may look the same.
     questionId: hidesPart && request ? `q_${digest(questionId + request.text, 12)}` : questionId,
   }
-}
-
-/** The request that a dialog is about, if only one fits it, and whether the dialog shows only part of it. */
-export function matchCall(
-  dialog: Pick<DialogReport, 'asks' | 'hidesPart'>,
-  calls: readonly Call[],
-): { request?: AgentRequest; hidesPart?: boolean } {
-  const letters = (text: string) => text.replace(/[^\p{L}\p{N}]+/gu, '')
-  const shown = letters(dialog.asks)
-  const shows = (text: string) => shown.includes(letters(text))
-  const fitting = calls.filter(({ marks }) => marks.some(shows))
-  const whole = fitting.filter(({ request }) => request.kind !== 'command' || shows(request.text))
-  const hidesPart = dialog.hidesPart === true || (fitting.length > 0 && whole.length === 0)
-  const [call, ...others] = hidesPart ? fitting : whole
-  const isOnly = others.every(({ request }) => isDeepStrictEqual(request, call?.request))
-  // A mark with no letters can rule nothing out, but shows nothing either.
-  const isSeen = call?.marks.some((mark) => letters(mark) && shows(mark))
-  return { request: isOnly && isSeen ? call?.request : undefined, hidesPart }
 }
 
 function excerptOf(text: string): string {

@@ -12,6 +12,13 @@ import { seenAt, type ShownAgent } from './result.js'
  * all. Within a kind, the oldest is first.
  */
 const URGENCY = ['approval', 'question', 'stuck', 'failed', 'guess']
+const SHORT_REQUEST_CHARS = 500
+const CROWDED = {
+  request: undefined,
+  options: undefined,
+  requestLeftOut: true,
+  advice: 'Its request did not fit here. list_agents has it, with the options.',
+}
 const ACTING_TOOLS = ['answer_pane', 'send_task', 'cancel_task']
 
 /** From memory, so that no computer can delay it. */
@@ -71,7 +78,7 @@ export function toOverview(
     return taken
   }
   const active = chooseAgents(all.agents, all.needs, activeSince)
-  const needs = fit(all.needs, 0.7)
+  const needs = fit(withRequestsThatFit(all.needs, (MAX_RESULT_CHARS - used) * 0.7), 0.7)
   const jobs = fit(all.jobs, 0.3)
   const shown = active.slice(0, limit).map((agent) => toShown(agent, mayOf(agent), all.needs))
   const agents = fit(withExcerpts(shown), 1)
@@ -97,6 +104,20 @@ export function toOverview(
     after: news.after,
     note: notes.filter(Boolean).join(' ') || undefined,
   }
+}
+
+/** Long requests must not crowd other needs out. One that gives way has no options, so nobody allows it unseen. */
+function withRequestsThatFit<Shown extends Need>(needs: Shown[], room: number): Shown[] {
+  const sizeOf = (value: unknown) => JSON.stringify(value).length
+  const long = needs.filter(({ request }) => request && sizeOf(request) > SHORT_REQUEST_CHARS)
+  let excess = sizeOf(needs) - room
+  const crowded = new Set<Shown>()
+  // The first always stays, so that answering makes room for the rest.
+  for (const need of long.slice(1).reverse()) {
+    if (excess > 0) crowded.add(need)
+    excess -= sizeOf(need.request) - CROWDED.advice.length
+  }
+  return needs.map((need) => (crowded.has(need) ? { ...need, ...CROWDED } : need))
 }
 
 function urgencyOf({ kind, guessed }: Need): number {

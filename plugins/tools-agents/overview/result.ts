@@ -25,6 +25,7 @@ const Need = Type.Object(
     question: Text,
     cut: Type.Optional(Type.Boolean({ description: 'The question is only part of the text.' })),
     ...DIALOG_FIELDS,
+    requestLeftOut: Type.Optional(Type.Boolean()),
     guessed: Type.Optional(
       Type.Boolean({ description: 'A message that only looks like a question.' }),
     ),

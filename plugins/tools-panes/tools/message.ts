@@ -58,6 +58,7 @@ export function sendMessage(services: Services) {
       ),
     }),
     output: Sent,
+    idempotent: ({ messageId }) => messageId !== undefined,
     async run({ agent, paneId, messageId, ...letter }, context) {
       const { caller, signal } = context
       if ((letter.replaceDraft === true || letter.verbatim) && caller.scope !== 'control') {

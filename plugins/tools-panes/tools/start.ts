@@ -54,6 +54,7 @@ export function startAgent(services: Services) {
       startId: Type.Optional(Text(200, 'A repeat with this id starts nothing.')),
     }),
     output: Started,
+    idempotent: ({ startId }) => startId !== undefined,
     deadlineMs: () => START_MS,
     run({ startId, prompt, ...launch }, context) {
       const { program, folder, worktree, title } = launch

@@ -1,4 +1,5 @@
 // Words a call as a dialog, and an answer as the decision that Claude Code takes from a hook.
+import { resolve } from 'node:path'
 import {
   fieldAt,
   isObject,
@@ -43,7 +44,12 @@ export function toolUseIn(hookInput: unknown): ToolUse {
 export function callOf({ tool, input, folder }: ToolUse): Call | undefined {
   if (tool === 'AskUserQuestion') return undefined
   const plan = tool === 'ExitPlanMode' && textAt(input, 'plan')
-  return plan ? planCall(plan) : usualCall(tool, DOES.get(tool), input, folder)
+  if (plan) return planCall(plan)
+  // Its log has a path as the model wrote it, and a hook is given the whole one.
+  const path = textAt(input, 'file_path')
+  const whole =
+    isObject(input) && path && folder ? { ...input, file_path: resolve(folder, path) } : input
+  return usualCall(tool, DOES.get(tool), whole, folder)
 }
 
 /** Only with the hook's input can it be answered, and only then has a permission any options. */
@@ -53,7 +59,11 @@ export function dialogOf(use: ToolUse, hookInput?: unknown): Pick<Ask, 'question
   const rules = lastingRules(hookInput)
   const always = rules.length > 0 ? [{ label: ALWAYS, detail: rules.map(describe).join('; ') }] : []
   const options = hookInput ? [{ label: ONCE }, ...always, ...REFUSALS] : []
-  return { call, questions: permission(call, options, textAt(use.input, 'description')) }
+  const place = fieldAt(use.input, 'dangerouslyDisableSandbox')
+    ? 'It would run outside the sandbox.'
+    : []
+  const why = [place, textAt(use.input, 'description') ?? []].flat().join(' ')
+  return { call, questions: permission(call, options, why) }
 }
 
 export function decisionFor(hookInput: unknown, replies: readonly Reply[]) {

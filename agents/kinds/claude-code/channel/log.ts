@@ -17,6 +17,10 @@ export interface LoggedCall {
   hasFailed?: boolean
 }
 
+export function isSettled({ settledAt }: LoggedCall): boolean {
+  return settledAt !== undefined
+}
+
 export class SessionLog implements Reader {
   readonly wanted =
     /"(tool_use|tool_result|call-started|hook_permission_decision|enqueue|permissionMode)"/
@@ -27,7 +31,7 @@ export class SessionLog implements Reader {
   #response: string | undefined
 
   get pending(): LoggedCall[] {
-    return this.calls.filter(({ settledAt }) => settledAt === undefined)
+    return this.calls.filter((call) => !isSettled(call))
   }
 
   see(line: unknown): void {

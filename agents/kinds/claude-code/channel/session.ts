@@ -1,10 +1,9 @@
 // One Claude Code process: its state from its status file, its calls from its logs, its answers through
 // the hook, and its messages through its inbox.
 import { stat } from 'node:fs/promises'
-import { GangwayError } from 'gangway-mcp/program'
+import { basename } from 'node:path'
 import {
   LogFollower,
-  textAt,
   until,
   type Action,
   type Answered,
@@ -18,8 +17,9 @@ import { filesIn } from '../../../processes/files.js'
 import type { Run } from '../../../processes/runs.js'
 import { callOf, decisionFor, dialogOf, toolUseIn } from './dialogs.js'
 import { exchange, type WaitingHook } from './hooks.js'
-import { SessionLog, type LoggedCall } from './log.js'
-import { readSettings } from './set-up.js'
+import { notSent, post } from './inbox.js'
+import { isSettled, SessionLog, type LoggedCall } from './log.js'
+import { settingsOf } from './settings.js'
 import type { Status } from './status.js'
 
 /** A dialog's log records come a tenth of a second after it, and its hook as soon as Node has started. */
@@ -40,6 +40,7 @@ const BYPASS = /dangerously-skip-permissions|bypassPermissions/
 export class ClaudeSession {
   /** The hook of the dialog that was last reported. */
   #hook: WaitingHook | undefined
+  #hookLeftAt = 0
   #followed: LogFollower<SessionLog> | undefined
 
   constructor(
@@ -50,7 +51,7 @@ export class ClaudeSession {
 
   async look(hooks: readonly WaitingHook[], isSetUp: boolean): Promise<Session> {
     const { sessionId: id, status, changedAt, folder, inbox } = this.status
-    this.#hook = undefined
+    if (status !== 'waiting') this.#hook = undefined
     const waiting = status === 'waiting' ? await this.#lookAtDialog(hooks, isSetUp) : {}
     const may: Action[] = inbox ? ['message'] : []
     if (waiting.ask ? !waiting.ask.unanswerable : isSetUp) may.push('answer')
@@ -62,18 +63,16 @@ export class ClaudeSession {
     const hook = this.#hook
     if (!hook) return 'overtaken'
     const log = await this.#log()
-    const settled = new Set(
-      (await log?.read())?.calls.filter((each) => each.settledAt !== undefined),
-    )
+    const earlier = new Set((await log?.read())?.calls.filter(isSettled))
     const decision = decisionFor(hook.input, replies)
     await exchange(hook.socket, JSON.stringify(decision)).catch(() => undefined)
 
     const hasMovedOn = () => this.status.changedAt !== hook.changedAt
     if (!log) return (await until(hasMovedOn, CONFIRM_MS)) ? 'answered' : 'unconfirmed'
-    const logged = async () =>
-      (await log.read()).calls.find(
-        (each) => each.settledAt !== undefined && !settled.has(each) && isAbout(hook, each),
-      )
+    const logged = async () => {
+      const since = (await log.read()).calls.filter((each) => !earlier.has(each))
+      return callsOf(hook, since).find(isSettled)
+    }
     const call = await until(logged, CONFIRM_MS)
     if (!call) return 'unconfirmed'
     // A refusal that stops the turn is logged just as one at the keyboard is.
@@ -82,30 +81,19 @@ export class ClaudeSession {
     return isOurs ? 'answered' : 'overtaken'
   }
 
-  /** The inbox says nothing back, and drops a message without a word, so only the log can confirm one. */
-  async message(given: string): Promise<Delivery> {
-    const { inbox = '', sessionId, status } = this.status
-    if (textAt(this.#settings(), 'crossSessionInbound') === 'refuse') {
-      const problem = 'Nothing was sent: crossSessionInbound in its settings refuses messages.'
-      throw new GangwayError('NO_CHANNEL', problem, 'The owner can type in its own terminal.')
-    }
-    const enqueued = async () => (await (await this.#log())?.read())?.enqueued ?? []
-    const earlier = await enqueued()
-    // It also drops a text that is the same as the one before.
-    const last = earlier.findLast(({ text }) => text.trimEnd() === given.trimEnd())
-    const content = last?.text === given ? `${given}\n` : given
-    const line = { type: 'user', session_id: sessionId, message: { role: 'user', content } }
-    await exchange(inbox, `${JSON.stringify(line)}\n`).catch(refuseIfUnsent)
-    const isNew = (each: { text: string }) => each.text === content && !earlier.includes(each)
-    if (!(await until(async () => (await enqueued()).some(isNew), CONFIRM_MS))) return 'unconfirmed'
-    return STATES.get(status) === 'idle' ? 'submitted' : 'queued'
+  async message(text: string): Promise<Delivery> {
+    const { status } = this
+    if ((await this.#settings()).refusesMessages)
+      throw notSent('crossSessionInbound in its settings refuses messages')
+    if (!(await post(status, text, async () => (await this.#log())?.read()))) return 'unconfirmed'
+    return STATES.get(status.status) === 'idle' ? 'submitted' : 'queued'
   }
 
   /** Its log tells of a change of mode only with the next prompt, so being allowed to bypass counts too. */
   async bypassesPermissions(): Promise<boolean> {
     const { mode } = (await (await this.#log())?.read()) ?? {}
-    const usual = textAt(this.#settings(), 'permissions', 'defaultMode')
-    return BYPASS.test([mode, usual, ...this.run.processes.flatMap(({ argv }) => argv)].join())
+    const { modes } = await this.#settings()
+    return BYPASS.test([mode, ...modes, ...this.run.processes.flatMap(({ argv }) => argv)].join())
   }
 
   async #lookAtDialog(
@@ -120,22 +108,23 @@ export class ClaudeSession {
     const log = await this.#log()
     if (log) this.site.watch(log.path)
     const { calls: logged = [], pending = [] } = (await log?.read()) ?? {}
-    // The hook of a call that was allowed at the keyboard lasts for as long as any dialog is open.
-    const isOver = (hook: WaitingHook) =>
-      logged.some((each) => isAbout(hook, each) && (each.settledAt ?? 0) > hook.since)
-    const place = (hook: WaitingHook) => pending.findIndex((each) => isAbout(hook, each))
-    const [hook] = hooks
-      .filter((each) => each.changedAt === changedAt && !isOver(each))
-      .sort((a, b) => place(a) - place(b))
-    this.#hook = hook
-    if (hook) return { ask: { id, ...dialogOf(toolUseIn(hook.input), hook.input) } }
+    const hook = this.#chooseHook(hooks, logged)
+    if (hook) {
+      const dialog = dialogOf(toolUseIn(hook.input), hook.input)
+      return { ask: { id: `${id} ${basename(hook.socket)}`, ...dialog } }
+    }
 
     const ofSubAgents = log ? await this.#pendingInSubAgents(log.path) : []
     const own = pending.filter(({ tool }) => !LAUNCHERS.includes(tool) || ofSubAgents.length === 0)
     const uses = [...own, ...ofSubAgents]
-    const calls = uses.flatMap((each) => callOf(each) ?? [])
+    const { mayRewrite } = await this.#settings()
+    const calls = uses.flatMap((use) => {
+      const call = callOf(use)
+      return call ? { ...call, mayDiffer: mayRewrite(use.tool) || undefined } : []
+    })
     const isOnItsWay = uses.length === 0 || (isSetUp && own.length > 0)
-    const restMs = changedAt + RECORD_MS - Date.now()
+    // A hook also ends a moment before the status file shows that its dialog has closed.
+    const restMs = Math.max(changedAt, this.#hookLeftAt) + RECORD_MS - Date.now()
     if (isOnItsWay && restMs > 0) {
       this.site.around.wake(Math.min(restMs, 100))
       return { calls }
@@ -145,6 +134,26 @@ export class ClaudeSession {
     const shown = only && !another ? dialogOf(only) : saying(doubt)
     const why = isSetUp || own.length === 0 ? 'keyboard' : 'setup'
     return { calls, ask: unanswerable({ ...shown, unanswerable: why }) }
+  }
+
+  /** Of the hooks that wait side by side, the one already shown, or else that of the first call. */
+  #chooseHook(
+    hooks: readonly WaitingHook[],
+    logged: readonly LoggedCall[],
+  ): WaitingHook | undefined {
+    const callsSince = (hook: WaitingHook) => {
+      const recent = logged.filter(({ settledAt = Infinity }) => settledAt > hook.since)
+      return callsOf(hook, recent)
+    }
+    // The hook of a call that was allowed at the keyboard lasts for as long as any dialog is open.
+    const isOpen = (hook: WaitingHook) =>
+      hook.changedAt === this.status.changedAt && !callsSince(hook).some(isSettled)
+    const place = (hook: WaitingHook) => logged.findIndex((each) => each === callsSince(hook)[0])
+    const open = hooks.filter(isOpen).sort((a, b) => place(a) - place(b))
+    const hook = open.find(({ socket }) => socket === this.#hook?.socket) ?? open[0]
+    if (this.#hook && !hook) this.#hookLeftAt = Date.now()
+    this.#hook = hook
+    return hook
   }
 
   async #pendingInSubAgents(log: string): Promise<LoggedCall[]> {
@@ -171,26 +180,20 @@ export class ClaudeSession {
     return this.#followed
   }
 
-  #settings(): unknown {
-    try {
-      return readSettings(this.site.home).settings
-    } catch {
-      return undefined
-    }
+  #settings() {
+    return settingsOf(this.site.home, this.status.folder)
   }
 }
 
-function isAbout(hook: WaitingHook, call: LoggedCall): boolean {
+/** The calls that a hook may be about. Another hook can change an input, which the log does not show. */
+function callsOf(hook: WaitingHook, calls: readonly LoggedCall[]): LoggedCall[] {
   const use = toolUseIn(hook.input)
-  return use.tool === call.tool && callOf(use)?.request.text === callOf(call)?.request.text
+  const text = callOf(use)?.request.text
+  const ofTool = calls.filter(({ tool }) => tool === use.tool)
+  const alike = ofTool.filter((each) => callOf(each)?.request.text === text)
+  return alike.length > 0 ? alike : ofTool
 }
 
 function saying(text: string): Pick<Ask, 'questions'> {
   return { questions: [{ text, options: [] }] }
-}
-
-function refuseIfUnsent(error: NodeJS.ErrnoException): void {
-  if (error.syscall !== 'connect') return
-  const problem = `Nothing was sent: its inbox cannot be reached (${error.code ?? ''}).`
-  throw new GangwayError('NO_CHANNEL', problem, 'The owner can type in its own terminal.')
 }

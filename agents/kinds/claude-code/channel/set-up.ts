@@ -42,7 +42,7 @@ export function isSetUp(home: string, ownFolder: string): boolean {
   }
 }
 
-export function readSettings(home: string) {
+function readSettings(home: string) {
   const path = join(home, 'settings.json')
   let text: string | undefined
   try {

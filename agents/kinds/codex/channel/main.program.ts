@@ -17,7 +17,7 @@ import {
 import { readPart } from '../../../processes/files.js'
 import { isAlive, type Run } from '../../../processes/runs.js'
 import type { Message } from './daemon.js'
-import { ThreadLog } from './log.js'
+import { byFolder, heldBy, readLog } from './from-logs.js'
 import { askOf, EDIT } from './requests.js'
 import * as steering from './steering.js'
 import { portsOf } from './terminals.js'
@@ -43,7 +43,7 @@ class CodexChannel implements Channel {
   async look(): Promise<Session[]> {
     await this.#seeLocks()
     const terminals = (await this.site.runs()).filter(({ isHeadless }) => !isHeadless)
-    const alone = await Promise.all(terminals.map((run) => this.#withoutDaemon(run)))
+    const alone = await Promise.all(terminals.map((run) => heldBy(this.site, run)))
     const served = terminals.filter((_, at) => !alone[at])
     const sessions = alone.filter((each) => each !== undefined)
     try {
@@ -55,7 +55,7 @@ class CodexChannel implements Channel {
       this.problem = `Its daemon cannot be used: ${messageOf(error)}.`
     }
     const others = this.#locks.filter((id) => !sessions.some((each) => each.id === id))
-    return [...sessions, ...(await this.#byFolder(served, others))]
+    return [...sessions, ...(await byFolder(this.site, served, others))]
   }
 
   async answer(id: string, replies: readonly Reply[]) {
@@ -124,41 +124,6 @@ class CodexChannel implements Channel {
     throw new GangwayError('NO_CHANNEL', 'Nothing was done: Codex’s daemon has gone.', 'Try again.')
   }
 
-  /** Undefined for a terminal that holds no thread itself. */
-  async #withoutDaemon(run: Run): Promise<Session | undefined> {
-    const { current: id } = await this.site.around.processes.sessionsOf(run)
-    if (id === undefined) return undefined
-    const files = await Promise.all(
-      run.processes.map(({ pid }) => this.site.around.machine.openFiles(pid)),
-    )
-    const logs = files.flat().filter((path) => /\/rollout-[^/]*\.jsonl$/.test(path))
-    // Its log begins with its first prompt.
-    if (logs.length === 0) this.site.around.wake(RETRY_MS / 4)
-    const told = await Promise.all(logs.map((path) => this.#readLog(path)))
-    return { id, run, calls: told.flatMap(({ pending }) => [...pending.values()]) }
-  }
-
-  /** With no word from the daemon, a thread is a terminal's if they are the only two in their folder. */
-  async #byFolder(terminals: readonly Run[], ids: readonly string[]): Promise<Session[]> {
-    if (terminals.length === 0) return []
-    const { processes } = this.site.around
-    const threads = await Promise.all(
-      ids.map(async (id) => {
-        const path = await this.site.find(`sessions/*/*/*/rollout-*-${id}{,_*}.jsonl`)
-        return { id, log: path === undefined ? undefined : await this.#readLog(path) }
-      }),
-    )
-    // One that has no log yet could be in any folder.
-    if (threads.some(({ log }) => !log)) return []
-    const places = await Promise.all(terminals.map((run) => processes.placeOf(run)))
-    return terminals.flatMap((run, at) => {
-      const isHere = (each?: { folder: string | undefined }) => each?.folder === places[at]?.folder
-      const [thread, another] = threads.filter(({ log }) => isHere(log))
-      if (!thread?.log || another || places.filter(isHere).length > 1) return []
-      return { id: thread.id, run, calls: [...thread.log.pending.values()] }
-    })
-  }
-
   async #inDaemon(threads: Threads, terminals: Run[]): Promise<Session[]> {
     // A thread that is resumed while it is still loaded moves to another terminal.
     const runIds = terminals.map(({ id }) => id).join()
@@ -205,7 +170,7 @@ class CodexChannel implements Channel {
     // Of an edit, the request has only ids, and the notification with its diff came before the subscription.
     const log = request?.method === EDIT ? asker?.about?.log : undefined
     const logged = log
-      ? (await this.#readLog(log)).pending.get(textAt(request?.params, 'itemId'))
+      ? (await readLog(this.site, log)).pending.get(textAt(request?.params, 'itemId'))
       : undefined
     const restMs = since + RECORD_MS - Date.now()
     if ((!request || (log && !logged)) && restMs > 0) return void this.site.around.wake(restMs)
@@ -224,11 +189,6 @@ class CodexChannel implements Channel {
       for (const port of known.ports) runs.set(port, run)
     }
     return runs
-  }
-
-  #readLog(path: string): Promise<ThreadLog> {
-    this.site.watch(path)
-    return this.site.follow(path, () => new ThreadLog()).read()
   }
 }
 

@@ -18,10 +18,12 @@ import type { Run } from '../../../processes/runs.js'
 import { answerFor, decisionFor } from './dialogs.js'
 import { Refusal, Service, sessionPath, stateFolder } from './service.js'
 import { readSessions, type Known } from './snapshot.js'
+import { Tabs } from './tabs.js'
 
 const CONFIRM_MS = 5000
 /** The net for an event that is missed. */
 const STALE_MS = 15_000
+const TAB_MS = 600
 const EVENTS = [
   ...['created', 'deleted', 'moved'].map((what) => `session.${what}`),
   ...['started', 'succeeded', 'failed', 'interrupted'].map((how) => `session.execution.${how}`),
@@ -32,8 +34,6 @@ class OpencodeChannel implements Channel {
   #link: { service: Service; events: IncomingMessage } | undefined
   #known: Known[] = []
   #readAt = -Infinity
-  /** By session, at the last look. */
-  #runs = new Map<string, Run>()
 
   constructor(private readonly site: Site) {}
 
@@ -42,16 +42,24 @@ class OpencodeChannel implements Channel {
     if (!service) return []
     if (performance.now() - this.#readAt > STALE_MS) await this.#read(service)
     const terminals = await this.#terminals()
-    this.#runs = this.#match(terminals)
-    return this.#known.flatMap(({ id, folder, usedAt, changedAt, isBusy, open }): Session[] => {
-      const run = this.#runs.get(id)
-      // A terminal has a tab for each session that it has used.
-      const isInTab = terminals.some((each) => each.folder === folder && each.claim.since <= usedAt)
-      if (!run && !isBusy && !isInTab) return []
-      const may = ['message', 'interrupt', open?.ask.unanswerable ? [] : 'answer'] as const
-      const state = isBusy ? 'working' : 'idle'
-      return [{ id, run, folder, state, changedAt, ask: open?.ask, may: may.flat() }]
-    })
+    const tabs = await this.site.keep('tabs', () => new Tabs(this.site)).read()
+    const runs = this.#match(terminals, tabs)
+    return this.#known.flatMap(
+      ({ id, folder, madeAt, usedAt, changedAt, isBusy, open }): Session[] => {
+        const run = runs.get(id)
+        const here = terminals.filter((each) => each.folder === folder)
+        const isInTab = tabs.has(id) && here.some(({ claim }) => claim.since <= usedAt)
+        if (!run && !isBusy && !isInTab) return []
+        // Until its tab is written, it would seem to be an agent apart from its terminal.
+        if (!run && here.length > 0 && Math.abs(Date.now() - madeAt) < TAB_MS) {
+          this.site.around.wake(TAB_MS / 4)
+          return []
+        }
+        const may = ['message', 'interrupt', open?.ask.unanswerable ? [] : 'answer'] as const
+        const state = isBusy ? 'working' : 'idle'
+        return [{ id, run, folder, state, changedAt, ask: open?.ask, may: may.flat() }]
+      },
+    )
   }
 
   async answer(id: string, replies: readonly Reply[]): Promise<Answered> {
@@ -152,8 +160,11 @@ class OpencodeChannel implements Channel {
     return Promise.all(terminals)
   }
 
-  /** The service does not know which terminal shows a session, so only their folders and times tell. */
-  #match(terminals: { run: Run; folder: string | undefined; claim: Claim }[]): Map<string, Run> {
+  /** The service does not know which terminal shows a session, so only folders, tabs and times tell. */
+  #match(
+    terminals: { run: Run; folder: string | undefined; claim: Claim }[],
+    tabs: ReadonlyMap<string, number>,
+  ): Map<string, Run> {
     const runs = new Map<string, Run>()
     // One that has no session yet has the first right to a new one.
     const inTurn = terminals.toSorted(
@@ -162,7 +173,8 @@ class OpencodeChannel implements Channel {
     for (const { run, folder, claim } of inTurn) {
       const rivals = terminals.filter((each) => each.folder === folder && each.run !== run)
       const used = this.#known
-        .filter((each) => each.folder === folder)
+        .filter((each) => each.folder === folder && tabs.has(each.id))
+        .map((each) => ({ ...each, usedAt: Math.max(each.usedAt, tabs.get(each.id) ?? 0) }))
         .sort((a, b) => b.usedAt - a.usedAt)
       claim.update(
         used,

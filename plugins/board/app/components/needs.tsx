@@ -68,7 +68,7 @@ function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
       </header>
       {!asks && <p class="said">{revealed(need.summary)}</p>}
       {(asks || need.question) && <Question need={need} text={question} />}
-      {need.questionId && (need.unseen ?? (need.cut && !need.request)) && (
+      {need.questionId && (need.unseen ?? (need.cut && !need.request && !need.requestLeftOut)) && (
         <Notice tone="warn">
           {need.request?.cut
             ? 'This is too long to show whole.'
@@ -81,7 +81,10 @@ function NeedCard({ need, overview, approvals }: Props & { need: Need }) {
         </Notice>
       )}
       {need.unanswerable && <Unanswerable need={need} action={action} />}
-      {need.questionId && !need.unanswerable && (
+      {need.requestLeftOut && (
+        <Notice>This is too long to show beside the others. Answer those first.</Notice>
+      )}
+      {need.questionId && !need.unanswerable && !need.requestLeftOut && (
         <PaneAnswer need={need} questionId={need.questionId} action={action} />
       )}
       {asks &&

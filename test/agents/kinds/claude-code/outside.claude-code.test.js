@@ -94,6 +94,23 @@ await t.test(
   },
 )
 
+await t.test(
+  'with no set-up, a long command that another hook may have changed takes acceptCut',
+  async (t) => {
+    const rewrite = {
+      hooks: { PreToolUse: [{ matcher: 'Bash', hooks: [{ type: 'command', command: 'true' }] }] },
+    }
+    mkdirSync(join(home, 'other/.claude'), { recursive: true })
+    writeFileSync(join(home, 'other/.claude/settings.json'), JSON.stringify(rewrite))
+    const agent = await open(t, 'other')
+    await agent.enter(model.script('Rewritten', { run: longScript('sum') }))
+    t.has(await agent.need(({ paneId }) => paneId), {
+      unseen: true,
+      request: { text: longScript('sum') },
+    })
+  },
+)
+
 await t.test('a `!` line runs when it is sent verbatim to a pane', async (t) => {
   const agent = await open(t, 'tmux')
   const { id } = await until(async () =>
@@ -146,6 +163,12 @@ await t.test('the set-up reaches a session that is running', async (t) => {
   await untilNoHook()
 })
 
+await t.test('an answer is confirmed though the log has the call in another form', async (t) => {
+  const agent = await open(t, 'terminal')
+  await agent.enter(model.script('Be relative', { write: 'relative.txt', content: 'a' }))
+  t.has(await answer(await agent.need(), 'Yes'), { outcome: 'answered' })
+})
+
 await t.test('a plan is shown whole, sent back, and approved', async (t) => {
   const agent = await open(t, 'terminal', { args: ['--permission-mode', 'plan'] })
   const plan = Array.from({ length: 60 }, (_, n) => `${n + 1}.  Step ${n}\n`).join('')
@@ -182,10 +205,15 @@ await t.test(
     }))
     for (const { input } of reads) writeFileSync(input.file_path, 'Secret')
     await agent.enter(model.script('Read both', { all: reads }))
-    await agent.need()
+    const first = await agent.need()
     await pressUntil(agent, '1', async () => /2 of 2/.test(await agent.screen()))
     const [, name] = /Read\(\S*\/(\w)\)/.exec(await agent.screen())
     const left = await agent.need(({ request }) => request?.text.includes(join(home, name)))
+    t.equal(
+      left.id === first.id,
+      left.request.text === first.request.text,
+      'each is a need of its own',
+    )
     t.match(await wait(await answer(left, 'Yes')), { text: 'Done.' })
     await untilNoHook()
   },

@@ -5,9 +5,13 @@ import { createServer } from 'node:http'
 import { join } from 'node:path'
 import t from 'tap'
 import { startAnywhere } from '#fixtures/anywhere.js'
-import { until } from '#fixtures/processes.js'
+import { spawnClean, stop, until } from '#fixtures/processes.js'
+import { hold } from '#fixtures/real-agents.js'
 
-const { home, folder, model, gateway, open, agentIn, wait } = await startAnywhere(t, 'opencode')
+const { home, folder, path, model, gateway, open, agentIn, wait } = await startAnywhere(
+  t,
+  'opencode',
+)
 const { call } = gateway
 const start = (title, prompt) => call('start_agent', { program: 'opencode', folder, title, prompt })
 
@@ -30,6 +34,44 @@ await t.test(
       await agent.close()
       await until(async () => (await agent.all()).length === 0, 'its end')
     }
+  },
+)
+
+await t.test(
+  'a pane keeps its session when a batch runs in its folder, and follows /new',
+  async (t) => {
+    const agent = await open(t, 'other')
+    const inPane = (fits = () => true) =>
+      until(
+        async () =>
+          (await agent.all()).find(
+            (each) => each.paneId && each.source === 'opencode' && fits(each),
+          ),
+        'its session',
+      )
+    await agent.enter(model.script('Say hello', 'Hello.'))
+    const { id, paneId } = await inPane()
+    const busy = hold()
+    const batch = spawnClean([path('opencode'), 'run', model.script('In a batch', busy.wait)], {
+      cwd: agent.folder,
+      stdio: 'ignore',
+    })
+    t.teardown(() => stop(batch))
+    await busy.reached
+    await until(async () => (await agent.all()).length === 2, 'the batch')
+    t.has(await call('send_message', { paneId, message: model.script('For the pane', 'Here.') }), {
+      agentId: id,
+    })
+    await agent.shows('Here.')
+    busy.release('Done.')
+
+    await agent.enter('/new')
+    await agent.shows('Ask anything')
+    await agent.enter(model.script('Start afresh', 'Afresh.'))
+    const next = await inPane((each) => each.id !== id)
+    t.match((await call('agent_transcript', { agent: next.id })).entries[0], {
+      text: 'Start afresh',
+    })
   },
 )
 

@@ -7,7 +7,9 @@ import { brotliDecompressSync } from 'node:zlib'
 import { cacheFolder, PACKAGES } from '#fixtures/agent-packages.js'
 
 const named = process.argv.slice(2)
-for (const agent of named.length > 0 ? named : ['codex', 'codex-acp', 'gemini', 'grok', 'opencode']) {
+for (const agent of named.length > 0
+  ? named
+  : ['codex', 'codex-acp', 'gemini', 'grok', 'opencode']) {
   if (!PACKAGES[agent]) throw new Error(`Choose from ${Object.keys(PACKAGES).join(', ')}.`)
   if (!fs.existsSync(cacheFolder(agent))) install(PACKAGES[agent], cacheFolder(agent))
 }

@@ -173,7 +173,10 @@ class CodexChannel implements Channel {
       ? (await readLog(this.site, log)).pending.get(textAt(request?.params, 'itemId'))
       : undefined
     const restMs = since + RECORD_MS - Date.now()
-    if ((!request || (log && !logged)) && restMs > 0) return void this.site.around.wake(restMs)
+    if ((!request || (log && !logged)) && restMs > 0) {
+      this.site.around.wake(restMs)
+      return undefined
+    }
     return askOf(
       request ?? { method: '', params: { itemId: family[0]?.id }, id: undefined },
       logged,

@@ -8,9 +8,10 @@ import { isAlive, type ProcessKind } from '../processes/runs.js'
 import type { Action, Channel, ChannelReport, Session, SessionReport } from './contract.js'
 import { Site } from './site.js'
 
-/** Changes are heard of at once. These are the net for a program that ends, and a watch that fails. */
-const REST_MS = { withSessions: 2000, without: 30_000 }
-const SEARCH_MS = 30_000
+/** Changes are heard of at once, but a program may end without one. */
+const LIVENESS_MS = 2000
+/** The net for a watch that fails. */
+const SEARCH_MS = 60_000
 /** A log that grows without pause wakes the channel no more often than this. */
 const SHORTEST_REST_MS = 15
 
@@ -36,6 +37,9 @@ export class Host {
   readonly #processes
   readonly #loop = new Loop({ run: () => this.#round() })
   #searchedAt = -Infinity
+  #isDue = true
+  /** Of the runs and sessions of the last look. */
+  #pids = new Set<number>()
   #alarm: { at: number; timer: NodeJS.Timeout } | undefined
   #sent: string | undefined
 
@@ -59,6 +63,7 @@ export class Host {
 
   async look({ search = false } = {}): Promise<ChannelReport> {
     if (search) this.#searchedAt = -Infinity
+    this.#isDue = true
     await this.#loop.runNow()
     return this.report
   }
@@ -75,12 +80,19 @@ export class Host {
   }
 
   async #round(): Promise<number> {
-    const processes = this.#processes
-    const hasLostOne = processes.runs.some(({ processes: [{ pid }] }) => !isAlive(pid))
-    if (hasLostOne || performance.now() - this.#searchedAt > SEARCH_MS) {
+    const hasLostOne = [...this.#pids].some((pid) => !isAlive(pid))
+    if (hasLostOne || performance.now() - this.#searchedAt >= SEARCH_MS) {
       this.#searchedAt = performance.now()
-      await processes.search()
+      this.#isDue = true
+      await this.#processes.search()
     }
+    if (this.#isDue) await this.#lookEverywhere()
+    return this.#pids.size > 0 ? LIVENESS_MS : SEARCH_MS
+  }
+
+  async #lookEverywhere(): Promise<void> {
+    this.#isDue = false
+    this.#pids.clear()
     const homes = await this.#homes()
     for (const home of this.#opened.keys()) if (!homes.has(home)) this.#close(home)
     const problems = await Promise.all([...homes].map(([home, isOwn]) => this.#lookIn(home, isOwn)))
@@ -92,7 +104,7 @@ export class Host {
       this.report = { at: Date.now(), version: ++lastVersion, sessions, problem }
       this.emit(this.report)
     }
-    return sessions.length + processes.runs.length > 0 ? REST_MS.withSessions : REST_MS.without
+    for (const run of this.#processes.runs) this.#pids.add(run.processes[0].pid)
   }
 
   /** Each with whether it is this user's own. A stranger's is entered only if the gateway names it. */
@@ -118,12 +130,13 @@ export class Host {
       return opened.channel.problem
     } catch (error) {
       opened.sessions = []
-      this.#wake(REST_MS.withSessions)
+      this.#wake(LIVENESS_MS)
       return error instanceof GangwayError ? error.problem : messageOf(error)
     }
   }
 
   async #toReport({ run, ask, ...session }: Session, isOwnHome: boolean): Promise<SessionReport> {
+    if (run) this.#pids.add(run.processes[0].pid)
     const place = run && (await this.#processes.placeOf(run))
     const isOwn = place ? place.isLocal && !place.isGangways : isOwnHome
     const mark = () => createHash('sha256').update(JSON.stringify(ask)).digest('base64url')
@@ -159,6 +172,7 @@ export class Host {
     clearTimeout(this.#alarm?.timer)
     const ring = () => {
       this.#alarm = undefined
+      this.#isDue = true
       this.#loop.wake()
     }
     this.#alarm = { at, timer: setTimeout(ring, ms) }

@@ -1,10 +1,11 @@
-import { watch, type FSWatcher } from 'node:fs'
+import { existsSync, watch, type FSWatcher } from 'node:fs'
+import { basename, dirname } from 'node:path'
 import type { AgentProcesses } from '../processes/agent-processes.js'
 import { filesIn, type Machine } from '../processes/files.js'
 import type { Run } from '../processes/runs.js'
 import { LogFollower, type Reader } from './log-follower.js'
 
-/** How soon a file or folder that cannot be watched, as it is not there yet, is tried again. */
+/** How soon a watch is tried again that the system has refused, as when it has none left. */
 const RETRY_MS = 2000
 
 export interface Surroundings {
@@ -32,21 +33,23 @@ export class Site {
     return processes.runs.filter((_, at) => places[at]?.home === this.home)
   }
 
-  /** Looks again when this file, or one in this folder, changes. Call it before you read. */
+  /** Looks again when this file, or one in this folder, comes or changes. Call it before you read. */
   watch(path: string): void {
     const key = `watch ${path}`
     const forget = () => {
       this.#kept.get(key)?.close?.()
       this.#kept.delete(key)
     }
-    const begin = () =>
-      watch(path, (event, name) => {
-        // The watch of something that has been removed would hear nothing of its successor.
-        if (event === 'rename' && path.endsWith(`/${name ?? ''}`)) forget()
-        this.around.wake()
-      }).on('error', forget)
+    const onChange = (isReplaced: boolean) => {
+      if (isReplaced) forget()
+      this.around.wake()
+    }
     try {
-      this.keep(key, begin, (watcher: FSWatcher) => watcher.close())
+      this.keep(
+        key,
+        () => watchOrAwait(path, onChange),
+        (watcher) => watcher.close(),
+      )
     } catch {
       this.around.wake(RETRY_MS)
     }
@@ -86,4 +89,18 @@ export class Site {
     for (const { close } of this.#kept.values()) close?.()
     this.#kept.clear()
   }
+}
+
+/** For a path that is not there yet, it watches the nearest folder that is. `isReplaced` means: watch it anew. */
+function watchOrAwait(path: string, onChange: (isReplaced: boolean) => void): FSWatcher {
+  let [watched, awaited]: [string, string | undefined] = [path, undefined]
+  while (!existsSync(watched)) [watched, awaited] = [dirname(watched), watched]
+  const watcher = watch(watched, (event, name) => {
+    // The watch of something that has been removed would hear nothing of its successor.
+    const isReplaced =
+      event === 'rename' && [watched, awaited ?? ''].some((each) => basename(each) === name)
+    if (isReplaced || awaited === undefined) onChange(isReplaced)
+  })
+  if (awaited !== undefined && existsSync(awaited)) setImmediate(onChange, true)
+  return watcher.on('error', () => onChange(true))
 }

@@ -9,6 +9,8 @@ const HEAD_BYTES = 4096
 const TAIL_BYTES = 16 * 1024
 /** Between two looks this close together, no other run can have started, used a log and ended. */
 const UNBROKEN_MS = 2500
+/** So a claim must be updated this often. */
+export const CLAIM_MS = 2000
 
 export interface UsedLog {
   id: string

@@ -9,6 +9,7 @@ import {
   type Session,
   type Site,
 } from '../../channels/index.js'
+import { CLAIM_MS } from '../../processes/folder-logs.js'
 import type { Run } from '../../processes/runs.js'
 
 const UNSTARTED_MS = 500
@@ -33,6 +34,7 @@ class Chat implements Reader {
 
 async function lookAt(site: Site, run: Run): Promise<Session[]> {
   const { processes, wake } = site.around
+  wake(CLAIM_MS)
   const { current: id } = await processes.sessionsOf(run)
   const path =
     id && /^[\w-]+$/.test(id) && (await site.find(`tmp/*/chats/session-*-${id.slice(0, 8)}.jsonl`))

@@ -7,13 +7,16 @@ import { agentMailSetup } from './mail-setup.js'
 import { checkComputers, type MailOptions } from './options.js'
 import { Mail } from './mail.js'
 import { TaskNeeds } from './needs.js'
-import { isKnownToLook } from './reach.js'
+import { knownToLook } from './reach.js'
 import { sendTask } from './send-task.js'
 import { MIGRATIONS } from './tables.js'
 import type { OpenCount } from './tasks.js'
 
-/** What a caller can do with an agent: steer it, or send it tasks. */
-export type MayOf = (agent: KnownAgent, viewer: Pick<ToolContext, 'mayCall'>) => Static<typeof May>
+/** What a caller can do with each of some agents: steer it, or send it tasks. */
+export type MayOf = (
+  agents: readonly KnownAgent[],
+  viewer: Pick<ToolContext, 'mayCall'>,
+) => (agent: KnownAgent) => Static<typeof May>
 
 /** Registers the mail's checks and background work. Its tools come back with its tasks and their needs. */
 export function addMail(app: FastifyInstance, options: MailOptions) {
@@ -37,9 +40,12 @@ export function addMail(app: FastifyInstance, options: MailOptions) {
     agentReplies(mail),
     agentMailSetup(mail),
   ]
-  const may: MayOf = (agent, viewer) => {
-    const takesTasks = viewer.mayCall('send_task') && isKnownToLook(mail, agent)
-    return [...app.agents.may(agent, viewer), ...(takesTasks ? (['task'] as const) : [])]
+  const may: MayOf = (agents, viewer) => {
+    const withMail = new Set(viewer.mayCall('send_task') ? knownToLook(mail, agents) : [])
+    return (agent) => [
+      ...app.agents.may(agent, viewer),
+      ...(withMail.has(agent) ? (['task'] as const) : []),
+    ]
   }
   return { tools, tasks: mail.tasks, needs, may }
 }

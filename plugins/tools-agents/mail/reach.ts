@@ -10,20 +10,30 @@ import type { Task } from './task.js'
 
 /** Throws `NO_MAILBOX` unless there is a sign that the agent looks in its inbox. */
 export async function requireMailbox(mail: Mail, found: KnownAgent): Promise<void> {
-  if (isKnownToLook(mail, found) || (await learnFromFolders(mail, found))) return
+  if (knownToLook(mail, [found]).length > 0 || (await learnFromFolders(mail, found))) return
   const { listed } = found
   const isSession = !listed?.standing && !listed?.members
   throw isSession ? refuseSession(found) : refuseBot(mail, found)
 }
 
-export function isKnownToLook(mail: Mail, { id, source, computer }: KnownAgent): boolean {
-  const address = { computer: computer.name, agentId: id }
-  return (
-    mail.tasks.setUpFolder(address) !== undefined ||
-    source === MAILBOX_SOURCE ||
-    mail.doorbells.has(id) ||
-    mail.tasks.hasReplied(address)
-  )
+/** Those of these agents that are known to look in their inboxes. */
+export function knownToLook(
+  { tasks, doorbells }: Mail,
+  agents: readonly KnownAgent[],
+): KnownAgent[] {
+  const rung = new Set(doorbells.among(agents).map(({ id }) => id))
+  return [...new Set(agents.map(({ computer }) => computer.name))].flatMap((computer) => {
+    const its = agents.filter((each) => each.computer.name === computer)
+    const acquainted = new Set(
+      tasks.acquainted(
+        computer,
+        its.map(({ id }) => id),
+      ),
+    )
+    return its.filter(
+      ({ id, source }) => source === MAILBOX_SOURCE || rung.has(id) || acquainted.has(id),
+    )
+  })
 }
 
 /** Why a task that was accepted may still go unseen. */

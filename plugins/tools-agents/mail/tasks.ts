@@ -231,6 +231,19 @@ export class Tasks extends EventEmitter<{ change: [computers: string[]] }> {
     return this.#select(where, agentId, computer).length > 0
   }
 
+  /** Those of these agents that have been told of their mailbox, or have replied from it. */
+  acquainted(computer: string, agentIds: readonly string[]): string[] {
+    return this.db
+      .prepare<[object], string>(
+        `SELECT value FROM json_each(@ids)
+         WHERE EXISTS (SELECT 1 FROM agents_mailboxes WHERE computer = @computer AND agentId = value)
+           OR EXISTS (SELECT 1 FROM agents_tasks INDEXED BY agents_tasks_agent
+             WHERE agentId = value AND computer = @computer AND repliedAt IS NOT NULL)`,
+      )
+      .pluck()
+      .all({ computer, ids: JSON.stringify(agentIds) })
+  }
+
   /** The folder that `agent_mail_setup` last told an agent of. */
   setUpFolder({ computer, agentId }: Address): string | undefined {
     return this.db

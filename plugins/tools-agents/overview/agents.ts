@@ -3,7 +3,7 @@ import { dialogFields, excerpt, oneLine, type KnownAgent } from 'gangway-mcp/age
 import { seenAt, type Overview, type ShownAgent } from './result.js'
 
 /** The agents' last messages and actions share this many characters, within these bounds for each. */
-const EXCERPTS = { total: 1100, shortest: 60, longest: 300 }
+const EXCERPTS = { total: 1000, shortest: 60, longest: 300 }
 
 /** A dialog is given once: with its need, unless that has been dismissed. */
 export function toShown(

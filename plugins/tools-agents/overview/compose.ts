@@ -2,10 +2,11 @@
 import type { FastifyInstance } from 'fastify'
 import type { KnownAgent } from 'gangway-mcp/agents'
 import { MAX_RESULT_CHARS, takeWhatFits, type Need, type ToolContext } from 'gangway-mcp/plugin'
+import type { MayOf } from '../mail/index.js'
 import { MAX_TASK_NEEDS, type TaskNeeds } from '../mail/needs.js'
 import { chooseAgents, toShown, withExcerpts } from './agents.js'
 import type { awaitEvents } from './await-events.js'
-import { seenAt, type ShownAgent } from './result.js'
+import { seenAt } from './result.js'
 
 /**
  * What holds up work comes before what only reports the past, and that before what may be no question at
@@ -68,7 +69,7 @@ export function toOverview(
   all: ReturnType<typeof gather>,
   news: Awaited<ReturnType<typeof awaitEvents>>,
   { activeSince, limit, isFollowing }: { activeSince: string; limit: number; isFollowing: boolean },
-  mayOf: (agent: KnownAgent) => ShownAgent['may'],
+  mayOf: (agents: readonly KnownAgent[]) => ReturnType<MayOf>,
 ) {
   // Each list in turn may take this share of the room that is left in the result.
   let used = JSON.stringify([news.events, all.computers]).length + 1000
@@ -80,7 +81,9 @@ export function toOverview(
   const active = chooseAgents(all.agents, all.needs, activeSince)
   const needs = fit(withRequestsThatFit(all.needs, (MAX_RESULT_CHARS - used) * 0.7), 0.7)
   const jobs = fit(all.jobs, 0.3)
-  const shown = active.slice(0, limit).map((agent) => toShown(agent, mayOf(agent), all.needs))
+  const first = active.slice(0, limit)
+  const may = mayOf(first)
+  const shown = first.map((agent) => toShown(agent, may(agent), all.needs))
   const agents = fit(withExcerpts(shown), 1)
   const rest = { needs: all.needs.length - needs.length, jobs: all.jobs.length - jobs.length }
   const notes = [

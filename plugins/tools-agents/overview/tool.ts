@@ -42,8 +42,8 @@ export function overview(app: FastifyInstance, taskNeeds: TaskNeeds, mayOf: MayO
       taskNeeds.flush()
       const isFollowing = after !== undefined || waitMs > 0
       const all = gather(app, taskNeeds, context)
-      return toOverview(all, news, { activeSince, limit, isFollowing }, (agent) =>
-        mayOf(agent, context),
+      return toOverview(all, news, { activeSince, limit, isFollowing }, (agents) =>
+        mayOf(agents, context),
       )
     },
   })

@@ -96,8 +96,9 @@ export function listAgents(registry: Agents, tasks: Tasks, mayOf: MayOf) {
           undefined,
       }
       const open = new Map(computers.map(({ name }) => [name, tasks.countOpen(name)]))
+      const may = mayOf(page, context)
       const listed = page.map((each) => {
-        return { ...toListed(each, open.get(each.computer.name) ?? []), may: mayOf(each, context) }
+        return { ...toListed(each, open.get(each.computer.name) ?? []), may: may(each) }
       })
       const shown = takeWhatFits(listed, JSON.stringify(remarks).length + 1000)
       const last = rest.length > shown.length ? rest[shown.length - 1] : undefined

@@ -65,6 +65,7 @@ class ClaudeChannel implements Channel {
     const status = parseStatus(await readPart(join(folder, name), STATUS_BYTES))
     if (!status) {
       known.badSince ??= performance.now()
+      site.around.wake(REWRITE_MS)
       if (performance.now() - known.badSince < REWRITE_MS) return known.session
       this.problem = `Its status file ${join(folder, name)} makes no sense.`
       return undefined

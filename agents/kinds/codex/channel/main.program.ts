@@ -130,6 +130,7 @@ class CodexChannel implements Channel {
     if (runIds !== this.#runIds) for (const thread of threads.roots) thread.port = undefined
     this.#runIds = runIds
     await threads.catchUp()
+    if (threads.roots.some(({ port }) => port === undefined)) this.site.around.wake(RETRY_MS)
     const runs = await this.#byPort(terminals)
     const { roots } = threads
     const unclaimed = terminals.filter(

@@ -13,7 +13,7 @@ import {
   type Session,
   type Site,
 } from '../../../channels/index.js'
-import { Claim } from '../../../processes/folder-logs.js'
+import { Claim, CLAIM_MS } from '../../../processes/folder-logs.js'
 import type { Run } from '../../../processes/runs.js'
 import { answerFor, decisionFor } from './dialogs.js'
 import { Refusal, Service, sessionPath, stateFolder } from './service.js'
@@ -40,9 +40,11 @@ class OpencodeChannel implements Channel {
   async look(): Promise<Session[]> {
     const service = await this.#connect()
     if (!service) return []
-    if (performance.now() - this.#readAt > STALE_MS) await this.#read(service)
+    this.site.around.wake(STALE_MS)
+    if (performance.now() - this.#readAt >= STALE_MS) await this.#read(service)
     const terminals = await this.#terminals()
     const tabs = await this.site.keep('tabs', () => new Tabs(this.site)).read()
+    if (terminals.length > 0) this.site.around.wake(CLAIM_MS)
     const runs = this.#match(terminals, tabs)
     return this.#known.flatMap(
       ({ id, folder, madeAt, usedAt, changedAt, isBusy, open }): Session[] => {

@@ -73,9 +73,9 @@ export function usualCall(
   return otherCall(tool, input, folder)
 }
 
-/** `why` is the agent's own reason for it. */
+/** `why` is the agent's own reason for it. The request is quoted before that. */
 export function permission(call: Call | undefined, options: Option[], why?: string): Question[] {
-  return [{ text: [ASKS[call?.request.kind ?? 'other'], why].join(' ').trim(), options }]
+  return [{ text: [ASKS[call?.request.kind ?? 'other'], why].join('\n').trim(), options }]
 }
 
 /** The input of the tool with which most agents put questions to their user. */

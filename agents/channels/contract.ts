@@ -18,7 +18,8 @@ export interface Channel {
   close?(): void
 }
 
-export type Action = 'message' | 'answer' | 'interrupt'
+export const ACTIONS = ['message', 'answer', 'interrupt'] as const
+export type Action = (typeof ACTIONS)[number]
 
 export interface Session {
   /** As its log has it. */

@@ -10,8 +10,8 @@ import { Site } from './site.js'
 
 /** Changes are heard of at once, but a program may end without one. */
 const LIVENESS_MS = 2000
-/** The net for a watch that fails. */
-const SEARCH_MS = 60_000
+/** The net for a watch that fails, and for a program that has ended and not been waited for. */
+const SEARCH_MS = { withSessions: 15_000, without: 60_000 }
 /** A log that grows without pause wakes the channel no more often than this. */
 const SHORTEST_REST_MS = 15
 
@@ -81,13 +81,14 @@ export class Host {
 
   async #round(): Promise<number> {
     const hasLostOne = [...this.#pids].some((pid) => !isAlive(pid))
-    if (hasLostOne || performance.now() - this.#searchedAt >= SEARCH_MS) {
+    const searchMs = SEARCH_MS[this.report.sessions.length > 0 ? 'withSessions' : 'without']
+    if (hasLostOne || performance.now() - this.#searchedAt >= searchMs) {
       this.#searchedAt = performance.now()
       this.#isDue = true
       await this.#processes.search()
     }
     if (this.#isDue) await this.#lookEverywhere()
-    return this.#pids.size > 0 ? LIVENESS_MS : SEARCH_MS
+    return this.#pids.size > 0 ? LIVENESS_MS : searchMs
   }
 
   async #lookEverywhere(): Promise<void> {

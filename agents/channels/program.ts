@@ -9,6 +9,7 @@ import type { Site } from './site.js'
 const POLL_MS = 15
 
 export interface Installation {
+  /** The usual one is first. */
   homes: string[]
   ownFolder: string
   /** The text of the kind's `hook`. Undefined undoes the set-up. */

@@ -2,7 +2,7 @@
 import type { FastifyInstance } from 'fastify'
 import { GangwayError, type Computer, type Gangway } from 'gangway-mcp/plugin'
 import pTimeout from 'p-timeout'
-import type { Action } from '../channels/contract.js'
+import { ACTIONS, type Action } from '../channels/contract.js'
 import type { AgentKind } from '../define.js'
 import type { Agent, AgentSource, Logs } from '../logs/source.js'
 import { Channels } from './channels.js'
@@ -201,7 +201,7 @@ export class Agents {
   /** The ways in which this caller can steer an agent. */
   may({ actions }: KnownAgent, { mayCall = () => true }: Viewer): Action[] {
     const tools = this.#registry.steering?.tools
-    return actions.filter((action) => tools && mayCall(tools[action]))
+    return ACTIONS.filter((action) => actions.includes(action) && tools && mayCall(tools[action]))
   }
 
   /** Waits, for so long, until the logs and channels of computers that have just connected are read. */

@@ -1,5 +1,6 @@
 // How a dialog is shown, in every result and need.
 import { Type } from 'gangway-mcp/plugin'
+import { ACTIONS } from '../channels/contract.js'
 import type { OpenQuestion } from './state/question.js'
 
 const Text = Type.Optional(Type.String())
@@ -43,4 +44,4 @@ export function dialogFields(question: OpenQuestion) {
 }
 
 /** The ways in which an agent can be steered. */
-export const May = Type.Array(Type.Enum(['message', 'answer', 'interrupt', 'task']))
+export const May = Type.Array(Type.Enum([...ACTIONS, 'task']))

@@ -1,5 +1,5 @@
 import type { Computer } from 'gangway-mcp/plugin'
-import type { Action } from '../channels/contract.js'
+import { ACTIONS, type Action } from '../channels/contract.js'
 import { toTime } from '../logs/fields.js'
 import type { Agent } from '../logs/source.js'
 import { PANE_SOURCE } from './kinds.js'
@@ -23,7 +23,7 @@ export interface KnownAgent extends Omit<Derived, 'causes'> {
   kind: string
   computer: Computer
   /** What its pane or its channel allows. See `Agents.may` for what a caller can do. */
-  actions: Action[]
+  actions: readonly Action[]
   channel?: Pick<ChannelView, 'id' | 'may' | 'isPeer' | 'changedAt'>
   folder?: string
   lastActiveAt?: string
@@ -61,8 +61,7 @@ export function viewOf(record: AgentRecord, computer: Computer, now = Date.now()
     source: listed || !terminal ? source : PANE_SOURCE,
     kind: source,
     computer,
-    actions:
-      terminal && !terminal.isHeadless ? ['message', 'answer', 'interrupt'] : (channel?.may ?? []),
+    actions: terminal && !terminal.isHeadless ? ACTIONS : (channel?.may ?? []),
     channel,
     state,
     evidence,

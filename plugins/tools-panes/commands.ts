@@ -31,7 +31,5 @@ function describe(
     return where
       ? `The hook is gone from ${where} on ${computer}.`
       : `${agent} on ${computer} had no hook.`
-  if (!where)
-    return `${agent} has no folder on ${computer}. Start it once there, and run this again.`
   return `The next prompts of ${agent} on ${computer} can be answered from Gangway. The hook is in ${where}, and --remove takes it out.`
 }

@@ -59,7 +59,11 @@ export function openQuestion(record: AgentRecord, now: number): OpenQuestion | u
   return {
     ...opened,
     questionId: `q_${digest([key, ask.mark, replies.length, answers].join(), 12)}`,
-    asks: [question.text, quoted || (request?.text ?? [])].flat().join('\n'),
+    // A notice has room only for the start, where the model's own words must not push the request out.
+    asks: question.text
+      .split('\n')
+      .toSpliced(1, 0, ...(request ? [quoted || request.text] : []))
+      .join('\n'),
     options: question.options,
     multiple: question.multiple,
     cut: Boolean(quoted) || ask.isCut,

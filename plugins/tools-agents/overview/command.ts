@@ -86,7 +86,7 @@ function print(
       const about =
         need.approvalId ?? need.taskId ?? need.job ?? need.paneId ?? need.questionId ?? own
       const choices = options?.length ? ` [${options.map(({ label }) => label).join(' | ')}]` : ''
-      const what = `${summary}${choices} ${need.advice ?? ''}`.trimEnd()
+      const what = summary + choices + (need.advice ? ` (${need.advice})` : '')
       return [guessed ? `${kind} (guessed)` : kind, age(since), computer, about, what]
     }),
   )

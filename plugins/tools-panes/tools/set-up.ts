@@ -8,7 +8,6 @@ export function setUpAgents({ channels }: Agents) {
     description: 'Adds a hook to the settings of the coding agents that need one, or removes it.',
     effect: 'control',
     ownerOnly: true,
-    whilePaused: ({ remove }) => remove,
     input: Type.Object({ remove: Type.Boolean({ default: false }) }),
     output: Type.Object({
       computer: Type.String(),

@@ -19,8 +19,10 @@ const WEEK_S = 7 * 24 * 3600
 
 export async function setUp({ homes, ownFolder, hook }: Installation): Promise<string[]> {
   // Every file is read first, so that a bad one leaves all as they were.
-  const files = homes.filter((home) => existsSync(home)).map((home) => readSettings(home))
-  if (hook !== undefined && files.length > 0) {
+  const files = homes
+    .filter((home, at) => at === 0 || existsSync(home))
+    .map((home) => readSettings(home))
+  if (hook !== undefined) {
     await fs.mkdir(socketsIn(ownFolder), { recursive: true, mode: 0o700 })
     await replace(join(ownFolder, HOOK_FILE), hook)
   }
@@ -71,7 +73,8 @@ async function add(file: SettingsFile, ownFolder: string): Promise<boolean> {
   const written = textWith(file, [{ hooks: [{ type: 'command', command, timeout: WEEK_S }] }])
   if (written === file.text) return false
   const original = await withoutHook(file, ownFolder)
-  await replace(undoFile(file, ownFolder), JSON.stringify({ original, written }))
+  const isNewHome = (await fs.mkdir(file.home, { recursive: true, mode: 0o700 })) !== undefined
+  await replace(undoFile(file, ownFolder), JSON.stringify({ original, written, isNewHome }))
   await replace(file.path, written)
   return true
 }
@@ -80,13 +83,16 @@ async function remove(file: SettingsFile, ownFolder: string): Promise<boolean> {
   const original = await withoutHook(file, ownFolder)
   if (original === file.text) return false
   await (original === undefined ? fs.rm(file.path) : replace(file.path, original))
+  // This fails, as it should, once Claude Code has used the folder.
+  if (fieldAt(await readUndo(file, ownFolder), 'isNewHome'))
+    await fs.rmdir(file.home).catch(() => undefined)
   return true
 }
 
 /** The very text from before the set-up, unless the file has been changed since. */
 async function withoutHook(file: SettingsFile, ownFolder: string): Promise<string | undefined> {
   if (!groupsIn(file.settings).some(isOurs)) return file.text
-  const undo = parseJson(await fs.readFile(undoFile(file, ownFolder), 'utf8').catch(() => ''))
+  const undo = await readUndo(file, ownFolder)
   if (textAt(undo, 'written') !== file.text) return textWith(file, [])
   const original = fieldAt(undo, 'original')
   return typeof original === 'string' ? original : undefined
@@ -117,6 +123,10 @@ function isOurs(group: unknown): boolean {
 
 function isOurHook(hook: unknown): boolean {
   return textAt(hook, 'command')?.includes(HOOK_FILE) === true
+}
+
+async function readUndo(file: SettingsFile, ownFolder: string): Promise<unknown> {
+  return parseJson(await fs.readFile(undoFile(file, ownFolder), 'utf8').catch(() => ''))
 }
 
 function undoFile({ path }: SettingsFile, ownFolder: string): string {

@@ -92,13 +92,15 @@ class CodexChannel implements Channel {
 
   /** Undefined while there is no daemon. Gangway never starts one. */
   async #connect(): Promise<Threads | undefined> {
-    if (this.#threads && !this.#threads.daemon.failure) return this.#threads
+    const { failure } = this.#threads?.daemon ?? {}
+    if (this.#threads && !failure) return this.#threads
     this.#threads = undefined
     const path = join(this.site.home, SOCKET)
     if (this.#locks.length > 0) this.site.around.wake(RETRY_MS)
     if (this.#locks.length === 0 || !existsSync(path)) return (this.problem = undefined)
-    if (performance.now() - this.#triedAt < RETRY_MS / 2 || (await this.#isUnused()))
-      return undefined
+    const isTooSoon = performance.now() - this.#triedAt < RETRY_MS / 2
+    if (isTooSoon && failure) throw failure
+    if (isTooSoon || (await this.#isUnused())) return undefined
     this.#triedAt = performance.now()
     const wake = () => this.site.around.wake(0)
     this.#threads = await Threads.connect(path, wake).catch((error: unknown) => {

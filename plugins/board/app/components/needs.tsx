@@ -118,7 +118,7 @@ function Question({ need, text }: { need: Need; text: string }) {
   if (request)
     return (
       <>
-        <p class="said">{revealed(text.replace(request.text, () => '').trim())}</p>
+        <p class="said">{revealed(text.replace(`\n${request.text}`, () => ''))}</p>
         <pre class="said quoted" aria-label="What would be allowed">
           {revealed(request.text)}
         </pre>

@@ -27,7 +27,9 @@ const setUp = (remove = false) => asOwner(gateway, 'set_up_agents', { remove })
 await t.test(
   'before the set-up, a need quotes the call and says what would let it be answered',
   async (t) => {
-    t.match((await gateway.cli('agents', 'setup')).stdout, /has no folder on bots/)
+    t.match((await gateway.cli('agents', 'setup')).stdout, /can be answered from Gangway/)
+    t.match((await gateway.cli('agents', 'setup', '--remove')).stdout, /hook is gone/)
+    t.notOk(fs.existsSync(join(home, '.claude')), 'a folder that the set-up made goes too')
     const agent = await openHookedAgent(t, home)
     agent.ask('Bash', { command: `curl -H 'token:  ${KEYS.github}'` })
     const need = await needOf(agent)

@@ -70,6 +70,27 @@ await t.test('two in one folder are told apart, also after /new', async (t) => {
   t.notMatch(await two.screen(), /Fresh|For the first/)
 })
 
+await t.test(
+  'a sub-agent’s dialog is its parent’s, even once the parent’s turn has ended',
+  async (t) => {
+    const agent = await open(t, 'terminal')
+    const input = { message: model.script('Help out', { run: 'touch by-child' }) }
+    await agent.enter(
+      model.script('Delegate', { call: 'spawn_agent', namespace: 'multi_agent_v1', input }),
+    )
+    const need = await agent.need()
+    t.has(need, {
+      request: { text: 'touch by-child' },
+      question: 'Run this command?\ntouch by-child\nA step',
+    })
+    t.match(await agent.all(), { length: 1, 0: { id: need.agentId, state: 'blocked' } })
+    t.has(await wait(await allow(need)), { reason: 'finished' })
+    t.ok(existsSync(join(agent.folder, 'by-child')))
+    await agent.close()
+    await until(async () => (await agent.all()).length === 0, 'its end')
+  },
+)
+
 await t.test('a dialog outlasts its terminal, and can still be answered', async (t) => {
   const agent = await open(t, 'terminal')
   await agent.enter(model.script('Stay on', { run: 'touch orphan' }))

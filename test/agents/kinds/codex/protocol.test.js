@@ -86,7 +86,7 @@ t.test('it is not contacted before a thread is open', async (t) => {
     const { agents } = await call('list_agents')
     return agents.length > 0 && agents
   }, 'the thread')
-  t.has(agent, { id: threadId, state: 'idle', may: ['message', 'interrupt', 'answer'] })
+  t.has(agent, { id: threadId, state: 'idle', may: ['message', 'answer', 'interrupt'] })
   t.notOk(another, 'a sub-agent is part of its parent')
   t.notOk(
     daemon.heard.some(({ method }) => method === 'thread/resume'),

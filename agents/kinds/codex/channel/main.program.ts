@@ -8,6 +8,7 @@ import {
   fieldAt,
   parseJson,
   textAt,
+  until,
   type Ask,
   type Channel,
   type Reply,
@@ -18,7 +19,7 @@ import { readPart } from '../../../processes/files.js'
 import { isAlive, type Run } from '../../../processes/runs.js'
 import type { Message } from './daemon.js'
 import { byFolder, heldBy, readLog } from './from-logs.js'
-import { askOf, EDIT } from './requests.js'
+import { askOf, EDIT, unknownAsk } from './requests.js'
 import * as steering from './steering.js'
 import { portsOf } from './terminals.js'
 import { Threads, type Thread } from './threads.js'
@@ -149,12 +150,11 @@ class CodexChannel implements Channel {
       const family = threads.familyOf(id)
       const isBusy = family.some(({ status }) => status === 'active')
       if (!run && !isBusy && !existsSync(about?.log ?? '')) return []
-      const [request] = threads.requestsOf(id)
+      const { ask, request } = await this.#dialogIn(threads, id)
       shown.set(id, { run, request })
       const changedAt = Math.max(...family.map((each) => each.changedAt))
       const session = { id, run, folder: about?.folder, changedAt }
       if (port > 0 && !run && !isBusy) return [{ ...session, state: 'ended' }]
-      const ask = await this.#askIn(family, request, changedAt)
       const may = ['message', 'interrupt', ask?.unanswerable ? [] : 'answer'] as const
       return [{ ...session, state: isBusy ? 'working' : 'idle', ask, may: may.flat() }]
     })
@@ -163,27 +163,23 @@ class CodexChannel implements Channel {
     return found
   }
 
-  async #askIn(
-    family: Thread[],
-    request: Message | undefined,
-    since: number,
-  ): Promise<Ask | undefined> {
-    if (!request && !family.some(({ isWaiting }) => isWaiting)) return undefined
-    const asker = family.find(({ id }) => id === textAt(request?.params, 'threadId'))
+  /** Its request, and the log's record of it, are waited for. A gap would close the need of an open dialog. */
+  async #dialogIn(threads: Threads, id: string): Promise<{ ask?: Ask; request?: Message }> {
+    const family = threads.familyOf(id)
+    const isWaiting = () => family.some((each) => each.isWaiting)
+    const restMs = () => Math.max(...family.map((each) => each.changedAt)) + RECORD_MS - Date.now()
+    await until(() => !isWaiting() || threads.requestsOf(id).length > 0, restMs())
+    const [request] = threads.requestsOf(id)
+    if (!request) return isWaiting() ? { ask: unknownAsk(id) } : {}
     // Of an edit, the request has only ids, and the notification with its diff came before the subscription.
-    const log = request?.method === EDIT ? asker?.about?.log : undefined
-    const logged = log
-      ? (await readLog(this.site, log)).pending.get(textAt(request?.params, 'itemId'))
-      : undefined
-    const restMs = since + RECORD_MS - Date.now()
-    if ((!request || (log && !logged)) && restMs > 0) {
-      this.site.around.wake(restMs)
-      return undefined
+    const asker = family.find((each) => each.id === textAt(request.params, 'threadId'))
+    const log = request.method === EDIT ? asker?.about?.log : undefined
+    const read = async (path: string) =>
+      (await readLog(this.site, path)).pending.get(textAt(request.params, 'itemId'))
+    return {
+      request,
+      ask: askOf(request, log ? await until(() => read(log), restMs()) : undefined),
     }
-    return askOf(
-      request ?? { method: '', params: { itemId: family[0]?.id }, id: undefined },
-      logged,
-    )
   }
 
   async #byPort(terminals: readonly Run[]): Promise<Map<number, Run>> {

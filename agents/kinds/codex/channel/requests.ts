@@ -42,8 +42,11 @@ export function askOf(request: Message, logged: Call | undefined): Ask {
   const options = choicesOf(request).map((each) => ({ ...each, decision: undefined }))
   if (options.length > 0)
     return { id, call, isCut: !call || undefined, questions: permission(call, options, why) }
-  const text = why ?? 'It asks for something.'
-  return { id, call, questions: [{ text, options }], unanswerable: 'keyboard' }
+  return { ...unknownAsk(id, why), call }
+}
+
+export function unknownAsk(id: string, text = 'It asks for something.'): Ask {
+  return { id, questions: [{ text, options: [] }], unanswerable: 'keyboard' }
 }
 
 export function resultFor(request: Message, replies: readonly Reply[]) {

@@ -36,7 +36,7 @@ const RESULTS = {
       parentThreadId: id === childId ? threadId : null,
     },
   }),
-  'thread/resume': () => (setImmediate(() => daemon.open.forEach(send)), {}),
+  'thread/resume': () => (setTimeout(() => daemon.open.forEach(send), 100), {}),
 }
 const server = createServer().listen(
   join(home, '.codex/app-server-control/app-server-control.sock'),

@@ -1,6 +1,7 @@
 import { EventEmitter, once } from 'node:events'
 import type { FastifyBaseLogger } from 'fastify'
 import type { Principal } from '../auth/caller.js'
+import { codeOf } from '../../protocol/errors.js'
 import { Loop } from '../../protocol/loop.js'
 import { DAY_MS } from '../../protocol/time-units.js'
 import type { Clock } from '../store/clock.js'
@@ -142,7 +143,11 @@ export class Events {
     const loop = new Loop({
       run: () => (advance() ? 0 : undefined),
       backOff: BACK_OFF,
-      onError: (err) => this.log.error({ err, subscriber: name }, 'events could not be handled'),
+      onError: (err, failures) => {
+        // A command such as `token create` may write at the same moment. The next try then succeeds.
+        if (failures === 1 && codeOf(err)?.startsWith('SQLITE_BUSY')) return
+        this.log.error({ err, subscriber: name }, 'events could not be handled')
+      },
     })
     this.#subscribers.set(name, loop)
     if (this.#running) void loop.start()

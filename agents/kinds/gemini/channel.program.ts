@@ -54,7 +54,7 @@ async function lookAt(site: Site, run: Run): Promise<Session[]> {
       textAt(each, 'args', 'dir_path') ?? folder,
     )
   })
-  return [{ id, run, calls }]
+  return [{ id, calls }]
 }
 
 export const run = defineChannel((site) => ({

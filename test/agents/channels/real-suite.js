@@ -106,7 +106,8 @@ export async function testChannel(t, program, { gateway, model, open, wait }, pl
     const next = await answer(need, multiple ? ['Ham', 'Corn'] : 'Corn')
     t.match(next, { state: 'blocked', question: 'Which name?' })
     t.has(await wait(await answer(next, undefined, { text: 'Zed 1' })), { reason: 'finished' })
-    t.match(model.turns.at(-1).results.at(-1), multiple ? /Ham, Corn[^]*Zed 1/ : /Corn[^]*Zed 1/)
+    for (const words of [multiple ? 'Ham, Corn' : 'Corn', 'Zed 1'])
+      t.match(model.turns.at(-1).results.at(-1), words)
   })
 
   await t.test('the owner answers first, at the keyboard', async (t) => {

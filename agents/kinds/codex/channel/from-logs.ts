@@ -16,17 +16,17 @@ export async function heldBy(site: Site, run: Run): Promise<Session | undefined>
   // Its log begins with its first prompt.
   if (logs.length === 0) site.around.wake(UNSTARTED_MS)
   const told = await Promise.all(logs.map((path) => readLog(site, path)))
-  return { id, run, calls: told.flatMap(({ pending }) => [...pending.values()]) }
+  // It is not given its run, which would join it to a pane: as it starts, Codex opens old locks to clear them.
+  return { id, calls: told.flatMap(({ pending }) => [...pending.values()]) }
 }
 
 /** With no word from the daemon, a thread is a terminal's if they are the only two in their folder. */
-export async function byFolder(
-  site: Site,
-  terminals: readonly Run[],
-  ids: readonly string[],
-): Promise<Session[]> {
+export async function byFolder(site: Site, terminals: readonly Run[]): Promise<Session[]> {
   if (terminals.length === 0) return []
   const { processes } = site.around
+  const daemons = (await site.runs()).filter(({ isHeadless }) => isHeadless)
+  const held = await Promise.all(daemons.map((run) => processes.sessionsOf(run)))
+  const ids = held.flatMap(({ open }) => open)
   const threads = await Promise.all(
     ids.map(async (id) => {
       const path = await site.find(`sessions/*/*/*/rollout-*-${id}{,_*}.jsonl`)

@@ -55,8 +55,7 @@ class CodexChannel implements Channel {
       this.#threads = undefined
       this.problem = `Its daemon cannot be used: ${messageOf(error)}.`
     }
-    const others = this.#locks.filter((id) => !sessions.some((each) => each.id === id))
-    return [...sessions, ...(await byFolder(this.site, served, others))]
+    return [...sessions, ...(this.problem ? await byFolder(this.site, served) : [])]
   }
 
   async answer(id: string, replies: readonly Reply[]) {

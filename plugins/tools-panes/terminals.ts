@@ -106,7 +106,6 @@ export class Outsider {
     private readonly who: Pick<KnownAgent, 'kind' | 'id'>,
     readonly computer: Computer,
     readonly watcher: Watcher,
-    readonly registry: Agents,
   ) {}
 
   get address(): string {
@@ -114,7 +113,7 @@ export class Outsider {
   }
 
   agent(viewer?: Pick<ToolContext, 'mayCall'>): KnownAgent | undefined {
-    return this.registry.get(this.computer, this.who, viewer)
+    return this.watcher.registry.get(this.computer, this.who, viewer)
   }
 }
 
@@ -169,7 +168,7 @@ export class Terminals {
     const who = parseAgentAddress(address)
     const computer = reach.computers.find(({ name }) => name === who?.computer)
     if (!who || !computer) return this.find(address, reach)
-    return new Outsider(who, computer, this.watcher(computer.name), this.registry)
+    return new Outsider(who, computer, this.watcher(computer.name))
   }
 
   /** Undefined for an agent that this plugin neither has in a pane nor follows elsewhere. */
@@ -177,7 +176,7 @@ export class Terminals {
     const { paneId, computer, channel, state } = agent
     if (paneId !== undefined) return this.find(paneId, { computers: [computer] })
     if (!this.#settings.elsewhere || !channel || state === 'ended') return undefined
-    return new Outsider(agent, computer, this.watcher(computer.name), this.registry)
+    return new Outsider(agent, computer, this.watcher(computer.name))
   }
 
   /** The agents that it follows outside any pane. */

@@ -46,6 +46,10 @@ export class Watcher {
     this.program = new ProgramClient(PROGRAM, { ...parts.options, computer: name })
   }
 
+  get registry(): Agents {
+    return this.parts.registry
+  }
+
   /** Keeps the copy up to date for as long as a link lasts. */
   async follow(computer: Computer, signal: AbortSignal): Promise<void> {
     this.#link = computer

@@ -2,16 +2,19 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { cutText, Type, type Static, type ToolContext } from 'gangway-mcp/plugin'
 import type { PaneStatus, Snapshot } from '../protocol.js'
 import { maskLines } from '../screen/masked.js'
+import { squeeze } from '../screen/text.js'
 import { noSuchPane, type Seat, type Terminal } from '../terminals.js'
 import { lastThatFit, STATE_FIELDS, stateOf } from '../tools/fields.js'
 import { newsSince, transcript } from '../typing/news.js'
 import type { Receipt, Receipts } from '../typing/receipts.js'
 import type { Pattern } from './pattern.js'
+import { replyOf } from './reply.js'
 import { sampleOf, Turn, type Ending, type TurnOptions } from './turn.js'
 
 /** How often a wait consults the watcher's copy, which costs no request. */
 const TICK_MS = 60
 const MATCH_CHARS = 200
+const ENDING_LETTERS = 20
 
 export const WaitResult = Type.Object({
   paneId: Type.Optional(Type.String()),
@@ -19,7 +22,7 @@ export const WaitResult = Type.Object({
   timedOut: Type.Boolean(),
   reason: Type.Enum(['finished', 'blocked', 'exited', 'still', 'pattern', 'timeout']),
   match: Type.Optional(Type.String()),
-  text: Type.String({ description: 'The screen or, with no pane, its reply.' }),
+  text: Type.String({ description: 'The screen, or the reply if no screen shows it.' }),
 })
 export type WaitResult = Static<typeof WaitResult>
 
@@ -106,6 +109,7 @@ export class Wait implements Waiting {
     const { pane, terminal } = this
     const snapshot = pane && (await terminal.watcher.recentLines(terminal.computer, pane))
     const state = stateOf(snapshot && pane, terminal.agent(this.options.viewer))
+    const screen = lastThatFit(snapshot ? this.#screen(snapshot) : [], state).join('\n')
     return {
       paneId: terminal.paneId,
       ...this.#who,
@@ -113,8 +117,18 @@ export class Wait implements Waiting {
       timedOut: reason === 'timeout',
       reason,
       match: this.#match && cutText(this.#match, MATCH_CHARS),
-      text: lastThatFit(snapshot ? this.#screen(snapshot) : [], state).join('\n'),
+      text: reason === 'finished' ? await this.#withReply(screen) : screen,
     }
+  }
+
+  /** A channel may tell of the end of a turn well before the reply has been drawn. */
+  async #withReply(screen: string): Promise<string> {
+    const { terminal, options } = this
+    if (!terminal.agent(options.viewer)?.channel?.may?.includes('answer')) return screen
+    const reply = await replyOf(terminal, options.viewer).catch(() => undefined)
+    const isDrawn =
+      reply === undefined || squeeze(screen).includes(squeeze(reply).slice(-ENDING_LETTERS))
+    return isDrawn ? screen : reply
   }
 
   async #readReceipt(): Promise<void> {

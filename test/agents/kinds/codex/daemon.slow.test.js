@@ -112,7 +112,8 @@ await t.test(
       agent: id,
       message: model.script('Spare it', 'Spared.'),
     })
-    t.match(await wait(sent), { text: /Spared\.[^]*half a thought/ })
+    t.match(await wait(sent), { text: /Spared\./ })
+    t.match(await agent.screen(), 'half a thought')
     const command = await call('send_message', {
       agent: id,
       message: '/status',

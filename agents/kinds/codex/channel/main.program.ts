@@ -22,7 +22,7 @@ import { byFolder, heldBy, readLog } from './from-logs.js'
 import { askOf, EDIT, unknownAsk } from './requests.js'
 import * as steering from './steering.js'
 import { portsOf } from './terminals.js'
-import { Threads, type Thread } from './threads.js'
+import { Threads } from './threads.js'
 
 const LOCKS = 'thread-writer-locks'
 const SOCKET = 'app-server-control/app-server-control.sock'

@@ -86,6 +86,8 @@ async function byChannel(
   const choice = chooseInChannel(question, input)
   check(question, choice, input, context)
   const after = await turnFromNow(services, seat)
+  // The owner may have answered at the keyboard meanwhile, and the next dialog is not this one.
+  if (seat.agent(context)?.question?.questionId !== input.questionId) throw questionChanged()
   const labels = choice.items.filter(({ takesText }) => !takesText).map(({ label }) => label)
   const reply = { labels, text: choice.text?.words }
   const outcome = await services.terminals.registry.channels.answer(known, reply)
